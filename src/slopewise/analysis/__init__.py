@@ -1,0 +1,1 @@
+"""What follows a fit: checks, remedies, robust errors, calibration, validation."""

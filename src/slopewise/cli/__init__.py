@@ -1,0 +1,51 @@
+"""The command line: each command's module parses flags, calls the library and prints."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from pkgutil import iter_modules
+
+import click
+
+from slopewise.errors import InputError, printable
+
+
+class _Commands(click.Group):
+    """Every public module here is a command, imported only when it is wanted."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [module.name for module in iter_modules(__path__) if module.name[0] != "_"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = import_module(f"{__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> None:
+        try:
+            super().invoke(ctx)
+        except InputError as error:
+            click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+            ctx.exit(2)
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            ctx.exit(130)
+
+
+@click.group("slopewise", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="slopewise")
+def commands() -> None:
+    """How does y depend on x? The numbers, whether to believe them, and the working.
+
+    Try: slopewise demo
+    """
+
+
+def main() -> None:
+    # The fold has one thread a core already; BLAS threads on top of those only contend.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Unwind on termination too, so that scratch files are removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    commands(prog_name="slopewise")

@@ -1,0 +1,76 @@
+"""Flags and output that the commands have in common."""
+
+import json
+import math
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeVar
+
+import click
+
+from slopewise.errors import printable
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+level_flag = click.option(
+    "--level", type=float, default=0.95, show_default=True, help="Level of the intervals."
+)
+scheduler_flag = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the Dask cluster at this address."
+)
+
+_READING = (
+    click.option("--sheet", metavar="NAME", help="Sheet of a workbook, by name or number."),
+    click.option("--encoding", metavar="NAME", help="Text encoding, such as cp1250."),
+    click.option("--separator", metavar="MARK", help="Between cells: a mark, 'tab' or 'space'."),
+    click.option("--decimal", metavar="MARK", help="The decimal mark: '.' or ','."),
+    click.option("--date-format", metavar="FORMAT", help="Such as %d/%m/%Y."),
+    click.option("--header-row", type=int, metavar="N", help="The line that holds the names."),
+    click.option(
+        "--missing", multiple=True, metavar="CODE", help="Also means missing; may be repeated."
+    ),
+    click.option(
+        "--similar-levels",
+        type=click.Choice(["merge", "keep"]),
+        help="For levels that differ only in case or trailing punctuation.",
+    ),
+)
+
+
+def reading_flags(command: Command) -> Command:
+    """The flags of `ReadOptions`, which a command takes as `**reading`."""
+    for flag in reversed(_READING):
+        command = flag(command)
+    return command
+
+
+def strict(value: Any) -> Any:
+    """`value` with NaN and infinity, which JSON lacks, as null."""
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        return {key: strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict(item) for item in value]
+    return value
+
+
+def show_json(result: Mapping[str, Any]) -> None:
+    click.echo(json.dumps(strict(result), allow_nan=False))
+
+
+def show(text: str) -> None:
+    # A narrow locale should cost a character, not the result.
+    encoding = sys.stdout.encoding or "utf-8"
+    click.echo(text.rstrip("\n").encode(encoding, "backslashreplace").decode(encoding))
+
+
+def tell(message: str) -> None:
+    click.echo(printable(message), err=True)
+
+
+def tell_assumptions(notes: Iterable[str]) -> None:
+    """One line on what the reader assumed or skipped, when it did."""
+    if line := "; ".join(notes):
+        tell(f"Note: {line}.")

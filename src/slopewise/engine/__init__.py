@@ -1,0 +1,1 @@
+"""Runs a fold over a source, on threads or on a cluster."""

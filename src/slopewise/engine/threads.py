@@ -1,0 +1,45 @@
+"""Runs work on this machine's cores."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from slopewise.engine.progress import tracked
+
+# Each thread holds a partition, so their number bounds the memory.
+MOST_THREADS = 16
+
+
+def cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, MOST_THREADS)
+
+
+class Threads:
+    """An ordered map that keeps only a few results ahead of its reader."""
+
+    remote = False
+
+    def __call__(
+        self, function: Callable[[Any], Any], items: Sequence[Any], label: str
+    ) -> Iterator[Any]:
+        if len(items) <= 1:
+            return map(function, items)
+        return tracked(_in_order(function, items), len(items), label)
+
+
+def _in_order(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+    workers = cores()
+    pool = ThreadPoolExecutor(workers)
+    started: deque[Future[Any]] = deque()
+    try:
+        for item in items:
+            started.append(pool.submit(function, item))
+            if len(started) > 2 * workers:
+                yield started.popleft().result()
+        while started:
+            yield started.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

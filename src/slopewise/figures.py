@@ -1,0 +1,58 @@
+"""Numbers and lists as people read them."""
+
+import math
+from collections.abc import Sequence
+
+UNDEFINED = "undefined"
+
+
+def figure(value: float | None, digits: int = 4) -> str:
+    """Round to significant digits, with an exponent only for the very large or small."""
+    if value is None or math.isnan(value):
+        return UNDEFINED
+    if value == 0 or math.isinf(value):
+        return "0" if value == 0 else "infinite"
+    if not 1e-4 <= abs(value) < 1e12:
+        mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
+        return f"{_trimmed(mantissa)}e{int(exponent)}"
+    return _trimmed(f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}")
+
+
+def _trimmed(text: str) -> str:
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def digits_to_tell_apart(low: float, high: float, least: int = 3) -> int:
+    """Enough digits that the ends of a narrow interval do not print alike."""
+    width = abs(high - low)
+    if not 0 < width < math.inf:
+        return least
+    return min(15, max(least, math.ceil(math.log10(max(abs(low), abs(high)) / width)) + 1))
+
+
+def p_figure(p: float | None) -> str:
+    if p is None or math.isnan(p):
+        return UNDEFINED
+    return "<0.0001" if p < 1e-4 else figure(p, 2)
+
+
+def p_phrase(p: float | None) -> str:
+    """ "p = 0.031" or "p < 0.0001"."""
+    text = p_figure(p)
+    return f"p < {text[1:]}" if text.startswith("<") else f"p = {text}"
+
+
+def percent(share: float, digits: int = 3) -> str:
+    return f"{figure(100 * share, digits)}%"
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(items: Sequence[object], most: int = 6, word: str = "and") -> str:
+    """ "a, b and c", cut short with a count of the rest."""
+    names = [str(item) for item in items[:most]]
+    if len(items) > most:
+        names.append(f"{len(items) - most:,} more")
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,1 @@
+"""The formula language: grammar, terms, and the design that turns rows into columns."""

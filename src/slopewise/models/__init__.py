@@ -1,0 +1,1 @@
+"""The models: least squares, descent, neighbours, correlation."""

@@ -1,0 +1,1 @@
+"""Double-double arithmetic, the kernels, elimination and distributions."""

@@ -1,0 +1,1 @@
+"""Results as documents and charts, and the renderers that write them out."""

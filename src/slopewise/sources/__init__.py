@@ -1,0 +1,1 @@
+"""Tables from frames, text files, workbooks and Parquet."""

@@ -1,0 +1,101 @@
+"""What every table offers, whatever it is read from."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+from typing import Any, Protocol, TypedDict
+
+import polars as pl
+
+
+class ReadOptions(TypedDict, total=False):
+    """The reading flags, as keyword arguments. None means: work it out from the file."""
+
+    sheet: str | None
+    encoding: str | None
+    separator: str | None
+    decimal: str | None
+    date_format: str | None
+    header_row: int | None
+    missing: Sequence[str | float] | str | float | None
+    similar_levels: str | None
+
+
+class Role(Enum):
+    """What the caller will do with a column, which settles how its cells are read."""
+
+    ANY = "any"  # numbers, dates, true/false or levels; a word among numbers is an error
+    NUMBER = "number"  # arithmetic is done on it: numbers, dates or true/false only
+    CATEGORY = "category"  # as ANY, but a mix of words and numbers is a set of levels
+    TEXT = "text"  # levels as they are spelled, even if all look like numbers
+    AS_IS = "as is"  # only copied to an output, so it can never fail the run
+
+
+class Partition(Protocol):
+    """A picklable recipe for some consecutive rows, few enough to hold in memory."""
+
+    @property
+    def rows(self) -> int: ...
+
+    def read(self) -> pl.DataFrame:
+        """Exactly `rows` rows in the source's schema. May be called again, from any thread."""
+        ...
+
+
+class Run(Protocol):
+    """Maps a picklable function over picklable items, yielding the results in order."""
+
+    @property
+    def remote(self) -> bool:
+        """True if the function runs in other processes, which share no scratch files with us."""
+        ...
+
+    def __call__(
+        self, function: Callable[[Any], Any], items: Sequence[Any], label: str
+    ) -> Iterable[Any]: ...
+
+
+@dataclass(frozen=True)
+class Source:
+    """Chosen columns with settled types, cut into partitions. Rows count from 1 across them.
+
+    A column is a float, integer, Boolean, Date, Datetime, String, or Enum where the table
+    declares an order of levels. A gap is null or, in a float column, NaN. Infinity is passed on.
+    """
+
+    schema: Mapping[str, pl.DataType]
+    partitions: tuple[Partition, ...]
+    notes: tuple[str, ...] = ()  # what was assumed or skipped, as short phrases
+    paths: tuple[Path, ...] = ()  # the files behind it, which no output may overwrite
+    in_memory: bool = False  # the caller's own frame, where arithmetic is the whole cost
+
+    @property
+    def rows(self) -> int:
+        return sum(partition.rows for partition in self.partitions)
+
+
+class Table(Protocol):
+    """A table whose header has been found, but whose cells have not been interpreted."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    @property
+    def paths(self) -> tuple[Path, ...]: ...
+
+    def find(self, name: str) -> str | None:
+        """The column that `name` means, allowing for letter case and Unicode form, if any."""
+        ...
+
+    def resolve(self, name: str) -> str:
+        """As `find`, but an unknown name is an InputError that suggests the nearest."""
+        ...
+
+    def numeric_names(self, run: Run) -> Sequence[str]:
+        """The columns that hold numbers, perhaps with a stray word that `select` will report."""
+        ...
+
+    def select(self, columns: Mapping[str, Role], run: Run) -> Source:
+        """Settle the types of these columns (names from `resolve`) from all of their cells."""
+        ...

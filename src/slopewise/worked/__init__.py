@@ -1,0 +1,1 @@
+"""Exact step-by-step solutions, as data."""
