@@ -1,11 +1,14 @@
 """A result as data: headings, prose, tables, maths and charts, for any renderer to write out.
 
 Every `str` here is plain text and is escaped by the renderer, so users' text stays text.
+Signs such as x̄, b₁, R², Σ and ≤ may stand in any text: every format can write them.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
+
+from slopewise.present.maths import Math
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Table:
     rows: Sequence[Sequence[str]]
     align: str = ""
     caption: str = ""
+    totals: Sequence[str] = ()  # a last row, under a rule
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,13 @@ class Equation:
     """A long plain-text equation, which may break only between its pieces."""
 
     pieces: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Maths:
+    """A typeset line, which may break between its pieces: a left side, then "= ...", "= ..."."""
+
+    pieces: Sequence[Math]
 
 
 @dataclass(frozen=True)
@@ -73,7 +84,7 @@ class Beside:
 
 
 Block: TypeAlias = (
-    Heading | Paragraph | Bullets | Table | Equation | Code | Verdict | Chart | Beside
+    Heading | Paragraph | Bullets | Table | Equation | Maths | Code | Verdict | Chart | Beside
 )
 
 
