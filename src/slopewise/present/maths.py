@@ -65,8 +65,8 @@ SUBSCRIPTS = dict(zip("₀₁₂₃₄₅₆₇₈₉₊₋ᵢⱼₖₙₓ", "01
 SUPERSCRIPTS = dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻ᵀ′", "0123456789+−T′", strict=True))
 
 _TOKEN = re.compile(
-    rf"(?P<number>\d+(?:\.\d+)?(?:e-?\d+)?)|(?P<name>[A-Z]{{2,}}|[a-z]{{3,}})"
-    rf"|_(?P<index>[a-z]+)|(?P<below>[{''.join(SUBSCRIPTS)}]+)"
+    rf"(?P<number>\d+(?:\.\d+)?(?:e-?\d+)?)|(?P<name>SS[A-Z]?|[A-Z]{{3,}}|SE|[a-z]{{3,}})"
+    rf"|_(?P<index>[a-z]+|\d+,\d+)|(?P<below>[{''.join(SUBSCRIPTS)}]+)"
     rf"|(?P<above>[{''.join(SUPERSCRIPTS)}]+)|(?P<letter>[A-Za-zα-ω][{BAR}{HAT}]?)|(?P<sign>\S)"
 )
 
@@ -84,7 +84,7 @@ def flattened(math: Math) -> Iterator[str | Words | Over | Root | Bracketed | Gr
 
 
 def atoms(math: Math) -> list[Atom]:
-    """Split notation into symbols. Two capitals or three small letters make a name, as in SSE."""
+    """Split notation into symbols. SS, SE and any three letters of one case make a name."""
     found: list[Atom] = []
     for part in flattened(math):
         if not isinstance(part, str):

@@ -11,8 +11,8 @@ from slopewise.present.maths import BAR, HAT, SUBSCRIPTS, SUPERSCRIPTS
 from slopewise.present.render.layout import STATUS_WORDS, Column, table_parts, width
 from slopewise.present.render.tex import SIGNS, tex
 
-# How many digits of the table type fit across the page.
-TABLE_ROOM = 90
+# How many digits, each half an em wide, fit across the page.
+TABLE_ROOM = 86
 
 PACKAGES = "amsmath,array,booktabs,graphicx,longtable"
 _PREAMBLE = rf"""\documentclass[11pt]{{article}}
@@ -156,7 +156,8 @@ def _table(table: d.Table, columns: Sequence[Column]) -> str:
 
 
 def _measure(text: str) -> int:
-    return width(text) + len("[U+0000]") * escaped(text).count("U+")
+    """About how many digits wide `text` is: capitals are wider, and codes wider still."""
+    return width(text) + sum(map(str.isupper, text)) // 2 + 9 * escaped(text).count("U+")
 
 
 def _cell(text: str) -> str:
@@ -167,4 +168,4 @@ def _column_type(column: Column) -> str:
     if not column.wraps:
         return column.align
     ragged = "raggedright" if column.align == "l" else "raggedleft"
-    return rf">{{\{ragged}\arraybackslash}}p{{{column.width / TABLE_ROOM:.2f}\linewidth}}"
+    return rf">{{\{ragged}\arraybackslash}}p{{{column.width / 2}em}}"

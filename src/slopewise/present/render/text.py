@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import assert_never
 
 from slopewise.errors import printable
@@ -99,7 +99,14 @@ def _table(table: d.Table) -> Iterator[str]:
 
 def linear(math: Math) -> str:
     """Mathematics on one line, as it would be typed."""
-    return "".join(map(_linear_part, flattened(math)))
+    written = ""
+    for part in reversed([*flattened(math)]):
+        text = _linear_part(part)
+        # Brackets keep (1/2)x from reading as 1/(2x).
+        written = (
+            f"({text})" if isinstance(part, Over) and written[:1].isalpha() else text
+        ) + written
+    return written
 
 
 def _linear_part(part: str | Words | Over | Root | Bracketed | Grid) -> str:
@@ -143,11 +150,12 @@ def _maths(pieces: Sequence[Math]) -> list[str]:
 def _boxes(piece: Math) -> list[list[str]]:
     """A piece as one rectangle of text, or as several if it is wider than the page."""
     boxes = []
-    for part in flattened(piece):
-        if isinstance(part, Grid):
-            boxes += _grid(part)
+    for _, run in groupby(flattened(piece), lambda part: isinstance(part, Grid)):
+        parts = list(run)
+        if grids := [part for part in parts if isinstance(part, Grid)]:
+            boxes += [box for grid in grids for box in _grid(grid)]
         else:
-            boxes += [[line] for line in wrapped(_linear_part(part).strip(), ROOM)]
+            boxes += [[line] for line in wrapped(linear(parts).strip(), ROOM)]
     whole = _joined(boxes)
     return [whole] if width(whole[0]) <= ROOM else boxes
 
