@@ -1,0 +1,37 @@
+"""Where and how the worked solutions are written."""
+
+import json
+
+import click
+
+from slopewise.api.working import Working
+from slopewise.cli._shared import Command, json_flag, show, strict, tell, tell_assumptions
+from slopewise.errors import InputError
+from slopewise.files import write_text
+from slopewise.present.render import FORMATS, render
+
+
+def output_flags(command: Command) -> Command:
+    format_flag = click.option(
+        "--format", type=click.Choice(FORMATS), help="By default text, or as --out's suffix says."
+    )
+    out_flag = click.option("--out", metavar="FILE", help="Write to this file.")
+    return format_flag(out_flag(json_flag(command)))
+
+
+def deliver(working: Working, format: str | None, out: str | None, as_json: bool) -> None:
+    if as_json and format:
+        raise InputError("--json and --format ask for different outputs. Give one of them.")
+    tell_assumptions(working.notes)
+    if as_json or (out and not format and out.lower().endswith(".json")):
+        text = json.dumps(strict(working.to_dict()), allow_nan=False)
+        write_text(out, text + "\n", working.inputs) if out else show(text)
+    elif out:
+        working.write(out, format)
+    elif format in ("html", "markdown"):
+        # These are files wherever they go, and UTF-8 whatever the terminal's encoding.
+        click.echo(render(working.document(), format).encode(), nl=False)
+    else:
+        show(render(working.document(), format or "text"))
+    if out:
+        tell(f"Wrote {out}.")

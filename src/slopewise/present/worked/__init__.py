@@ -1,0 +1,1 @@
+"""Worked solutions, written out as a teacher would on the board."""

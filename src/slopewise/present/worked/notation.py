@@ -1,0 +1,165 @@
+"""Exact numbers as they go on the board: whole where that reads well, and otherwise rounded."""
+
+from collections.abc import Iterable, Sequence
+from decimal import Context
+from fractions import Fraction
+from typing import TypeAlias
+
+from slopewise.present.document import Maths, Table
+from slopewise.present.maths import Bracketed, Grid, Math, Over, Root, flattened
+from slopewise.worked.exact import Surd, decimal
+
+Number: TypeAlias = Fraction | Surd | float | int
+
+DIGITS = 6
+# Past these lengths an exact form tells the reader less than a rounded one.
+LONGEST_DECIMAL = 13
+LONGEST_FRACTION = 12
+MOST_ROWS = 24
+
+
+class Rounded(str):
+    """Digits that are not the whole number, so that a line holding them says ≈."""
+
+
+def _rational(value: Number) -> Fraction | None:
+    if isinstance(value, Surd):
+        return value.rational
+    return None if isinstance(value, float) else Fraction(value)
+
+
+def as_decimal(value: Number, digits: int = DIGITS) -> str:
+    """All of a short decimal, and any other to `digits` digits."""
+    exact = _rational(value)
+    whole = decimal(value if isinstance(value, Surd) else Fraction(value)).normalize(Context(30))
+    if exact != whole or len(whole.as_tuple().digits) > LONGEST_DECIMAL:
+        # Keep the units digit and two more, so that a large number is not padded with zeros.
+        kept = max(digits, whole.adjusted() + 3) if whole.adjusted() < LONGEST_DECIMAL else digits
+        whole = whole.normalize(Context(kept))
+    text = f"{whole:f}" if -6 <= whole.adjusted() < 15 else f"{whole:e}".replace("e+", "e")
+    text = "−" + text[1:] if text[0] == "-" else text
+    return text if exact == whole else Rounded(text)
+
+
+def _handy(value: Fraction | None) -> bool:
+    return value is not None and abs(value.numerator) * value.denominator < 10**LONGEST_FRACTION
+
+
+def as_fraction(value: Fraction) -> str:
+    """ "−7/10", or a decimal if that would be unwieldy."""
+    return str(value).replace("-", "−") if _handy(value) else as_decimal(value)
+
+
+def stacked(value: Fraction) -> Math:
+    if value.denominator == 1 or not _handy(value):
+        return as_decimal(value)
+    return ["−" * (value < 0), Over(str(abs(value.numerator)), str(value.denominator))]
+
+
+def number(value: Number) -> Math:
+    """A number put into a formula: its decimal if that is exact, or else its fraction."""
+    text, exact = as_decimal(value), _rational(value)
+    return stacked(exact) if isinstance(text, Rounded) and exact is not None else text
+
+
+def factor(value: Number) -> Math:
+    """A number that follows a sign."""
+    return Bracketed(number(value)) if as_decimal(value)[0] == "−" else number(value)
+
+
+def squared(value: Number) -> Math:
+    written = number(value)
+    bare = isinstance(written, str) and not {"−", "e"} & set(written)
+    return [written if bare else Bracketed(written), "²"]
+
+
+def is_rounded(math: Math) -> bool:
+    for part in flattened(math):
+        match part:
+            case Rounded():
+                return True
+            case Over() if is_rounded([part.top, part.bottom]):
+                return True
+            case Root() | Bracketed() if is_rounded(part.body):
+                return True
+            case Grid() if is_rounded(part.rows):
+                return True
+    return False
+
+
+def equals(math: Math) -> Math:
+    return ["≈ " if is_rounded(math) else "= ", math]
+
+
+def chain(left: Math, *steps: Math, result: Number | None = None) -> Maths:
+    """left = step = step = the result as a fraction = the result as a decimal."""
+    forms = list(steps)
+    if result is not None:
+        exact = _rational(result)
+        forms += [as_decimal(result)] if exact is None else [stacked(exact), as_decimal(result)]
+    pieces = [left]
+    previous: list[Math] = []
+    for form in forms:
+        if (parts := [part for part in flattened(form) if part != ""]) != previous:
+            pieces.append(equals(form))
+            previous = [*parts]
+    return Maths(pieces)
+
+
+def said(value: Number, digits: int = 4) -> str:
+    """A number in a sentence."""
+    text = as_decimal(value, digits)
+    return f"about {text}" if isinstance(text, Rounded) else text
+
+
+def terms(parts: Iterable[tuple[Fraction, Math]], decimals: bool = False) -> list[Math]:
+    """The pieces of a sum such as "−2x₁", "+ x₂", without its zero terms."""
+    pieces: list[Math] = []
+    for amount, symbol in parts:
+        if not amount:
+            continue
+        sign = ("− " if amount < 0 else "+ ") if pieces else "−" * (amount < 0)
+        size = as_decimal(abs(amount)) if decimals else stacked(abs(amount))
+        pieces.append([sign, "" if symbol and abs(amount) == 1 else size, symbol])
+    return pieces or ["0"]
+
+
+def sum_line(left: Math, pieces: Sequence[Math]) -> Maths:
+    return Maths([left, ["≈ " if is_rounded(pieces) else "= ", pieces[0]], *pieces[1:]])
+
+
+def grid(matrix: Iterable[Iterable[Fraction]], bar: int = 0) -> Grid:
+    return Grid([[as_fraction(entry) for entry in row] for row in matrix], bar)
+
+
+def cells(values: Sequence[Number]) -> list[str]:
+    """A column in one style: exact decimals, or else short fractions, or else rounded."""
+    decimals = [as_decimal(value) for value in values]
+    exact = [value for value in map(_rational, values) if value is not None]
+    short = len(exact) == len(values) and all(_handy(v) and v.denominator < 1000 for v in exact)
+    if short and is_rounded(decimals):
+        return [as_fraction(value) for value in exact]
+    return decimals
+
+
+def worksheet(
+    rows: Sequence[int],
+    columns: dict[str, Sequence[Number]],
+    sums: dict[str, Fraction] | None = None,
+) -> Table:
+    """Columns of numbers, with the middle of a long table left out."""
+    long = len(rows) > MOST_ROWS
+    shown = [*range(10), *range(len(rows) - 3, len(rows))] if long else range(len(rows))
+    written = [[*(str(rows[at]) for at in shown), "sum"]]
+    for name, values in columns.items():
+        summed = [sums[name]] if sums and name in sums else []
+        written.append(cells([*(values[at] for at in shown), *summed]) + [""] * (not summed))
+    *body, totals = [list(row) for row in zip(*written, strict=True)]
+    notes = ["Long decimals are shown rounded."] if is_rounded(written) else []
+    if long:
+        body.insert(10, ["⋮"] * len(written))
+        counted_in = ", though the sums count them all" if sums else ""
+        notes.insert(0, f"Of {len(rows):,} rows, {len(shown)} are shown{counted_in}.")
+    return Table(
+        ["row", *columns], body, "r" * len(written), " ".join(notes), totals if sums else ()
+    )
