@@ -1,10 +1,11 @@
 """Exact numbers as they go on the board: whole where that reads well, and otherwise rounded."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Context
 from fractions import Fraction
 from typing import TypeAlias
 
+from slopewise.figures import digits_to_tell_apart
 from slopewise.present.document import Maths, Table
 from slopewise.present.maths import Bracketed, Grid, Math, Over, Root, flattened
 from slopewise.worked.exact import Surd, decimal
@@ -16,6 +17,7 @@ DIGITS = 6
 LONGEST_DECIMAL = 13
 LONGEST_FRACTION = 12
 MOST_ROWS = 24
+LEADING_ROWS = 10
 
 
 class Rounded(str):
@@ -33,8 +35,8 @@ def as_decimal(value: Number, digits: int = DIGITS) -> str:
     exact = _rational(value)
     whole = decimal(value if isinstance(value, Surd) else Fraction(value)).normalize(Context(30))
     if exact != whole or len(whole.as_tuple().digits) > LONGEST_DECIMAL:
-        # Keep the units digit and two more, so that a large number is not padded with zeros.
-        kept = max(digits, whole.adjusted() + 3) if whole.adjusted() < LONGEST_DECIMAL else digits
+        # Keep the units digit, so that a large number is not padded with zeros.
+        kept = max(digits, whole.adjusted() + 1) if whole.adjusted() < LONGEST_DECIMAL else digits
         whole = whole.normalize(Context(kept))
     text = f"{whole:f}" if -6 <= whole.adjusted() < 15 else f"{whole:e}".replace("e+", "e")
     text = "−" + text[1:] if text[0] == "-" else text
@@ -112,14 +114,35 @@ def said(value: Number, digits: int = 4) -> str:
     return f"about {text}" if isinstance(text, Rounded) else text
 
 
-def terms(parts: Iterable[tuple[Fraction, Math]], decimals: bool = False) -> list[Math]:
+def percentage(share: Fraction) -> str:
+    """With enough digits that nearly all is not shown as 100%."""
+    nines = -decimal(1 - share).adjusted() if share < 1 else 0
+    return said(100 * share, 2 + max(nines, 1)) + "%"
+
+
+def both_ways(value: Fraction | Surd) -> str:
+    """ "7/6 ≈ 1.16667", where the fraction adds something to the decimal."""
+    text, exact = as_decimal(value), _rational(value)
+    if isinstance(text, Rounded) and exact is not None and _handy(exact):
+        return f"{as_fraction(exact)} ≈ {text}"
+    return text
+
+
+def interval_ends(low: float, high: float) -> tuple[str, str]:
+    digits = digits_to_tell_apart(low, high, 4)
+    return as_decimal(low, digits), as_decimal(high, digits)
+
+
+def terms(
+    parts: Iterable[tuple[Fraction, Math]], write: Callable[[Fraction], Math] = stacked
+) -> list[Math]:
     """The pieces of a sum such as "−2x₁", "+ x₂", without its zero terms."""
     pieces: list[Math] = []
     for amount, symbol in parts:
         if not amount:
             continue
         sign = ("− " if amount < 0 else "+ ") if pieces else "−" * (amount < 0)
-        size = as_decimal(abs(amount)) if decimals else stacked(abs(amount))
+        size = write(abs(amount))
         pieces.append([sign, "" if symbol and abs(amount) == 1 else size, symbol])
     return pieces or ["0"]
 
@@ -142,24 +165,23 @@ def cells(values: Sequence[Number]) -> list[str]:
     return decimals
 
 
+def shown_rows(count: int) -> Sequence[int]:
+    """All the rows of a short table, and the two ends of a long one."""
+    return range(count) if count <= MOST_ROWS else [*range(LEADING_ROWS), *range(count - 3, count)]
+
+
 def worksheet(
-    rows: Sequence[int],
-    columns: dict[str, Sequence[Number]],
-    sums: dict[str, Fraction] | None = None,
+    rows: Sequence[int], columns: Mapping[str, Sequence[Number]], sums: Mapping[str, Fraction]
 ) -> Table:
-    """Columns of numbers, with the middle of a long table left out."""
-    long = len(rows) > MOST_ROWS
-    shown = [*range(10), *range(len(rows) - 3, len(rows))] if long else range(len(rows))
-    written = [[*(str(rows[at]) for at in shown), "sum"]]
+    """`columns` hold the values in the `shown_rows` of the table whose row numbers are `rows`."""
+    written = [[*(str(rows[at]) for at in shown_rows(len(rows))), "sum"]]
     for name, values in columns.items():
-        summed = [sums[name]] if sums and name in sums else []
-        written.append(cells([*(values[at] for at in shown), *summed]) + [""] * (not summed))
-    *body, totals = [list(row) for row in zip(*written, strict=True)]
+        written.append(cells([*values, sums[name]]) if name in sums else [*cells(values), ""])
+    *body, totals = zip(*written, strict=True)
     notes = ["Long decimals are shown rounded."] if is_rounded(written) else []
-    if long:
-        body.insert(10, ["⋮"] * len(written))
-        counted_in = ", though the sums count them all" if sums else ""
-        notes.insert(0, f"Of {len(rows):,} rows, {len(shown)} are shown{counted_in}.")
-    return Table(
-        ["row", *columns], body, "r" * len(written), " ".join(notes), totals if sums else ()
-    )
+    if len(body) < len(rows):
+        notes.insert(
+            0, f"{len(body)} of the {len(rows):,} rows are shown; the sums count them all."
+        )
+        body.insert(LEADING_ROWS, ("⋮",) * len(written))
+    return Table(["row", *columns], body, "r" * len(written), " ".join(notes), totals)

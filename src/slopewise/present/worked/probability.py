@@ -6,7 +6,7 @@ from fractions import Fraction
 from slopewise.figures import counted, p_phrase
 from slopewise.present.document import Block, Bullets, Document, Heading, Paragraph, Table
 from slopewise.present.maths import Math, Over, Words
-from slopewise.present.worked.notation import chain, said, stacked
+from slopewise.present.worked.notation import chain, percentage, stacked
 from slopewise.worked.probability import Counts, Events, Tally
 
 
@@ -105,18 +105,13 @@ def _rule(events: Events) -> Iterator[Block]:
         steps.append(Over([_p(a), " × ", _p(b, a)], _p(b)))
     steps.append(Over(stacked(events.joint), stacked(events.evidence)))
     yield chain(_p(a, b), *steps, result=events.posterior)
-    before, after = _percent(events.prior), _percent(events.posterior)
+    before, after = percentage(events.prior), percentage(events.posterior)
     moves = "raises" if events.posterior > events.prior else "lowers"
     yield Paragraph(
         f"Knowing “{b}” leaves the chance of “{a}” at {before}."
         if events.independent
         else f"Knowing “{b}” {moves} the chance of “{a}” from {before} to {after}."
     )
-
-
-def _percent(chance: Fraction) -> str:
-    # Enough digits that a near certainty is not shown as 100%.
-    return said(100 * chance, 2 + len(str(int(1 / (1 - chance)))) if chance < 1 else 3) + "%"
 
 
 def _story(events: Events, counts: Counts, unit: str, exactly: bool) -> Iterator[Block]:
