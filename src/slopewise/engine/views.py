@@ -1,0 +1,81 @@
+"""A source with fewer rows, or in another order. Rows keep their numbers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
+
+from slopewise.engine.fold import ROW_NUMBER, each_partition, numbered, read_batch
+from slopewise.errors import InputError, quoted
+from slopewise.numeric.double_double import Flags
+from slopewise.sources.base import Partition, Run, Source
+from slopewise.summaries.base import Batch
+
+MOST_CELLS_TO_SORT = 50_000_000
+_SORTED_CELLS_A_PARTITION = 1 << 21
+
+
+def _with_numbers(batch: Batch) -> pl.DataFrame:
+    return pl.DataFrame([*batch.frame, pl.Series(ROW_NUMBER, batch.numbers)])
+
+
+@dataclass(frozen=True)
+class _Filtered:
+    whole: Partition
+    first: int
+    keep: Callable[[Batch], Flags]
+    rows: int
+
+    def read(self) -> pl.DataFrame:
+        batch = read_batch(self.whole, self.first)
+        return _with_numbers(batch.filter(self.keep(batch)))
+
+
+def _count(keep: Callable[[Batch], Flags], batch: Batch) -> int:
+    return int(keep(batch).sum())
+
+
+def filtered(source: Source, keep: Callable[[Batch], Flags], run: Run) -> Source:
+    """The rows that the picklable `keep` flags. None is copied."""
+    counts = each_partition(source, partial(_count, keep), run, "Choosing rows")
+    parts = zip(numbered(source), counts, strict=False)
+    return replace(source, partitions=tuple(_Filtered(*at, keep, n) for at, n in parts if n))
+
+
+@dataclass(frozen=True)
+class _Held:
+    frame: pl.DataFrame
+
+    @property
+    def rows(self) -> int:
+        return self.frame.height
+
+    def read(self) -> pl.DataFrame:
+        return self.frame
+
+
+def _ends(column: str, batch: Batch) -> pl.Series | None:
+    """The first and last value, or None if the batch is out of order."""
+    values = batch.frame[column].drop_nulls()
+    values = values.drop_nans() if values.dtype.is_float() else values
+    return pl.concat([values.head(1), values.tail(1)]) if values.is_sorted() else None
+
+
+def in_order(source: Source, column: str, run: Run) -> Source:
+    """Ascending in `column`, with ties as they stood. Rows already in order are left alone."""
+    ends = list(each_partition(source, partial(_ends, column), run, "Checking the order"))
+    known = [pair for pair in ends if pair is not None]
+    if len(known) == len(ends) and pl.concat(known).is_sorted():
+        return source
+    width = len(source.schema) + 1
+    if source.rows * width > MOST_CELLS_TO_SORT:
+        raise InputError(
+            f"The rows are not in order of {quoted(column)}, and {source.rows:,} rows are more "
+            f"than the {MOST_CELLS_TO_SORT // width:,} that can be sorted here. "
+            "Sort the file by that column first; rows that are in order have no limit."
+        )
+    whole = pl.concat(each_partition(source, _with_numbers, run, "Sorting"), rechunk=False)
+    whole = whole.sort(column, maintain_order=True, nulls_last=True)
+    pieces = whole.iter_slices(max(1, _SORTED_CELLS_A_PARTITION // width))
+    return replace(source, partitions=tuple(map(_Held, pieces)))

@@ -1,0 +1,126 @@
+"""Evaluates expressions on columns, in double-double, and says why a value is undefined."""
+
+from collections.abc import Callable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+
+from slopewise.errors import quoted
+from slopewise.formula.expressions import (
+    Call,
+    Chain,
+    Column,
+    Expression,
+    Group,
+    Negation,
+    Number,
+    columns_of,
+    walk,
+)
+from slopewise.numeric.double_double import DoubleDouble, Floats
+
+Values: TypeAlias = Mapping[str, DoubleDouble]
+# What the formula learned from the data, by the text of the call: "mean(x)", "poly(x, 2)".
+Constants: TypeAlias = Mapping[str, tuple[float, ...]]
+
+_ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
+    "log": np.log,
+    "log2": np.log2,
+    "log10": np.log10,
+    "log1p": np.log1p,
+    "exp": np.exp,
+    "sqrt": np.sqrt,
+    "sin": np.sin,
+    "cos": np.cos,
+}
+LEARNED = {"mean": ("mean",), "sd": ("mean", "sd"), "center": ("mean",), "scale": ("mean", "sd")}
+HIGHEST_EXACT_POWER = 64
+
+
+def evaluate(node: Expression, values: Values, constants: Constants) -> DoubleDouble:
+    """An array, or a scalar if no column varies it. An undefined value is NaN or infinite."""
+    if isinstance(node, Column):
+        return values[node.name]
+    with np.errstate(all="ignore"):
+        match node:
+            case Number(value):
+                return DoubleDouble.of(value)
+            case Group(inner) | Call("I", inner):
+                return evaluate(inner, values, constants)
+            case Negation(inner):
+                return -evaluate(inner, values, constants)
+            case Chain(operands, operators):
+                result = evaluate(operands[0], values, constants)
+                for sign, operand in zip(operators, operands[1:], strict=True):
+                    result = _operate(sign, result, evaluate(operand, values, constants))
+                return result
+            case Call("mean" | "sd"):
+                return DoubleDouble.of(constants[str(node)][0])
+            case Call(function, inner):
+                return _apply(function, inner, evaluate(inner, values, constants), constants)
+    raise AssertionError(f"{node} is not arithmetic")
+
+
+def _operate(sign: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDouble:
+    if sign in "+-":
+        return left + right if sign == "+" else left - right
+    if sign in "*/":
+        return left * right if sign == "*" else left / right
+    power = right.high
+    if power.ndim == 0 and float(power).is_integer() and abs(power) <= HIGHEST_EXACT_POWER:
+        return left ** int(power)
+    return DoubleDouble(left.high**power)
+
+
+def _apply(function: str, inner: Expression, x: DoubleDouble, constants: Constants) -> DoubleDouble:
+    if function == "abs":
+        return x.scaled(np.sign(x.high))
+    if function in ("center", "scale"):
+        x = x - constants[f"mean({inner})"][0]
+        return x / constants[f"sd({inner})"][0] if function == "scale" else x
+    # An undefined argument stays undefined, although exp(-inf) would be 0.
+    return DoubleDouble(np.where(np.isfinite(x.high), _ELEMENTWISE[function](x.high), np.nan))
+
+
+def orthogonal_polynomials(x: DoubleDouble, basis: tuple[float, ...]) -> list[Floats]:
+    """Degrees 0, 1, ... by their recurrence. `basis` is (rows, mean, a₀, b₁, a₁, b₂, ...)."""
+    rows, mean, *steps = basis
+    centred = (x - mean).high
+    found, below, link = [np.full_like(centred, rows**-0.5)], np.zeros_like(centred), 0.0
+    with np.errstate(all="ignore"):
+        for middle, norm in zip(steps[::2], steps[1::2], strict=True):
+            found.append(((centred - middle) * found[-1] - link * below) / norm)
+            below, link = found[-2], norm
+    return found
+
+
+def why_undefined(node: Expression, row: Values, constants: Constants) -> tuple[str, str]:
+    """The cause and the mend, for one row in which `node` is not a finite number."""
+    failing = next(
+        (part for part in walk(node) if _undefined(part, row, constants)),
+        node,
+    )
+    cells = [f"{quoted(name)} is {float(row[name].high):.15g}" for name in columns_of(failing) if name in row]
+    where = f" when {' and '.join(cells[:4])}" if cells else ""
+    if isinstance(failing, Column):
+        return f"{quoted(failing.name)} is infinite ({float(row[failing.name].high)})", (
+            "Correct the cell, or empty it to leave the row out."
+        )
+    cause, mend = "is too large or divides by zero", "Correct the cell or change the formula."
+    if isinstance(failing, Call) and failing.function in _ELEMENTWISE:
+        argument = float(evaluate(failing.inner, row, constants).high)
+        if failing.function.startswith("log"):
+            zero = argument == (-1 if failing.function == "log1p" else 0)
+            cause = f"takes the log of {'zero' if zero else 'a negative number'}"
+            if argument == 0:
+                mend = f"Use log1p({failing.inner}) or sqrt({failing.inner}), or correct the cell."
+        else:
+            cause = "takes the root of a negative number" if argument < 0 else "is too large"
+    elif isinstance(failing, Chain) and failing.operators == ("^",):
+        base = float(evaluate(failing.operands[0], row, constants).high)
+        cause = "is too large or not a real number" if base < 0 else cause
+    return f"{failing} {cause}{where}", mend
+
+
+def _undefined(node: Expression, row: Values, constants: Constants) -> bool:
+    return not np.isfinite(evaluate(node, row, constants).high)

@@ -1,0 +1,113 @@
+"""A formula with all that it learned, which turns rows into columns for fitting and predicting."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from slopewise.formula.arithmetic import Constants, Values, evaluate, orthogonal_polynomials
+from slopewise.formula.cells import Kind, codes_of, numbers_of
+from slopewise.formula.layout import Coefficient, Layout, Part, Strand, lay_out
+from slopewise.formula.terms import Formula
+from slopewise.formula.variables import Variable
+from slopewise.numeric.columns import Coded, Columns
+from slopewise.numeric.double_double import DoubleDouble, Integers
+
+
+@dataclass(frozen=True)
+class Design:
+    formula: Formula
+    kinds: Mapping[str, Kind]  # of every column that a row needs, to be an observation
+    weights: Variable | None = None
+    levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by label; reference first
+    constants: Constants = field(default_factory=dict)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return lay_out(self.formula, self.levels)
+
+    @property
+    def coefficients(self) -> tuple[Coefficient, ...]:
+        return self.layout.coefficients
+
+    def is_factor(self, variable: Variable) -> bool:
+        if variable.kind != "column":
+            return variable.kind == "factor"
+        kind = self.kinds[variable.columns[0]]
+        # A true/false response counts as 1 and 0.
+        return kind == "text" or (kind == "boolean" and variable != self.formula.response)
+
+    @cached_property
+    def factors(self) -> list[Variable]:
+        return [variable for variable in self.formula.variables if self.is_factor(variable)]
+
+    @cached_property
+    def numeric(self) -> list[Variable]:
+        return [variable for variable in self.formula.variables if not self.is_factor(variable)]
+
+    @cached_property
+    def numeric_columns(self) -> list[str]:
+        """The table's columns that the predictors use as numbers."""
+        return list(dict.fromkeys(name for part in self.numeric for name in part.columns))
+
+    def codes(self, frame: pl.DataFrame) -> dict[str, Integers]:
+        """For each factor's label, each row's level; -1 if the fit did not see it."""
+        return {f.label: codes_of(frame[f.columns[0]], self.levels[f.label]) for f in self.factors}
+
+    def evaluate(self, variable: Variable, values: Values, rows: int) -> list[DoubleDouble]:
+        """A numeric variable's columns: one, or one for each degree."""
+        x = evaluate(variable.expression, values, self.constants)
+        if x.high.ndim == 0:
+            x = DoubleDouble(np.full(rows, x.high), np.full(rows, x.rest))
+        if variable.kind != "poly":
+            return [x]
+        with np.errstate(all="ignore"):
+            if variable.raw:
+                return [x**degree for degree in range(1, variable.degree + 1)]
+            polynomials = orthogonal_polynomials(x, self.constants[variable.label])
+        return [DoubleDouble(column) for column in polynomials[1:]]
+
+    def columns(self, values: Values, codes: Mapping[str, Integers], rows: int) -> Columns:
+        evaluated = {part.label: self.evaluate(part, values, rows) for part in self.numeric}
+        places, numeric, coded = [], [], []
+        for strand in self.layout.strands:
+            product = _product(strand.numbers, evaluated)
+            if strand.factors:
+                coded.append(Coded(strand.places, self._joint_codes(strand, codes), product))
+            elif product is not None:
+                places.append(strand.places[0])
+                numeric.append(product)
+        width, intercept = self.layout.width, self.formula.intercept
+        return Columns(rows, width, intercept, np.array(places, dtype=np.intp), numeric, coded)
+
+    def columns_of(self, frame: pl.DataFrame) -> Columns:
+        """For rows that are known to be complete, such as a grid to draw a curve on."""
+        return self.columns(values_of(frame, self.numeric_columns), self.codes(frame), frame.height)
+
+    def _joint_codes(self, strand: Strand, codes: Mapping[str, Integers]) -> Integers:
+        joint, stride = np.zeros((), dtype=np.intp), 1
+        filled = np.ones((), dtype=bool)
+        for label, omitted in strand.factors:
+            code = codes[label] - omitted
+            joint, filled = joint + code * stride, filled & (code >= 0)
+            stride *= len(self.levels[label]) - omitted
+        return np.where(filled, joint, stride)
+
+
+def values_of(frame: pl.DataFrame, names: Iterable[str]) -> dict[str, DoubleDouble]:
+    return {name: DoubleDouble(numbers_of(frame.get_column(name))) for name in names}
+
+
+def _product(
+    parts: Iterable[Part], evaluated: Mapping[str, list[DoubleDouble]]
+) -> DoubleDouble | None:
+    product = None
+    for part in parts:
+        column = evaluated[part.variable.label][part.degree - 1]
+        if product is not None:
+            with np.errstate(all="ignore"):
+                column = product * column
+        product = column
+    return product

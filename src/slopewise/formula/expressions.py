@@ -1,0 +1,155 @@
+"""The tree that a formula is parsed into, and how it is written back as text."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+
+@dataclass(frozen=True)
+class _Node:
+    at: int = field(default=0, compare=False, kw_only=True)  # where it starts in the formula
+
+    def __str__(self) -> str:
+        return _written(self)
+
+
+@dataclass(frozen=True)
+class Number(_Node):
+    value: float
+    name: str = ""  # for pi
+
+
+@dataclass(frozen=True)
+class Column(_Node):
+    name: str
+
+
+@dataclass(frozen=True)
+class Text(_Node):
+    value: str
+
+
+@dataclass(frozen=True)
+class Dot(_Node):
+    pass
+
+
+@dataclass(frozen=True)
+class Group(_Node):
+    inner: Expression
+
+
+@dataclass(frozen=True)
+class Negation(_Node):
+    inner: Expression
+
+
+@dataclass(frozen=True)
+class Chain(_Node):
+    """Operands joined from the left by operators of one rank. Flat, so long sums stay shallow."""
+
+    operands: tuple[Expression, ...]
+    operators: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Call(_Node):
+    """`options` are the arguments after the first, each with its keyword or ""."""
+
+    function: str
+    inner: Expression
+    options: tuple[tuple[str, Expression], ...] = ()
+
+
+Expression: TypeAlias = Number | Column | Text | Dot | Group | Negation | Chain | Call
+
+
+def is_name_start(letter: str) -> bool:
+    return letter == "." or letter.isidentifier()
+
+
+def is_name_part(letter: str) -> bool:
+    return letter == "." or f"a{letter}".isidentifier()
+
+
+def spelled(name: str) -> str:
+    """A column's name as a formula needs it, in backticks unless it is a plain word."""
+    if name.replace(".", "_").isidentifier() and not re.match(r"\.(\d|$)", name):
+        return name
+    return _enclosed(name, "`")
+
+
+def _enclosed(text: str, mark: str) -> str:
+    return mark + text.replace("\\", "\\\\").replace(mark, "\\" + mark) + mark
+
+
+def number_text(value: float) -> str:
+    return repr(value).removesuffix(".0")
+
+
+def _written(node: _Node) -> str:
+    """Spaced as R prints it, since term names are compared with R's."""
+    match node:
+        case Number(value, name):
+            return name or number_text(value)
+        case Column(name):
+            return spelled(name)
+        case Text(value):
+            return _enclosed(value, '"')
+        case Group(inner):
+            return f"({inner})"
+        case Negation(inner):
+            return f"-{inner}"
+        case Chain(operands, operators):
+            signs = [f" {sign} " if sign in "+-*" else sign for sign in operators]
+            return "".join(f"{s}{o}" for s, o in zip(["", *signs], operands, strict=True))
+        case Call(function, inner, options):
+            rest = "".join(f", {key} = {value}" if key else f", {value}" for key, value in options)
+            return f"{function}({inner}{rest})"
+    return "."
+
+
+def children(node: Expression) -> tuple[Expression, ...]:
+    if isinstance(node, Chain):
+        return node.operands
+    return (node.inner,) if isinstance(node, Group | Negation | Call) else ()
+
+
+def walk(node: Expression) -> Iterator[Expression]:
+    """Every part of the expression, inner ones first."""
+    for child in children(node):
+        yield from walk(child)
+    yield node
+
+
+def columns_of(node: Expression) -> list[str]:
+    return list(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Column)))
+
+
+def with_columns(node: Expression, change: Callable[[Column], Expression]) -> Expression:
+    if isinstance(node, Column):
+        return change(node)
+    if isinstance(node, Chain):
+        return replace(node, operands=tuple(with_columns(o, change) for o in node.operands))
+    if isinstance(node, Group | Negation | Call):
+        return replace(node, inner=with_columns(node.inner, change))
+    return node
+
+
+def bare(node: Expression) -> Expression:
+    """Without the brackets or I() around it."""
+    while isinstance(node, Group) or (isinstance(node, Call) and node.function == "I"):
+        node = node.inner
+    return node
+
+
+def literal(node: Expression) -> float | None:
+    """The value of a number that is written out, with or without a sign."""
+    node = bare(node)
+    if isinstance(node, Negation):
+        value = literal(node.inner)
+        return None if value is None else -value
+    return node.value if isinstance(node, Number) else None

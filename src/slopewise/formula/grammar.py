@@ -1,0 +1,211 @@
+"""A closed grammar from text to an expression tree. Nothing is ever executed."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from slopewise.errors import InputError, printable, quoted
+from slopewise.formula.expressions import (
+    Call,
+    Chain,
+    Column,
+    Dot,
+    Expression,
+    Group,
+    Negation,
+    Number,
+    Text,
+    is_name_part,
+    is_name_start,
+)
+
+LONGEST = 50_000  # characters
+DEEPEST = 30  # brackets, calls, signs and powers inside one another
+
+FUNCTIONS = (
+    *("I", "factor", "C", "poly", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs"),
+    *("sin", "cos", "scale", "center", "mean", "sd"),
+)
+_OTHER_SPELLINGS = {"ln": "log", "as.factor": "factor", "centre": "center", "std": "sd"}
+_BACKTICKS = "A column name with spaces or signs goes in backticks, as in `dose (mg)`."
+
+_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_ENCLOSED = {mark: re.compile(rf"{mark}((?:[^{mark}\\]|\\.)*){mark}", re.DOTALL) for mark in "`'\""}
+# Word processors and web pages swap these in.
+_LOOKALIKES = {"−": "-", "–": "-", "∼": "~", "˜": "~", "×": "*"}
+
+
+def syntax_error(text: str, at: int, cause: str) -> InputError:
+    """An error that shows the formula with a mark under the place."""
+    start = max(0, at - 50)
+    before = ("..." if start else "") + printable(text[start:at])
+    after = printable(text[at : start + 72]) + ("..." if len(text) > start + 72 else "")
+    return InputError(f"{cause}\n  {before}{after}\n  {' ' * len(before)}^")
+
+
+class _Token(NamedTuple):
+    kind: str  # name, backticked, text, number, end, or the sign itself
+    text: str
+    at: int
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    at = 0
+    while at < len(text):
+        letter, stop = _LOOKALIKES.get(text[at], text[at]), at + 1
+        if letter.isspace():
+            pass
+        elif found := _NUMBER.match(text, at):
+            stop = found.end()
+            yield _Token("number", found[0], at)
+        elif letter in _ENCLOSED:
+            if not (found := _ENCLOSED[letter].match(text, at)):
+                raise syntax_error(text, at, f"This {letter} is never closed. Add another.")
+            stop = found.end()
+            content = re.sub(rf"\\([\\{letter}])", r"\1", found[1])
+            yield _Token("backticked" if letter == "`" else "text", content, at)
+        elif is_name_start(letter):
+            while stop < len(text) and is_name_part(text[stop]):
+                stop += 1
+            yield _Token("name", text[at:stop], at)
+        elif text.startswith("**", at):
+            stop += 1
+            yield _Token("^", "**", at)
+        elif letter in "~+-*/:^(),=":
+            yield _Token(letter, letter, at)
+        else:
+            raise syntax_error(text, at, f"A formula cannot hold {quoted(letter)}. {_BACKTICKS}")
+        at = stop
+    yield _Token("end", "", len(text))
+
+
+class _Parser:
+    """Ranks, loosest first, as in R: + -, then * /, then :, then a sign, then ^."""
+
+    def __init__(self, text: str) -> None:
+        if not isinstance(text, str):
+            raise InputError(f'A formula is text, such as "y ~ x", not a {type(text).__name__}.')
+        if len(text) > LONGEST:
+            raise InputError(
+                f"The formula has {len(text):,} characters and the limit is {LONGEST:,}. "
+                "Write . for all the other columns."
+            )
+        self.text, self.tokens, self.index, self.depth = text, list(_tokens(text)), 0, 0
+
+    @property
+    def next(self) -> _Token:
+        return self.tokens[self.index]
+
+    def take(self) -> _Token:
+        self.index += 1
+        return self.tokens[self.index - 1]
+
+    def expect(self, kind: str, wanted: str) -> None:
+        if self.next.kind != kind:
+            raise self.unexpected(wanted)
+        self.take()
+
+    def unexpected(self, wanted: str) -> InputError:
+        token = self.next
+        found = "the formula ends" if token.kind == "end" else f"found {quoted(token.text)}"
+        hint = f" {_BACKTICKS}" if token.kind in ("name", "number", "text", "(") else ""
+        return syntax_error(self.text, token.at, f"Expected {wanted}, but {found}.{hint}")
+
+    def chain(self, signs: tuple[str, ...], operand: Callable[[], Expression]) -> Expression:
+        operands, operators = [operand()], []
+        while self.next.kind in signs:
+            operators.append(self.take().kind)
+            operands.append(operand())
+        if not operators:
+            return operands[0]
+        return Chain(tuple(operands), tuple(operators), at=operands[0].at)
+
+    def sum(self) -> Expression:
+        return self.chain(("+", "-"), self.product)
+
+    def product(self) -> Expression:
+        return self.chain(("*", "/"), self.interaction)
+
+    def interaction(self) -> Expression:
+        return self.chain((":",), self.signed)
+
+    def signed(self) -> Expression:
+        if self.depth > DEEPEST:
+            cause = f"The formula nests more than {DEEPEST} deep. Compute this part as a column."
+            raise syntax_error(self.text, self.next.at, cause)
+        self.depth += 1
+        if self.next.kind in ("+", "-"):
+            sign = self.take()
+            node = Negation(self.signed(), at=sign.at) if sign.kind == "-" else self.signed()
+        else:
+            node = self.operand()
+            if self.next.kind == "^":
+                self.take()
+                node = Chain((node, self.signed()), ("^",), at=node.at)
+        self.depth -= 1
+        return node
+
+    def operand(self) -> Expression:
+        if self.next.kind not in ("number", "text", "backticked", "name", "("):
+            raise self.unexpected("a column, a number or a function")
+        kind, text, at = self.take()
+        if kind == "number":
+            if math.isinf(float(text)):
+                raise syntax_error(self.text, at, "This number is too large. Use a smaller one.")
+            return Number(float(text), at=at)
+        if kind == "(":
+            inner = self.sum()
+            self.expect(")", "a closing bracket")
+            return Group(inner, at=at)
+        if kind == "text":
+            return Text(text, at=at)
+        if kind == "name" and self.next.kind == "(":
+            return self.call(text, at)
+        return Dot(at=at) if (kind, text) == ("name", ".") else Column(text, at=at)
+
+    def call(self, function: str, at: int) -> Call:
+        if function not in FUNCTIONS:
+            raise syntax_error(self.text, at, _not_allowed(function))
+        self.take()
+        inner, options = self.sum(), []
+        while self.next.kind == ",":
+            self.take()
+            keyword = ""
+            if self.next.kind == "name" and self.tokens[self.index + 1].kind == "=":
+                keyword = self.take().text
+                self.take()
+            options.append((keyword, self.sum()))
+        self.expect(")", "a closing bracket")
+        return Call(function, inner, tuple(options), at=at)
+
+
+def _not_allowed(function: str) -> str:
+    word = function.lower()
+    word = _OTHER_SPELLINGS.get(word, word.rpartition(".")[2])
+    near = get_close_matches(word, [name.lower() for name in FUNCTIONS], 1, 0.75)
+    hint = f"Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?" if near else _BACKTICKS
+    return (
+        f"The function {quoted(function)} is not allowed. {hint}\n"
+        f"The functions are {', '.join(FUNCTIONS)}."
+    )
+
+
+def parse_sides(text: str) -> tuple[Expression, Expression]:
+    """The two sides of "response ~ predictors"."""
+    parser = _Parser(text)
+    if parser.next.kind in ("~", "end"):
+        raise syntax_error(text, parser.next.at, 'Start with the response, as in "y ~ x".')
+    response = parser.sum()
+    parser.expect("~", 'a ~ after the response, as in "y ~ x"')
+    predictors = parser.sum()
+    parser.expect("end", "an operator such as +")
+    return response, predictors
+
+
+def parse_expression(text: str) -> Expression:
+    parser = _Parser(text)
+    expression = parser.sum()
+    parser.expect("end", "an operator such as +")
+    return expression

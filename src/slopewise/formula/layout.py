@@ -1,0 +1,99 @@
+"""Which coefficients the terms give rise to, in R's order and with R's names."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+
+import numpy as np
+
+from slopewise.errors import InputError
+from slopewise.formula.terms import WIDEST, Formula, Term, term_label
+from slopewise.formula.variables import Variable
+from slopewise.numeric.double_double import Integers
+
+INTERCEPT = "(Intercept)"
+
+
+@dataclass(frozen=True)
+class Part:
+    """One variable's share in a coefficient: a level, a polynomial's degree, or just itself."""
+
+    variable: Variable
+    level: str | None = None
+    reference: str | None = None  # the level that it is measured from, if there is one
+    degree: int = 1
+
+    @property
+    def name(self) -> str:
+        numbered = self.variable.kind == "poly" and self.variable.degree > 1
+        return self.variable.label + (str(self.degree) if numbered else self.level or "")
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    name: str
+    term: str
+    parts: tuple[Part, ...]  # none for the intercept
+
+
+@dataclass(frozen=True, eq=False)
+class Strand:
+    """A term's columns that share one product of numbers, and so one stored value a row."""
+
+    numbers: tuple[Part, ...]
+    factors: tuple[tuple[str, int], ...]  # each factor's label, and 1 if its first level is omitted
+    places: Integers  # in [1 X], for each joint level with the first factor varying fastest
+
+
+@dataclass(frozen=True)
+class Layout:
+    coefficients: tuple[Coefficient, ...]
+    strands: tuple[Strand, ...]
+    width: int  # of [1 X]
+
+
+def lay_out(formula: Formula, levels: Mapping[str, Sequence[str]]) -> Layout:
+    coefficients: list[Coefficient] = []
+    strands: list[Strand] = []
+    for term, omitted in zip(formula.terms, _omitted_levels(formula, levels), strict=True):
+        choices = [_choices(part, levels.get(part.label), part.label in omitted) for part in term]
+        if (count := len(coefficients) + prod(map(len, choices))) > WIDEST:
+            raise InputError(
+                f"With {term_label(term)} the model has {count:,} coefficients, past the limit of "
+                f"{WIDEST:,}. Drop that term, or merge some levels."
+            )
+        places: dict[tuple[Part, ...], list[int]] = {}
+        for backwards in product(*reversed(choices)):
+            parts = backwards[::-1]
+            coefficients.append(Coefficient(":".join(p.name for p in parts), term_label(term), parts))
+            places.setdefault(tuple(p for p in parts if p.level is None), []).append(len(coefficients))
+        factors = tuple((v.label, int(v.label in omitted)) for v in term if v.label in levels)
+        strands += [Strand(numbers, factors, np.array(at)) for numbers, at in places.items()]
+    first = [Coefficient(INTERCEPT, INTERCEPT, ())] if formula.intercept else []
+    return Layout((*first, *coefficients), tuple(strands), len(coefficients) + 1)
+
+
+def _choices(variable: Variable, levels: Sequence[str] | None, omit: bool) -> list[Part]:
+    if levels is None:
+        return [Part(variable, degree=degree) for degree in range(1, variable.degree + 1)]
+    return [Part(variable, level, levels[0] if omit else None) for level in levels[omit:]]
+
+
+def _omitted_levels(formula: Formula, levels: Mapping[str, Sequence[str]]) -> list[set[str]]:
+    """For each term, the factors that omit their first level, since an earlier term covers it."""
+    earlier: list[frozenset[str]] = [frozenset()]
+    found, needs_constant = [], not formula.intercept
+    for term in formula.terms:
+        labels = _labels(term)
+        factors = [part.label for part in term if part.label in levels]
+        omitted = [f for f in factors if any(labels - {f} <= other for other in earlier)]
+        if needs_constant and omitted:
+            omitted, needs_constant = omitted[1:], False
+        found.append(set(omitted))
+        earlier.append(labels)
+    return found
+
+
+def _labels(term: Term) -> frozenset[str]:
+    return frozenset(part.label for part in term)

@@ -1,0 +1,186 @@
+"""Expands a formula's operators into an ordered list of terms, by R's rules."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from slopewise.errors import InputError
+from slopewise.formula.expressions import (
+    Call,
+    Chain,
+    Column,
+    Dot,
+    Expression,
+    Group,
+    Negation,
+    Number,
+    bare,
+    literal,
+    with_columns,
+)
+from slopewise.formula.grammar import parse_expression, parse_sides, syntax_error
+from slopewise.formula.variables import Variable, arithmetic, variable
+from slopewise.sources.base import Table
+
+WIDEST = 2_000  # terms, and also coefficients
+_MOST_PAIRINGS = 500_000  # keeps the refusal of a runaway expansion quick
+
+Term = tuple[Variable, ...]
+_Terms = list[frozenset[int]]
+
+
+@dataclass(frozen=True)
+class Formula:
+    text: str
+    response: Variable
+    terms: tuple[Term, ...]
+    intercept: bool
+
+    @cached_property
+    def variables(self) -> list[Variable]:
+        """Those of the predictors."""
+        return list({part.label: part for term in self.terms for part in term}.values())
+
+    @cached_property
+    def predictors(self) -> list[str]:
+        """The table's columns that the terms use."""
+        return list(dict.fromkeys(name for part in self.variables for name in part.columns))
+
+
+def term_label(term: Term) -> str:
+    return ":".join(part.label for part in term)
+
+
+def bound(node: Expression, find: Callable[[str], str | None], resolve: Callable[[str], str]) -> Expression:
+    """With each name as the table spells it. `pi` is the number unless it names a column."""
+
+    def change(column: Column) -> Expression:
+        if column.name == "pi" and find("pi") != "pi":
+            return Number(math.pi, "pi", at=column.at) if not find("pi") else Column(resolve("pi"))
+        return Column(resolve(column.name), at=column.at)
+
+    return with_columns(node, change)
+
+
+def read_formula(text: str, table: Table) -> Formula:
+    left, right = (bound(side, table.find, table.resolve) for side in parse_sides(text))
+    response = variable(left, text)
+    if response.kind == "poly" or not response.columns:
+        raise syntax_error(text, left.at, "The response must be a column, or arithmetic on columns.")
+    expansion = _Expansion(text, [name for name in table.names if name not in response.columns])
+    found = sorted(expansion.terms(right), key=len)
+    terms = tuple(tuple(expansion.variables[index] for index in sorted(term)) for term in found)
+    if any(bare(part.expression) == bare(left) and len(term) == 1 for term in terms for part in term):
+        raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
+    if not terms and not expansion.intercept:
+        raise InputError("The formula has no terms and no intercept. Add a predictor.")
+    return Formula(f"{left} ~ {right}", response, terms, expansion.intercept)
+
+
+def read_weights(text: str, table: Table) -> Variable:
+    """A column's name as it stands, or else arithmetic such as 1/x^2."""
+    if not isinstance(text, str):
+        raise InputError('Put the weights in the table and name their column: weights="w".')
+    if (name := table.find(text)) or not any(sign in text for sign in "/^*(`"):
+        node: Expression = Column(name or table.resolve(text))
+    else:
+        node = arithmetic(bound(parse_expression(text), table.find, table.resolve), text)
+    return Variable(str(node), "number", node)
+
+
+class _Expansion:
+    def __init__(self, text: str, others: Sequence[str]) -> None:
+        self.text, self.others = text, others
+        self.variables: list[Variable] = []
+        self.indices: dict[str, int] = {}
+        self.intercept, self.removing, self.pairings = True, False, 0
+
+    def terms(self, node: Expression) -> _Terms:
+        match node:
+            case Group(inner):
+                return self.terms(inner)
+            case Dot():
+                return self.distinct(self.single(Column(name)) for name in self.others)
+            case Number(0 | 1 as value):
+                self.intercept = bool(value) != self.removing
+                return []
+            case Number():
+                raise self.not_a_term(node)
+            case Negation(inner):
+                self.removed(inner)
+                return []
+            case Chain((base, exponent), ("^",)):
+                return self.power(node, base, exponent)
+            case Chain(operands, operators):
+                return self.chain(node, operands, operators)
+        return [self.single(node)]
+
+    def single(self, node: Expression) -> frozenset[int]:
+        found = variable(node, self.text)
+        if found.label not in self.indices:
+            self.indices[found.label] = len(self.variables)
+            self.variables.append(found)
+        return frozenset([self.indices[found.label]])
+
+    def removed(self, node: Expression) -> _Terms:
+        self.removing = not self.removing
+        terms = self.terms(node)
+        self.removing = not self.removing
+        return terms
+
+    def chain(self, node: Chain, operands: Sequence[Expression], signs: Sequence[str]) -> _Terms:
+        left = self.terms(operands[0])
+        for sign, operand in zip(signs, operands[1:], strict=True):
+            if sign == "-":
+                unwanted = set(self.removed(operand))
+                left = [term for term in left if term not in unwanted]
+                continue
+            right = self.terms(operand)
+            if sign != "+" and not (left and right):
+                raise self.not_a_term(node)
+            if sign == "/":
+                right = self.crossed([frozenset().union(*left)], right)
+            elif sign != "+":
+                right = (right if sign == "*" else []) + self.crossed(left, right)
+            left = self.distinct(right if sign == ":" else left + right)
+        return left
+
+    def power(self, node: Chain, base: Expression, exponent: Expression) -> _Terms:
+        inner = base
+        while isinstance(inner, Group):
+            inner = inner.inner
+        if isinstance(inner, Column | Call):
+            return [self.single(Call("I", node, at=node.at))]
+        terms, order = self.terms(inner), literal(exponent)
+        # R reads (x - 1)^2 as x without an intercept, which nobody means.
+        if len(terms) < 2 and not isinstance(inner, Dot):
+            raise self.not_a_term(node)
+        if order is None or order < 1 or not order.is_integer():
+            raise self.not_a_term(node)
+        result = terms
+        for _ in range(min(int(order), len(terms)) - 1):
+            result = self.crossed(terms, result)
+        return result
+
+    def crossed(self, left: _Terms, right: _Terms) -> _Terms:
+        self.pairings += len(left) * len(right)
+        if self.pairings > _MOST_PAIRINGS:
+            raise self.too_wide()
+        return self.distinct(a | b for a in left for b in right)
+
+    def distinct(self, terms: Iterable[frozenset[int]]) -> _Terms:
+        found = list(dict.fromkeys(terms))
+        if len(found) > WIDEST:
+            raise self.too_wide()
+        return found
+
+    def too_wide(self) -> InputError:
+        return InputError(
+            f"The formula expands past the limit of {WIDEST:,} terms. "
+            "Use fewer columns or lower orders of interaction."
+        )
+
+    def not_a_term(self, node: Expression) -> InputError:
+        cause = "Outside a function, signs combine terms. For arithmetic use I(), as in I(x/2)."
+        return syntax_error(self.text, node.at, cause)

@@ -1,0 +1,168 @@
+"""Predictions of a linear model, with intervals, in the response's own units."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+import polars as pl
+
+from slopewise.errors import quoted
+from slopewise.formula.back_transform import BackTransform, back_transform
+from slopewise.formula.observations import weights_of
+from slopewise.models.linear import LinearModel
+from slopewise.models.new_rows import NewRows, new_rows, outside_ranges
+from slopewise.models.residuals import Residuals
+from slopewise.numeric.distributions import t_critical
+from slopewise.numeric.double_double import Flags, Floats
+from slopewise.summaries.base import Batch, Several, Sums
+from slopewise.summaries.reach import Reach, binned_moments, stand_ins
+
+
+@dataclass(frozen=True, eq=False)
+class Smearing:
+    """The residuals' distribution, over which a back-transformed prediction is averaged."""
+
+    values: Floats
+    shares: Floats
+    offset: float | None  # for an unweighted log, the exact amount to add on the model's scale
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """A model with what a second pass over its rows tells about predicting. Holds no rows."""
+
+    model: LinearModel
+    reach: Reach
+    smearing: Smearing | None
+
+    @cached_property
+    def back(self) -> BackTransform | None:
+        """None if predictions must stay on the model's scale."""
+        design = self.model.design
+        return back_transform(design.formula.response.expression, design.constants, self.reach.ranges)
+
+    @property
+    def is_transformed(self) -> bool:
+        return self.back is not None and not self.back.is_linear
+
+    def in_own_units(self, fitted: Floats, margin: Floats) -> tuple[Floats, Floats]:
+        """The ends of fitted ± margin. An end with no bound is infinite."""
+        if self.back is None:
+            return fitted - margin, fitted + margin
+        ends = self.back(fitted - margin), self.back(fitted + margin)
+        return np.minimum(*ends), np.maximum(*ends)
+
+    def predict(self, batch: Batch, level: float) -> pl.DataFrame:
+        """One row for each of the batch's."""
+        model, solution = self.model, self.model.solution
+        rows = new_rows(model.design, batch)
+        with np.errstate(all="ignore"):
+            distances = solution.distances(rows.columns)
+            determined = solution.determines(rows.columns, distances)
+            rows.note(~determined, _UNDETERMINED)
+            fitted = np.where(determined, solution.fitted(rows.columns), np.nan)
+            extrapolated = self._extrapolated(rows, distances, determined)
+            weights = new_weights(model, rows)
+            spread = solution.sigma * np.sqrt(distances)
+            margin = t_critical(level, solution.df_residual) * np.hypot(spread, solution.sigma / np.sqrt(weights))
+            if model.sandwich is not None:
+                spread = model.spread_of(solution.whiten(rows.columns))
+            figures = self._figures(rows, fitted, margin, t_critical(level, model.df) * spread, weights)
+        if not solution.df_residual:
+            rows.note(determined, "no intervals: the fit has no residual degrees of freedom")
+        elif model.sandwich is not None and model.sandwich.reason:
+            rows.note(determined, "no interval for the mean: the robust errors are undefined")
+        table = {name: rows.spread(np.where(np.isfinite(v), v, np.nan)) for name, v in figures.items()}
+        flags = rows.spread(np.where(determined, extrapolated, np.nan))
+        return pl.DataFrame(table, nan_to_null=True).with_columns(
+            pl.Series("extrapolated", flags, nan_to_null=True).cast(pl.Boolean), rows.notes.texts
+        )
+
+    def _extrapolated(self, rows: NewRows, distances: Floats, determined: Flags) -> Flags:
+        outside = outside_ranges(rows, self.reach.ranges)
+        hidden = determined & ~outside & ~(distances <= self.reach.distance * (1 + 1e-6))
+        rows.note(hidden, "each value is in range, but the fitted rows hold no such combination")
+        return outside | hidden
+
+    def _figures(
+        self, rows: NewRows, fitted: Floats, margin: Floats, mean_margin: Floats, weights: Floats
+    ) -> dict[str, Floats]:
+        response, known = self.model.design.formula.response, np.isfinite(fitted)
+        prediction = on_scale = fitted
+        if self.back is None:
+            rows.note(known, f"on the scale of {response.label}, which cannot be undone")
+        else:
+            possible = self.back.reaches(fitted)
+            name = quoted(self.back.column)
+            rows.note(known & ~possible, f"no value of {name} gives the fitted {response.label}")
+            fitted = np.where(possible, fitted, np.nan)
+            prediction = self.back(fitted)
+        figures = {"prediction": prediction}
+        figures["low"], figures["high"] = self.in_own_units(fitted, margin)
+        figures["mean_low"], figures["mean_high"] = self.in_own_units(fitted, mean_margin)
+        rows.note(np.isinf(list(figures.values())).any(axis=0), "an empty figure has no finite bound")
+        if self.is_transformed:
+            figures["median"], figures["mean"] = prediction, self._mean(rows, fitted, weights)
+        return {**figures, "fitted": on_scale}
+
+    def _mean(self, rows: NewRows, fitted: Floats, weights: Floats) -> Floats:
+        """Duan's smearing estimate: the average of the back-transformed fit plus each residual."""
+        back, smearing = self.back, self.smearing
+        assert back is not None and smearing is not None
+        if smearing.offset is not None:
+            return back(fitted + smearing.offset)
+        mean, scale = np.zeros(len(fitted)), 1 / np.sqrt(weights)
+        for value, share in zip(smearing.values, smearing.shares, strict=True):
+            mean += share * back(fitted + value * scale)
+        rows.note(np.isinf(mean), "no mean: the residuals reach a value with no finite response")
+        return mean
+
+
+_UNDETERMINED = "the fitted rows do not determine this combination, since a term is aliased"
+
+
+def new_weights(model: LinearModel, rows: NewRows) -> Floats:
+    """Each new row's weight; NaN, with a note, where it has none."""
+    design = model.design
+    if design.weights is None:
+        return np.ones(len(rows.batch))
+    weights = np.full(len(rows.batch), np.nan)
+    if all(name in rows.batch.frame for name in design.weights.columns):
+        weights = weights_of(design, rows.batch)
+    usable = (weights > 0) & (weights < np.inf)
+    rows.note(~usable, f"an interval for a new observation needs a positive weight in {design.weights.label}")
+    return np.where(usable, weights, np.nan)
+
+
+def reach_of(rows: Residuals) -> Reach:
+    if not len(rows.observations):
+        return Reach({}, 0.0)
+    values = rows.observations.values.items()
+    ranges = {name: (float(x.high.min()), float(x.high.max())) for name, x in values}
+    return Reach(ranges, float(rows.distance.max()))
+
+
+def _survey(rate: float, rows: Residuals) -> Several[Reach, Sums, Sums]:
+    with np.errstate(over="ignore"):
+        growth = np.expm1(rate * rows.residual).sum() if rate else 0.0
+    moments = binned_moments(rows.weighted, rows.solution.sigma)
+    return Several(reach_of(rows), Sums(moments), Sums(growth))
+
+
+def predictor_of(model: LinearModel) -> Predictor:
+    design, response = model.design, model.design.formula.response
+    # A log is undone alike whatever the response's range, so any range will do to find its rate.
+    guess = back_transform(response.expression, design.constants, dict.fromkeys(response.columns, (1.0, 1.0)))
+    rate = guess.rate if guess and design.weights is None else None
+    reach, moments, growth = model.fold(partial(_survey, rate or 0.0), "Measuring the data's reach").parts
+    plain = Predictor(replace(model, training=None), reach, None)
+    if not plain.is_transformed:
+        return plain
+    if rate and math.isfinite(growth.total):
+        smearing = Smearing(np.zeros(0), np.zeros(0), math.log1p(growth.total / model.solution.rows) / rate)
+    else:
+        smearing = Smearing(*stand_ins(moments.total), None)
+    return replace(plain, smearing=smearing)

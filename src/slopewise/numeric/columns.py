@@ -1,0 +1,115 @@
+"""The model matrix of a batch of rows, with the indicator columns of factors left implicit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
+from slopewise.numeric.kernels import shifted
+
+
+@dataclass(frozen=True, eq=False)
+class Coded:
+    """Columns of which each row fills at most one: a factor, perhaps times a number."""
+
+    places: Integers  # the column of each code
+    codes: Integers  # per row; len(places) for a row that fills none
+    values: DoubleDouble | None  # per row; None for ones
+
+    def pick(self, table: Floats) -> Floats:
+        """Each row's entry of `table`, whose first axis runs over all columns; zero for none."""
+        padded = np.concatenate([table[self.places], np.zeros_like(table[:1])])
+        return padded.take(self.codes, axis=0)
+
+    def weigh(self, per_row: Floats) -> Floats:
+        if self.values is None:
+            return per_row
+        return (per_row.T * self.values.high).T
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """The columns [1 X]. Place 0 is the constant, whether or not the model has an intercept."""
+
+    rows: int
+    width: int
+    intercept: bool
+    places: Integers  # of the numeric columns
+    numeric: Sequence[DoubleDouble]
+    coded: Sequence[Coded] = ()
+
+    @staticmethod
+    def of(numeric: Sequence[Floats], intercept: bool = True) -> "Columns":
+        """At least one plain column, in order."""
+        width = len(numeric) + 1
+        held = [DoubleDouble(column) for column in numeric]
+        return Columns(len(numeric[0]), width, intercept, np.arange(1, width), held)
+
+    def beside(self, extra: Sequence[Floats]) -> "Columns":
+        """These columns with more numeric ones after them."""
+        width = self.width + len(extra)
+        places = np.concatenate([self.places, np.arange(self.width, width)])
+        numeric = [*self.numeric, *map(DoubleDouble, extra)]
+        return Columns(self.rows, width, self.intercept, places, numeric, self.coded)
+
+    def finite(self) -> Flags:
+        """Whether each row holds only finite numbers."""
+        finite = np.ones(self.rows, dtype=bool)
+        for column in [*self.numeric, *(coded.values for coded in self.coded)]:
+            if column is not None:
+                finite &= np.isfinite(column.high)
+        return finite
+
+    def dense(self) -> Floats:
+        """(rows, coefficients): the model matrix, with no column for an absent intercept."""
+        matrix = np.zeros((self.width + 1, self.rows))
+        matrix[0] = 1.0
+        for place, column in zip(self.places, self.numeric, strict=True):
+            matrix[place] = column.high
+        for coded in self.coded:
+            places = np.append(coded.places, self.width)[coded.codes]
+            matrix[places, np.arange(self.rows)] = coded.weigh(np.ones(self.rows))
+        return matrix[0 if self.intercept else 1 : self.width].T
+
+    def _centred(self, centre: Floats) -> Floats:
+        block = np.empty((len(self.numeric) + 1, self.rows))
+        block[0] = 1.0
+        for k, (place, column) in enumerate(zip(self.places, self.numeric, strict=True), 1):
+            block[k] = shifted(column, centre[place])
+        return block
+
+    def times(self, centre: Floats, matrix: Floats) -> Floats:
+        """(columns − centre) @ matrix. Only numeric columns have a centre."""
+        product: Floats = self._centred(centre).T @ matrix[[0, *self.places]]
+        for coded in self.coded:
+            product += coded.weigh(coded.pick(matrix))
+        return product
+
+    def times_precisely(self, centre: Floats, matrix: DoubleDouble, norms: Floats) -> DoubleDouble:
+        """As `times`, for a product that cancels. `norms` are powers of two near the columns'."""
+        places = [0, *self.places]
+        block = DoubleDouble.zeros(len(places), self.rows)
+        block[0] = 1.0
+        for k, column in enumerate(self.numeric, 1):
+            block[k] = column - centre[places[k]]
+        balance = norms[places, None]
+        product = block.scaled(1 / balance).T @ matrix[places].scaled(balance)
+        for coded in self.coded:
+            part = DoubleDouble(coded.pick(matrix.high), coded.pick(matrix.rest))
+            product = product + (part if coded.values is None else part * coded.values[:, None])
+        return product
+
+    def quadratic(self, centre: Floats, matrix: Floats) -> Floats:
+        """Each centred row's z′ matrix z, at a cost that does not grow with a factor's levels."""
+        places = [0, *self.places]
+        block = self._centred(centre)
+        total: Floats = np.einsum("kn,kn->n", matrix[np.ix_(places, places)] @ block, block)
+        for index, coded in enumerate(self.coded):
+            inner = 2 * np.einsum("nk,kn->n", coded.pick(matrix[:, places]), block)
+            inner += coded.weigh(coded.pick(np.diag(matrix)))
+            for other in self.coded[:index]:
+                pairs = np.pad(matrix[np.ix_(coded.places, other.places)], (0, 1))
+                inner += 2 * other.weigh(pairs[coded.codes, other.codes])
+            total += coded.weigh(inner)
+        return total

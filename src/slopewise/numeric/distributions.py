@@ -1,0 +1,33 @@
+"""The t and F distributions. SciPy is imported on first use."""
+
+from typing import Any
+
+import numpy as np
+
+from slopewise.errors import InputError
+
+
+def check_level(level: float) -> float:
+    if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
+        raise InputError(f"The level must lie between 0 and 1, such as 0.95; it is {level!r}.")
+    return float(level)
+
+
+def t_p_value(t: Any, df: float) -> Any:
+    """Two-sided."""
+    from scipy.special import stdtr
+
+    return 2 * stdtr(df, -np.abs(t))
+
+
+def t_critical(level: float, df: float) -> float:
+    """The multiple of a standard error that gives a two-sided interval; NaN if df is 0."""
+    from scipy.special import stdtrit
+
+    return -float(stdtrit(df, (1 - level) / 2))
+
+
+def f_p_value(f: Any, df_effect: Any, df_residual: float) -> Any:
+    from scipy.special import fdtrc
+
+    return fdtrc(df_effect, df_residual, f)

@@ -1,0 +1,103 @@
+"""Weighted cross-products of shifted columns: precisely, or fast and with an error bound."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+import numpy as np
+
+from slopewise.numeric.double_double import (
+    SLICE_ROWS,
+    DoubleDouble,
+    Floats,
+    Integers,
+    power_of_two_above,
+    slices,
+)
+
+
+class Kernel(Enum):
+    PRECISE = "precise"
+    FAST = "fast"  # through BLAS, which needs no start-up
+    COMPILED = "compiled"  # the same sums as FAST, through Numba
+
+    @property
+    def error(self) -> float:
+        """The error in a cross-product, relative to the norms of its two shifted columns."""
+        return {"precise": 2.0**-102, "fast": 2.0**-49, "compiled": 2.0**-50}[self.value]
+
+
+def cross_products(
+    columns: Sequence[DoubleDouble], shifts: Floats, weights: Floats | None, kernel: Kernel
+) -> DoubleDouble:
+    """Z′WZ for Z = [1, columns − shifts]."""
+    if kernel is Kernel.PRECISE:
+        return _precise(columns, shifts, weights)
+    # A power or product is shifted before it is rounded, so that its offset costs no digits.
+    plain = [shifted(c, s) if c.low is not None else c.high for c, s in zip(columns, shifts, strict=True)]
+    shifts = np.where([column.low is None for column in columns], shifts, 0.0)
+    if kernel is Kernel.FAST:
+        return _fast(plain, shifts, weights)
+    from slopewise.numeric import compiled
+
+    return compiled.cross_products(plain, shifts, weights)
+
+
+def shifted(column: DoubleDouble, shift: float) -> Floats:
+    return column.high - shift if column.low is None else (column.high - shift) + column.low
+
+
+def _precise(columns: Sequence[DoubleDouble], shifts: Floats, weights: Floats | None) -> DoubleDouble:
+    width, rows = len(columns) + 1, len(columns[0].high)
+    total = DoubleDouble.zeros(width, width)
+    for start in range(0, rows, SLICE_ROWS):
+        window = slice(start, start + SLICE_ROWS)
+        block = DoubleDouble.zeros(width, min(SLICE_ROWS, rows - start))
+        block[0] = 1.0
+        for k, column in enumerate(columns, 1):
+            block[k] = column[window] - shifts[k - 1]
+        if weights is not None:
+            block = block * DoubleDouble(weights[window]).sqrt()
+        cut = slices(block).reshape(4 * width, -1)
+        pairs = (cut @ cut.T).reshape(4, width, 4, width).transpose(1, 3, 0, 2)
+        total = total + DoubleDouble(pairs.reshape(width, width, 16)).sum()
+    return total
+
+
+def _fast(columns: Sequence[Floats], shifts: Floats, weights: Floats | None) -> DoubleDouble:
+    width, rows = len(columns) + 1, len(columns[0])
+    buffer = np.ones((width, SLICE_ROWS))
+    sums = np.empty((-(-rows // SLICE_ROWS), width, width))
+    for index, start in enumerate(range(0, rows, SLICE_ROWS)):
+        window = slice(start, start + SLICE_ROWS)
+        block = buffer[:, : rows - start]
+        for k, column in enumerate(columns, 1):
+            np.subtract(column[window], shifts[k - 1], out=block[k])
+        if weights is not None:
+            block[1:] *= np.sqrt(weights[window], out=block[0])
+        np.matmul(block, block.T, out=sums[index])
+    return DoubleDouble(sums.transpose(1, 2, 0)).sum()
+
+
+def grouped_products(
+    groups: Integers, size: int, factors: Sequence[DoubleDouble], kernel: Kernel
+) -> DoubleDouble:
+    """For each of `size` groups, the sum over its rows of the product of `factors`."""
+    if not factors:
+        return DoubleDouble(np.bincount(groups, minlength=size).astype(np.float64))
+    precise = kernel is Kernel.PRECISE
+    product = factors[0]
+    for factor in factors[1:]:
+        product = product * factor if precise else DoubleDouble(product.high * factor.high)
+    # Parts rounded to a coarse enough grid add up with no rounding, in any order.
+    bits = 52 - len(groups).bit_length()
+    rest = product.high
+    rounder = power_of_two_above(max(rest.max(), -rest.min())) * 1.5 * 2.0 ** (52 - bits)
+    total = DoubleDouble.zeros(size)
+    for _ in range(2 if precise else 1):
+        piece = (rest + rounder) - rounder
+        rest = rest - piece
+        total = total + np.bincount(groups, piece, size)
+        rounder *= 2.0**-bits
+    if product.low is not None:
+        total = total + np.bincount(groups, product.low, size)
+    return total + np.bincount(groups, rest, size)

@@ -1,0 +1,27 @@
+"""The rows that were left out, and why."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+NAMED_ROWS = 100
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    rows: int = 0
+    gaps: Mapping[str, int] = field(default_factory=dict)  # by column; a row may have several
+    zero_weight: int = 0
+    first_rows: tuple[int, ...] = ()
+
+    def merge(self, other: LeftOut) -> LeftOut:
+        if not other.rows:
+            return self
+        return LeftOut(
+            self.rows + other.rows,
+            dict(Counter(self.gaps) + Counter(other.gaps)),
+            self.zero_weight + other.zero_weight,
+            tuple(sorted(self.first_rows + other.first_rows)[:NAMED_ROWS]),
+        )
