@@ -6,12 +6,25 @@ from typing import TYPE_CHECKING, Any
 from slopewise.errors import InputError
 
 if TYPE_CHECKING:
-    pass
+    from slopewise.api.bayes import bayes
+    from slopewise.api.demo import demo
+    from slopewise.api.fit import fit
+    from slopewise.api.linear import Fit
+    from slopewise.api.matrix import matrix
+    from slopewise.api.predict import load, predict
 
 # Each name is imported on first use, so that a command loads only what it runs.
-_HOMES: dict[str, str] = {}
+_HOMES = {
+    "Fit": "linear",
+    "bayes": "bayes",
+    "demo": "demo",
+    "fit": "fit",
+    "load": "predict",
+    "matrix": "matrix",
+    "predict": "predict",
+}
 
-__all__ = ["InputError"]
+__all__ = ["Fit", "InputError", "bayes", "demo", "fit", "load", "matrix", "predict"]
 
 
 def __getattr__(name: str) -> Any:

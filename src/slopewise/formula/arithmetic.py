@@ -100,7 +100,11 @@ def why_undefined(node: Expression, row: Values, constants: Constants) -> tuple[
         (part for part in walk(node) if _undefined(part, row, constants)),
         node,
     )
-    cells = [f"{quoted(name)} is {float(row[name].high):.15g}" for name in columns_of(failing) if name in row]
+    cells = [
+        f"{quoted(name)} is {float(row[name].high):.15g}"
+        for name in columns_of(failing)
+        if name in row
+    ]
     where = f" when {' and '.join(cells[:4])}" if cells else ""
     if isinstance(failing, Column):
         return f"{quoted(failing.name)} is infinite ({float(row[failing.name].high)})", (

@@ -70,7 +70,11 @@ class BackTransform:
                 else:
                     possible &= step.side * values >= 0
                     size = np.abs(np.maximum(step.side * values, 0.0))
-                    values = np.log(size) / step.a if step.kind == "log" else step.b * size ** (1 / step.a)
+                    values = (
+                        np.log(size) / step.a
+                        if step.kind == "log"
+                        else step.b * size ** (1 / step.a)
+                    )
         return values, possible
 
 
@@ -112,7 +116,9 @@ def _undoing(
             spread = constants[f"sd({inner})"][0] if function == "scale" else 1.0
             return [_Step("line", -constants[f"mean({inner})"][0] / spread, 1 / spread)]
         case Call(function) if function in _LOG_BASES:
-            return [_Step("exp", _LOG_BASES[function])] + [_Step("line", 1.0)] * (function == "log1p")
+            return [_Step("exp", _LOG_BASES[function])] + [_Step("line", 1.0)] * (
+                function == "log1p"
+            )
         case Call("exp"):
             return [_Step("log", 1.0)]
         case Call("sqrt"):
@@ -126,10 +132,14 @@ def _undoing(
 
             if operators == ("^",):
                 if at == 1:
-                    return [_Step("log", math.log(with_inner(1.0)))] if with_inner(1.0) > 0 else None
+                    return (
+                        [_Step("log", math.log(with_inner(1.0)))] if with_inner(1.0) > 0 else None
+                    )
                 return _root(float(evaluate(operands[1], {}, constants).high), sign)
             if operators[0] in "+-":
-                return [_Step("line", with_inner(0.0), -1.0 if at and operators[at - 1] == "-" else 1.0)]
+                return [
+                    _Step("line", with_inner(0.0), -1.0 if at and operators[at - 1] == "-" else 1.0)
+                ]
             rest = _root(-1.0, sign) if at and operators[at - 1] == "/" else []
             return None if rest is None else [_Step("line", 0.0, with_inner(1.0)), *rest]
     return None

@@ -47,8 +47,13 @@ def level_names(values: pl.Series) -> list[str]:
         return ["TRUE" if value else "FALSE" for value in values]
     if values.dtype.is_float():
         digits = 7 if values.dtype == pl.Float32 else 15
-        return [str(int(v)) if v.is_integer() and abs(v) < 1e19 else f"{v:.{digits}g}" for v in values]
-    return [str(value).removesuffix(" 00:00:00") if values.dtype.is_temporal() else str(value) for value in values]
+        return [
+            str(int(v)) if v.is_integer() and abs(v) < 1e19 else f"{v:.{digits}g}" for v in values
+        ]
+    return [
+        str(value).removesuffix(" 00:00:00") if values.dtype.is_temporal() else str(value)
+        for value in values
+    ]
 
 
 def distinct(column: pl.Series) -> pl.Series:

@@ -185,7 +185,11 @@ def _not_allowed(function: str) -> str:
     word = function.lower()
     word = _OTHER_SPELLINGS.get(word, word.rpartition(".")[2])
     near = get_close_matches(word, [name.lower() for name in FUNCTIONS], 1, 0.75)
-    hint = f"Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?" if near else _BACKTICKS
+    hint = (
+        f"Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?"
+        if near
+        else _BACKTICKS
+    )
     return (
         f"The function {quoted(function)} is not allowed. {hint}\n"
         f"The functions are {', '.join(FUNCTIONS)}."

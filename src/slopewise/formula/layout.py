@@ -66,8 +66,12 @@ def lay_out(formula: Formula, levels: Mapping[str, Sequence[str]]) -> Layout:
         places: dict[tuple[Part, ...], list[int]] = {}
         for backwards in product(*reversed(choices)):
             parts = backwards[::-1]
-            coefficients.append(Coefficient(":".join(p.name for p in parts), term_label(term), parts))
-            places.setdefault(tuple(p for p in parts if p.level is None), []).append(len(coefficients))
+            coefficients.append(
+                Coefficient(":".join(p.name for p in parts), term_label(term), parts)
+            )
+            places.setdefault(tuple(p for p in parts if p.level is None), []).append(
+                len(coefficients)
+            )
         factors = tuple((v.label, int(v.label in omitted)) for v in term if v.label in levels)
         strands += [Strand(numbers, factors, np.array(at)) for numbers, at in places.items()]
     first = [Coefficient(INTERCEPT, INTERCEPT, ())] if formula.intercept else []

@@ -64,7 +64,9 @@ class _Distinct:
     seen: pl.Series
 
     def merge(self, other: _Distinct) -> _Distinct:
-        return _Distinct(_few(pl.concat([self.used, other.used])), _few(pl.concat([self.seen, other.seen])))
+        return _Distinct(
+            _few(pl.concat([self.used, other.used])), _few(pl.concat([self.seen, other.seen]))
+        )
 
 
 def _few(column: pl.Series) -> pl.Series:
@@ -79,7 +81,9 @@ def _distinct_values(design: Design, factors: list[Variable], batch: Batch) -> A
         used = _few(observations.batch.frame[name])
         # Refuse at once, not after a pass over a huge table.
         _refuse_many(factor, len(used))
-        found.append(_Distinct(used, _few(batch.frame[name]) if observations.left_out.rows else used))
+        found.append(
+            _Distinct(used, _few(batch.frame[name]) if observations.left_out.rows else used)
+        )
     return Several(Sums(len(observations)), observations.left_out, *found)
 
 
@@ -87,7 +91,8 @@ def _refuse_many(factor: Variable, levels: int) -> None:
     if levels > MOST_LEVELS:
         raise InputError(
             f"{quoted(factor.columns[0])} has more than the limit of {MOST_LEVELS:,} levels, so it "
-            f"looks like an ID. Leave it out (after a dot, write - {factor.label}) or group its values."
+            f"looks like an ID. Leave it out (after a dot, write - {factor.label}) or group "
+            "its values."
         )
 
 
@@ -148,7 +153,9 @@ class _Lesson:
 
 
 def _learned_arguments(node: Expression) -> list[Expression]:
-    return [part.inner for part in walk(node) if isinstance(part, Call) and part.function in LEARNED]
+    return [
+        part.inner for part in walk(node) if isinstance(part, Call) and part.function in LEARNED
+    ]
 
 
 def _next_lessons(design: Design) -> list[_Lesson]:
@@ -173,7 +180,9 @@ def _moments(design: Design, lessons: list[_Lesson], batch: Batch) -> Any:
         batch = batch.filter(weights_of(design, batch) != 0)
     summaries = []
     for lesson in lessons:
-        x = evaluate(lesson.argument, values_of(batch.frame, columns_of(lesson.argument)), design.constants)
+        x = evaluate(
+            lesson.argument, values_of(batch.frame, columns_of(lesson.argument)), design.constants
+        )
         if x.high.ndim == 0:
             x = DoubleDouble(np.full(len(batch), x.high))
         x = x[np.isfinite(x.high)]

@@ -117,7 +117,8 @@ def _weightless(design: Design, batch: Batch, complete: Flags) -> Flags:
     if (wrong := complete & ~((weights >= 0) & (weights < np.inf))).any():
         row = int(np.argmax(wrong))
         if np.isfinite(weights[row]):
-            cause = f"the weight {quoted(design.weights.label.strip('`'))} is negative ({weights[row]:.15g})"
+            name = quoted(design.weights.label.strip("`"))
+            cause = f"the weight {name} is negative ({weights[row]:.15g})"
             mend = "Correct it, or give the row weight 0 to leave it out."
         else:
             values = values_of(batch.frame, design.weights.columns)

@@ -26,7 +26,7 @@ from slopewise.formula.observations import Observations
 from slopewise.formula.variables import Variable
 from slopewise.numeric.double_double import Floats
 
-# Spreadsheets and R save 15 digits, so a double read from a file may be 16 times coarser than 2^-52.
+# Spreadsheets and R save 15 digits, so a double from a file may be 16 times coarser than 2^-52.
 DOUBLE_ROUNDING = 2.0**-48
 FLOAT32_ROUNDING = 2.0**-23
 _SAMPLE = 128
@@ -61,7 +61,9 @@ def _powers(node: Expression, power: float) -> Iterator[tuple[Atom, float]]:
             for sign, operand in zip(("*", *operators), operands, strict=True):
                 yield from _powers(operand, power if sign == "*" else -power)
         case Chain((base, exponent), ("^",)) if (
-            (times := literal(exponent)) is not None and times.is_integer() and abs(times) <= HIGHEST_EXACT_POWER
+            (times := literal(exponent)) is not None
+            and times.is_integer()
+            and abs(times) <= HIGHEST_EXACT_POWER
         ):
             yield from _powers(base, power * times)
         case _:
@@ -75,7 +77,9 @@ def atoms(design: Design) -> dict[Atom, Floats]:
     found: dict[Atom, Floats] = {}
     for part, places in [*owners, (Part(design.formula.response), np.array([width]))]:
         orthogonal = part.variable.kind == "poly" and not part.variable.raw
-        for atom, power in [(part, 1.0)] if orthogonal else _powers(part.variable.expression, part.degree):
+        for atom, power in (
+            [(part, 1.0)] if orthogonal else _powers(part.variable.expression, part.degree)
+        ):
             found.setdefault(atom, np.zeros(width + 1))[places] += power
     return found
 

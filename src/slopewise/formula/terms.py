@@ -52,7 +52,9 @@ def term_label(term: Term) -> str:
     return ":".join(part.label for part in term)
 
 
-def bound(node: Expression, find: Callable[[str], str | None], resolve: Callable[[str], str]) -> Expression:
+def bound(
+    node: Expression, find: Callable[[str], str | None], resolve: Callable[[str], str]
+) -> Expression:
     """With each name as the table spells it. `pi` is the number unless it names a column."""
 
     def change(column: Column) -> Expression:
@@ -67,11 +69,15 @@ def read_formula(text: str, table: Table) -> Formula:
     left, right = (bound(side, table.find, table.resolve) for side in parse_sides(text))
     response = variable(left, text)
     if response.kind == "poly" or not response.columns:
-        raise syntax_error(text, left.at, "The response must be a column, or arithmetic on columns.")
+        raise syntax_error(
+            text, left.at, "The response must be a column, or arithmetic on columns."
+        )
     expansion = _Expansion(text, [name for name in table.names if name not in response.columns])
     found = sorted(expansion.terms(right), key=len)
     terms = tuple(tuple(expansion.variables[index] for index in sorted(term)) for term in found)
-    if any(bare(part.expression) == bare(left) and len(term) == 1 for term in terms for part in term):
+    if any(
+        bare(part.expression) == bare(left) and len(term) == 1 for term in terms for part in term
+    ):
         raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
     if not terms and not expansion.intercept:
         raise InputError("The formula has no terms and no intercept. Add a predictor.")

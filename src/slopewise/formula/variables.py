@@ -62,7 +62,9 @@ def arithmetic(node: Expression, text: str) -> Expression:
         elif isinstance(part, Call) and part.function in ("factor", "C", "poly"):
             cause = f"{part.function}() makes a whole term, so it cannot stand inside arithmetic."
         elif isinstance(part, Call) and part.options:
-            other = " For other bases there are log2() and log10()." if part.function == "log" else ""
+            other = (
+                " For other bases there are log2() and log10()." if part.function == "log" else ""
+            )
             cause = f"{part.function}() takes one argument.{other}"
         if cause:
             raise syntax_error(text, part.at, cause)

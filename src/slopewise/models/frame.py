@@ -88,11 +88,15 @@ def _checked(design: Design, rows: int, batch: Batch) -> Iterator[Observations]:
         yield observations
 
 
-def _merged(design: Design, task: Callable[[Observations], Merged], rows: int, batch: Batch) -> Merged:
+def _merged(
+    design: Design, task: Callable[[Observations], Merged], rows: int, batch: Batch
+) -> Merged:
     return merged(map(task, _checked(design, rows, batch)))
 
 
-def _listed(design: Design, task: Callable[[Observations], Result], rows: int, batch: Batch) -> list[Result]:
+def _listed(
+    design: Design, task: Callable[[Observations], Result], rows: int, batch: Batch
+) -> list[Result]:
     return list(map(task, _checked(design, rows, batch)))
 
 

@@ -15,7 +15,7 @@ from slopewise.engine.fold import Merged
 from slopewise.errors import InputError
 from slopewise.formula.design import Design
 from slopewise.formula.observations import Observations
-from slopewise.models.frame import ModelFrame
+from slopewise.models.frame import ModelFrame, Result
 from slopewise.models.least_squares import LeastSquares, least_squares
 from slopewise.models.residuals import Residuals
 from slopewise.models.solution import Solution
@@ -70,10 +70,21 @@ class LinearModel:
         """A further pass over the fitted rows, which notices if they have changed."""
         watched = partial(_watched, self.solution, task)
         summary, seen = self.frame.fold(watched, label, rows).parts
-        self.confirm(*seen.total)
+        self._confirm(*seen.total)
         return summary
 
-    def confirm(self, rows: float, sse: float) -> None:
+    def rows(self) -> pl.DataFrame:
+        """Each fitted row's figures, in the table's order."""
+        tables, seen = [], np.zeros(2)
+        watched = partial(_watched, self.solution, _row_figures)
+        for result in self.frame.each(watched, "Measuring each row"):
+            tables.append(result.parts[0])
+            seen += result.parts[1].total
+        self._confirm(*seen)
+        table = pl.concat(tables)
+        return table if self.frame.order is None else table.sort("row")
+
+    def _confirm(self, rows: float, sse: float) -> None:
         if rows != self.solution.rows or not math.isclose(sse, self.solution.sse, rel_tol=1e-6):
             raise InputError("The data has changed since the fit. Fit the model again.")
 
@@ -173,7 +184,9 @@ class LinearModel:
         df: dict[str, int] = {}
         squares: dict[str, float] = {}
         shares = solution.sequential_squares * bool(self.explained)
-        for coefficient, aliased, share in zip(self.design.coefficients, solution.aliased, shares, strict=True):
+        for coefficient, aliased, share in zip(
+            self.design.coefficients, solution.aliased, shares, strict=True
+        ):
             if coefficient.parts and not aliased:
                 df[coefficient.term] = df.get(coefficient.term, 0) + 1
                 squares[coefficient.term] = squares.get(coefficient.term, 0.0) + share
@@ -206,9 +219,15 @@ def _ratio(top: float, bottom: float) -> float:
     return top / bottom if bottom > 0 else math.nan
 
 
+def _row_figures(rows: Residuals) -> pl.DataFrame:
+    names = ("fitted", "residual", "leverage", "studentised", "cooks_distance")
+    figures = {name: getattr(rows, name) for name in names}
+    return pl.DataFrame({"row": rows.observations.numbers, **figures}, nan_to_null=True)
+
+
 def _watched(
-    solution: Solution, task: Callable[[Residuals], Merged], observations: Observations
-) -> Several[Merged, Sums]:
+    solution: Solution, task: Callable[[Residuals], Result], observations: Observations
+) -> Several[Result, Sums]:
     rows = Residuals(observations, solution)
     return Several(task(rows), Sums(np.array([len(observations), rows.weighted @ rows.weighted])))
 
@@ -216,4 +235,6 @@ def _watched(
 def fit_linear(frame: ModelFrame, level: float = 0.95) -> LinearModel:
     fit = least_squares(frame)
     training = Training(frame, fit)
-    return LinearModel(frame.design, fit.solution, level, fit.left_out, frame.vanished, None, training)
+    return LinearModel(
+        frame.design, fit.solution, level, fit.left_out, frame.vanished, None, training
+    )

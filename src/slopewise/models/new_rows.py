@@ -35,7 +35,9 @@ class _Renamed:
         return pl.DataFrame([frame[theirs].alias(ours) for ours, theirs in self.names.items()])
 
 
-def new_source(design: Design, table: Table, run: Run, also: Mapping[str, Role] | None = None) -> Source:
+def new_source(
+    design: Design, table: Table, run: Run, also: Mapping[str, Role] | None = None
+) -> Source:
     """The predictors, read as the fit read them and under its names; the weights if present."""
     variables = list(design.formula.variables)
     if design.weights and all(table.find(name) for name in design.weights.columns):
@@ -106,7 +108,10 @@ def new_rows(design: Design, batch: Batch) -> NewRows:
     values = values_of(frame, design.numeric_columns)
     columns = design.columns(values, codes, len(batch))
     undefined = usable & ~columns.finite()
-    reasons = [why_unusable(design, design.numeric, values, row)[0] for row in np.flatnonzero(undefined)[:_MOST_EXPLAINED]]
+    reasons = [
+        why_unusable(design, design.numeric, values, row)[0]
+        for row in np.flatnonzero(undefined)[:_MOST_EXPLAINED]
+    ]
     notes.add(undefined, reasons + ["a predictor is undefined"] * (undefined.sum() - len(reasons)))
     usable &= ~undefined
     if not usable.all():

@@ -42,7 +42,9 @@ class Predictor:
     def back(self) -> BackTransform | None:
         """None if predictions must stay on the model's scale."""
         design = self.model.design
-        return back_transform(design.formula.response.expression, design.constants, self.reach.ranges)
+        return back_transform(
+            design.formula.response.expression, design.constants, self.reach.ranges
+        )
 
     @property
     def is_transformed(self) -> bool:
@@ -67,15 +69,21 @@ class Predictor:
             extrapolated = self._extrapolated(rows, distances, determined)
             weights = new_weights(model, rows)
             spread = solution.sigma * np.sqrt(distances)
-            margin = t_critical(level, solution.df_residual) * np.hypot(spread, solution.sigma / np.sqrt(weights))
+            margin = t_critical(level, solution.df_residual) * np.hypot(
+                spread, solution.sigma / np.sqrt(weights)
+            )
             if model.sandwich is not None:
                 spread = model.spread_of(solution.whiten(rows.columns))
-            figures = self._figures(rows, fitted, margin, t_critical(level, model.df) * spread, weights)
+            figures = self._figures(
+                rows, fitted, margin, t_critical(level, model.df) * spread, weights
+            )
         if not solution.df_residual:
             rows.note(determined, "no intervals: the fit has no residual degrees of freedom")
         elif model.sandwich is not None and model.sandwich.reason:
             rows.note(determined, "no interval for the mean: the robust errors are undefined")
-        table = {name: rows.spread(np.where(np.isfinite(v), v, np.nan)) for name, v in figures.items()}
+        table = {
+            name: rows.spread(np.where(np.isfinite(v), v, np.nan)) for name, v in figures.items()
+        }
         flags = rows.spread(np.where(determined, extrapolated, np.nan))
         return pl.DataFrame(table, nan_to_null=True).with_columns(
             pl.Series("extrapolated", flags, nan_to_null=True).cast(pl.Boolean), rows.notes.texts
@@ -103,7 +111,9 @@ class Predictor:
         figures = {"prediction": prediction}
         figures["low"], figures["high"] = self.in_own_units(fitted, margin)
         figures["mean_low"], figures["mean_high"] = self.in_own_units(fitted, mean_margin)
-        rows.note(np.isinf(list(figures.values())).any(axis=0), "an empty figure has no finite bound")
+        rows.note(
+            np.isinf(list(figures.values())).any(axis=0), "an empty figure has no finite bound"
+        )
         if self.is_transformed:
             figures["median"], figures["mean"] = prediction, self._mean(rows, fitted, weights)
         return {**figures, "fitted": on_scale}
@@ -133,7 +143,10 @@ def new_weights(model: LinearModel, rows: NewRows) -> Floats:
     if all(name in rows.batch.frame for name in design.weights.columns):
         weights = weights_of(design, rows.batch)
     usable = (weights > 0) & (weights < np.inf)
-    rows.note(~usable, f"an interval for a new observation needs a positive weight in {design.weights.label}")
+    rows.note(
+        ~usable,
+        f"an interval for a new observation needs a positive weight in {design.weights.label}",
+    )
     return np.where(usable, weights, np.nan)
 
 
@@ -155,14 +168,20 @@ def _survey(rate: float, rows: Residuals) -> Several[Reach, Sums, Sums]:
 def predictor_of(model: LinearModel) -> Predictor:
     design, response = model.design, model.design.formula.response
     # A log is undone alike whatever the response's range, so any range will do to find its rate.
-    guess = back_transform(response.expression, design.constants, dict.fromkeys(response.columns, (1.0, 1.0)))
+    guess = back_transform(
+        response.expression, design.constants, dict.fromkeys(response.columns, (1.0, 1.0))
+    )
     rate = guess.rate if guess and design.weights is None else None
-    reach, moments, growth = model.fold(partial(_survey, rate or 0.0), "Measuring the data's reach").parts
+    reach, moments, growth = model.fold(
+        partial(_survey, rate or 0.0), "Measuring the data's reach"
+    ).parts
     plain = Predictor(replace(model, training=None), reach, None)
     if not plain.is_transformed:
         return plain
     if rate and math.isfinite(growth.total):
-        smearing = Smearing(np.zeros(0), np.zeros(0), math.log1p(growth.total / model.solution.rows) / rate)
+        smearing = Smearing(
+            np.zeros(0), np.zeros(0), math.log1p(growth.total / model.solution.rows) / rate
+        )
     else:
         smearing = Smearing(*stand_ins(moments.total), None)
     return replace(plain, smearing=smearing)

@@ -163,7 +163,7 @@ class Solution:
         return distances
 
     def determines(self, columns: Columns, distances: Floats) -> Flags:
-        """Whether each row keeps the relations that aliased some columns, as it must to be predicted."""
+        """Whether each row keeps the relations that aliased some columns, and so is predictable."""
         places = np.flatnonzero(self.aliased) + self._model.start
         if not len(places):
             return np.ones(columns.rows, dtype=bool)
@@ -176,7 +176,7 @@ class Solution:
 
 
 def solve(products: CrossProducts, intercept: bool, rounding: Rounding | None = None) -> Solution:
-    """The least-squares fit of the last column on the others. Of collinear columns, the later goes."""
+    """The fit of the last column on the others. Of collinear ones, the later goes."""
     size = len(products.shifts)
     effects = (rounding or Rounding.of_doubles(size)).effects
     products = products.about(np.where(products.numeric & intercept, products.means, 0.0))
@@ -234,7 +234,9 @@ def _digits(solution: Solution, noise: Floats, precise: bool) -> float:
         if not solution.is_exact:
             inverse = solution.root @ (solution._whitener.high.T * noise[:-1])
             # An estimate that is statistically zero is held to its standard error.
-            sizes = np.fmax(np.abs(solution.estimates), solution.sigma * np.linalg.norm(solution.root, axis=1))
+            sizes = np.fmax(
+                np.abs(solution.estimates), solution.sigma * np.linalg.norm(solution.root, axis=1)
+            )
             errors.append((np.linalg.norm(inverse, axis=1) * doubts[-1] / sizes)[~solution.aliased])
     worst = float(np.concatenate(errors).max(initial=1e-16))
     return max(0.0, -math.log10(worst)) if worst < math.inf else 0.0

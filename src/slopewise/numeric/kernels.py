@@ -33,7 +33,9 @@ def cross_products(
     if kernel is Kernel.PRECISE:
         return _precise(columns, shifts, weights)
     # A power or product is shifted before it is rounded, so that its offset costs no digits.
-    plain = [shifted(c, s) if c.low is not None else c.high for c, s in zip(columns, shifts, strict=True)]
+    plain = [
+        shifted(c, s) if c.low is not None else c.high for c, s in zip(columns, shifts, strict=True)
+    ]
     shifts = np.where([column.low is None for column in columns], shifts, 0.0)
     if kernel is Kernel.FAST:
         return _fast(plain, shifts, weights)
@@ -46,7 +48,9 @@ def shifted(column: DoubleDouble, shift: float) -> Floats:
     return column.high - shift if column.low is None else (column.high - shift) + column.low
 
 
-def _precise(columns: Sequence[DoubleDouble], shifts: Floats, weights: Floats | None) -> DoubleDouble:
+def _precise(
+    columns: Sequence[DoubleDouble], shifts: Floats, weights: Floats | None
+) -> DoubleDouble:
     width, rows = len(columns) + 1, len(columns[0].high)
     total = DoubleDouble.zeros(width, width)
     for start in range(0, rows, SLICE_ROWS):

@@ -60,7 +60,9 @@ class Batch:
         return self.labels
 
     def filter(self, keep: Flags) -> Batch:
-        return Batch(self.frame.filter(keep) if self.frame.width else self.frame, self.numbers[keep])
+        return Batch(
+            self.frame.filter(keep) if self.frame.width else self.frame, self.numbers[keep]
+        )
 
     def slice(self, start: int, stop: int) -> Batch:
         return Batch(self.frame.slice(start, stop - start), self.labels[start:stop])

@@ -48,7 +48,9 @@ class CrossProducts:
                     _add_factors(matrix, columns, response, shifts, weights, kernel)
         errors = kernel.error * np.diag(matrix.high)
         log_weights = 0.0 if weights is None else float(np.log(weights).sum())
-        return CrossProducts(columns.rows, matrix, shifts, numeric, errors, kernel.error, log_weights)
+        return CrossProducts(
+            columns.rows, matrix, shifts, numeric, errors, kernel.error, log_weights
+        )
 
     @property
     def weight(self) -> float:

@@ -1,0 +1,122 @@
+"""What a fitted model can do, whatever its method: predict, and be saved."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+
+from slopewise.api.inputs import announce, run_on
+from slopewise.api.shown import Shown
+from slopewise.engine.fold import each_partition
+from slopewise.files import PathLike
+from slopewise.formula.design import Design
+from slopewise.models.frame import batch_rows
+from slopewise.models.new_rows import new_source
+from slopewise.models.storage import Stored, write_model
+from slopewise.numeric.distributions import check_level
+from slopewise.sources.base import ReadOptions, Role, Run, Source, Table
+from slopewise.sources.opening import Data, open_table
+from slopewise.summaries.base import Batch
+
+
+class Fitted(Shown):
+    """`inputs` are the files that it came from, which none of its outputs may overwrite."""
+
+    design: Design
+    inputs: Sequence[Path]
+
+    @property
+    def formula(self) -> str:
+        return self.design.formula.text
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+
+    @abstractmethod
+    def _stored(self) -> Stored:
+        """The model as plain data, with its "method"."""
+
+    @abstractmethod
+    def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
+        """A picklable function that gives one row, with a "note", for each of a batch's."""
+
+    @abstractmethod
+    def prediction_guide(self, level: float | None = None) -> list[str]:
+        """Sentences that explain the columns of `predict`."""
+
+    def _further_columns(self, table: Table) -> dict[str, Role]:
+        """Columns that prediction uses if it has them, besides the predictors and weights."""
+        return {}
+
+    def save(self, path: PathLike) -> None:
+        write_model(path, self._stored(), self.inputs)
+
+    def predict(self, data: Data, *, level: float | None = None, **options: Any) -> pl.DataFrame:
+        """One row for each of the table's. A row that cannot be predicted is null, with a note."""
+        return pl.concat(self.predictions(data, level=level, **options))
+
+    def predictions(
+        self,
+        data: Data,
+        *,
+        level: float | None = None,
+        client: Any = None,
+        scheduler: str | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> "Predictions":
+        """As `predict`, but a frame at a time, for a table larger than memory."""
+        task = self._predicting(None if level is None else check_level(level))
+        table, run = open_table(data, **reading), run_on(client, scheduler)
+        source = new_source(self.design, table, run, self._further_columns(table))
+        announce(source.notes)
+        return Predictions(
+            table, source, run, partial(_in_pieces, task, batch_rows(self.design.layout.width))
+        )
+
+
+def _in_pieces(task: Callable[[Batch], pl.DataFrame], rows: int, batch: Batch) -> pl.DataFrame:
+    return pl.concat(map(task, batch.pieces(rows)))
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """Iterating computes them, in row order."""
+
+    table: Table
+    source: Source
+    run: Run
+    task: Callable[[Batch], pl.DataFrame]
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return each_partition(self.source, self.task, self.run, "Predicting")
+
+    def beside_input(self) -> Iterator[pl.DataFrame]:
+        """The table's own columns first. One that shares a result's name gains "_input"."""
+        copied = self.table.select(dict.fromkeys(self.table.names, Role.AS_IS), self.run)
+        inputs = each_partition(copied, _frame_of, self.run, "Copying")
+        held = next(inputs)
+        for results in self:
+            # The two selections may be cut into partitions at different rows.
+            while held.height < results.height:
+                held = pl.concat([held, next(inputs)])
+            own, held = held[: results.height], held[results.height :]
+            yield own.rename(_renamed(own.columns, results.columns)).hstack(results)
+
+
+def _frame_of(batch: Batch) -> pl.DataFrame:
+    return batch.frame
+
+
+def _renamed(theirs: Sequence[str], ours: Sequence[str]) -> dict[str, str]:
+    names = {}
+    for name in theirs:
+        if name in ours:
+            names[name] = f"{name}_input"
+            while names[name] in theirs:
+                names[name] += "_input"
+    return names

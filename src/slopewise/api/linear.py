@@ -1,0 +1,168 @@
+"""The result of a least-squares fit."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from slopewise.api.fitted import Fitted
+from slopewise.figures import percent
+from slopewise.models.linear import LinearModel
+from slopewise.models.prediction import Predictor, predictor_of
+from slopewise.models.storage import Stored
+from slopewise.models.stored_linear import restore_linear, store_linear
+from slopewise.models.undefined import reasons
+from slopewise.present.document import Document
+from slopewise.present.meaning import meanings
+from slopewise.present.request import Request
+from slopewise.present.summary import summary_blocks
+from slopewise.summaries.base import Batch
+
+
+def _defined(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+class Fit(Fitted):
+    """A linear model. A figure that is undefined is None, and `undefined` gives the reasons."""
+
+    def __init__(
+        self,
+        model: LinearModel,
+        request: Request,
+        inputs: Sequence[Path] = (),
+        checks: bool = False,
+    ) -> None:
+        self.model, self.request, self.inputs, self._checks = model, request, inputs, checks
+        self.design = model.design
+
+    @staticmethod
+    def restored(stored: Stored, inputs: Sequence[Path]) -> Fit:
+        predictor = restore_linear(stored)
+        fit = Fit(predictor.model, Request("fit", predictor.model.design.formula.text), inputs)
+        fit.predictor = predictor
+        return fit
+
+    @property
+    def terms(self) -> pl.DataFrame:
+        """name, estimate, std_error, t, p_value, low and high of each coefficient."""
+        return self.model.terms.clone()
+
+    @property
+    def anova(self) -> pl.DataFrame:
+        """Sequential sums of squares: each term after those before it."""
+        return self.model.anova.clone()
+
+    @property
+    def n(self) -> int:
+        return self.model.solution.rows
+
+    @property
+    def rows_dropped(self) -> int:
+        return self.model.left_out.rows
+
+    @property
+    def df_residual(self) -> int:
+        return self.model.solution.df_residual
+
+    @property
+    def sigma(self) -> float | None:
+        """The residual standard error."""
+        return _defined(self.model.solution.sigma)
+
+    @property
+    def sse(self) -> float:
+        return self.model.solution.sse
+
+    @property
+    def mse(self) -> float | None:
+        """SSE over the residual degrees of freedom."""
+        return _defined(self.model.mse)
+
+    @property
+    def r_squared(self) -> float | None:
+        return _defined(self.model.r_squared)
+
+    @property
+    def adj_r_squared(self) -> float | None:
+        return _defined(self.model.adj_r_squared)
+
+    @property
+    def f(self) -> float | None:
+        return _defined(self.model.f)
+
+    @property
+    def f_p_value(self) -> float | None:
+        return _defined(self.model.f_p_value)
+
+    @property
+    def aic(self) -> float | None:
+        return _defined(self.model.aic)
+
+    @property
+    def bic(self) -> float | None:
+        return _defined(self.model.bic)
+
+    @property
+    def undefined(self) -> list[str]:
+        return reasons(self.model)
+
+    def rows(self) -> pl.DataFrame:
+        """row, fitted, residual, leverage, studentised and cooks_distance of each row used."""
+        return self.model.rows()
+
+    @cached_property
+    def predictor(self) -> Predictor:
+        return predictor_of(self.model)
+
+    def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
+        return partial(self.predictor.predict, level=level or self.model.level)
+
+    def prediction_guide(self, level: float | None = None) -> list[str]:
+        share, predictor = percent(level or self.model.level, 6), self.predictor
+        centre = "median" if predictor.is_transformed else "mean"
+        guide = [
+            f"low to high is the {share} interval for a new observation, and mean_low to "
+            f"mean_high the one for the {centre} of such rows."
+        ]
+        if predictor.back is not None and predictor.is_transformed:
+            guide.append(
+                f"All are in the units of {predictor.back.column}: prediction is the median, and "
+                "mean is the smearing-corrected mean, which is the one to add up."
+            )
+        return guide
+
+    def _stored(self) -> Stored:
+        return {"method": "least-squares", **store_linear(self.predictor)}
+
+    def document(self) -> Document:
+        return Document(self.formula, summary_blocks(self.model))
+
+    def to_dict(self) -> dict[str, Any]:
+        model = self.model
+        figures = (
+            *("formula", "n", "rows_dropped", "df_residual", "sigma", "r_squared"),
+            *("adj_r_squared", "f", "f_p_value", "aic", "bic", "sse", "mse"),
+        )
+        return {
+            "method": "least-squares",
+            **{name: getattr(self, name) for name in figures},
+            "level": model.level,
+            "terms": model.terms.to_dicts(),
+            "meanings": [sentence or None for sentence in meanings(model)],
+            "anova": model.anova.to_dicts(),
+            "left_out": {
+                "missing": dict(model.left_out.gaps),
+                "zero_weight": model.left_out.zero_weight,
+                "first_rows": list(model.left_out.first_rows),
+                "vanished_levels": dict(model.vanished),
+            },
+            "undefined": self.undefined,
+            "findings": [],
+            "remedies": [],
+        }

@@ -1,0 +1,47 @@
+"""Opening a saved model, and predicting from one."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from slopewise.api.fitted import Fitted
+from slopewise.api.linear import Fit
+from slopewise.errors import InputError
+from slopewise.files import PathLike
+from slopewise.models.storage import Stored, read_model
+from slopewise.sources.opening import Data
+from slopewise.sources.writing import check_writable, write_table
+
+
+def load(path: PathLike) -> Any:
+    """The model that `save` wrote, of the same class as it was."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"A model is a fit or the path of a saved one, not a {type(path).__name__}."
+        )
+
+    def restore(stored: Stored) -> Fitted:
+        kind = {"least-squares": Fit}[stored["method"]]
+        return kind.restored(stored, ())
+
+    return read_model(path, restore)
+
+
+def predict(
+    model: Fitted | PathLike, data: Data, *, out: PathLike | None = None, **options: Any
+) -> pl.DataFrame | None:
+    """Predict each row of `data`, from a fit or a saved model.
+
+    With `out`, a .csv, .tsv, .parquet or .xlsx file, the rows are written there beside the
+    table's own columns, in bounded memory, and nothing is returned.
+    """
+    fitted: Fitted = model if isinstance(model, Fitted) else load(model)
+    if out is None:
+        return fitted.predict(data, **options)
+    inputs = [*fitted.inputs, *([] if isinstance(model, Fitted) else [Path(model)])]
+    check_writable(out, inputs)
+    predictions = fitted.predictions(data, **options)
+    write_table(out, predictions.beside_input(), [*inputs, *predictions.table.paths])
+    return None

@@ -1,0 +1,39 @@
+from typing import Any
+
+import click
+
+from slopewise.cli._shared import (
+    json_flag,
+    level_flag,
+    reading_flags,
+    scheduler_flag,
+    show,
+    show_json,
+    tell,
+)
+
+
+@click.command("fit")
+@click.argument("formula")
+@click.argument("data", nargs=-1, required=True)
+@click.option("--weights", metavar="COL", help="A column of weights, or arithmetic such as 1/x^2.")
+@click.option("--order", metavar="COL", help="The column that puts the rows in time order.")
+@level_flag
+@click.option("--checks/--no-checks", default=True, help="Check the fit and suggest remedies.")
+@click.option("--save", metavar="MODEL.json", help="Save the model, for predict and calibrate.")
+@scheduler_flag
+@json_flag
+@reading_flags
+def command(formula: str, data: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Fit a formula to a table, and say whether to believe it.
+
+    \b
+      slopewise fit "sales ~ spend" example:advertising
+      slopewise fit "log(price) ~ area * zone" homes.csv --report homes.html
+    """
+    from slopewise.api.fit import fit
+
+    result = fit(formula, data, **options)
+    show_json(result.to_dict()) if as_json else show(str(result))
+    for path in filter(None, [options["save"]]):
+        tell(f"Wrote {path}.")

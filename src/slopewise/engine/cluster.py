@@ -1,0 +1,106 @@
+"""Runs work on a Dask cluster. Workers read their own partitions and return only summaries."""
+
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from slopewise.engine.progress import tracked
+from slopewise.errors import InputError, quoted
+
+CONNECTION_SECONDS = 10
+TASKS_A_THREAD = 4  # in flight, which bounds the results that wait to be merged
+
+
+class Cluster:
+    """An ordered map, so that the merged result is the same whichever worker did what."""
+
+    remote = True
+
+    def __init__(self, client: Any) -> None:
+        if not hasattr(client, "submit") or not hasattr(client, "nthreads"):
+            raise InputError(
+                "client= takes a dask.distributed.Client. For an address use scheduler=."
+            )
+        self.client = client
+
+    @staticmethod
+    def at(address: str) -> "Cluster":
+        try:
+            from distributed import Client
+        except ImportError as error:
+            raise InputError(
+                'A cluster needs Dask. Install the extra: pip install ".[dask]"'
+            ) from error
+        try:
+            client = Client(address, timeout=CONNECTION_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot reach a Dask scheduler at {quoted(address)}. Check the address, such as "
+                "tcp://127.0.0.1:8786, and that `dask scheduler` is running there."
+            ) from error
+        cluster = Cluster(client)
+        weakref.finalize(cluster, client.close)
+        return cluster
+
+    def __call__(
+        self, function: Callable[[Any], Any], items: Sequence[Any], label: str
+    ) -> Iterator[Any]:
+        return tracked(self._in_order(function, items), len(items), label)
+
+    def _threads(self) -> int:
+        try:
+            self.client.wait_for_workers(1, timeout=CONNECTION_SECONDS)
+        except TimeoutError as error:
+            raise InputError(
+                "The Dask cluster has no workers. Start one with `dask worker`."
+            ) from error
+        return max(1, sum(self.client.nthreads().values()))
+
+    def _in_order(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
+        ahead = TASKS_A_THREAD * self._threads()
+        started: deque[Any] = deque()
+        try:
+            for item in items:
+                started.append(self.client.submit(_Task(function, item), pure=False))
+                if len(started) > ahead:
+                    yield _result(started.popleft())
+            while started:
+                yield _result(started.popleft())
+        finally:
+            if started:
+                self.client.cancel(list(started))
+
+
+class _Task:
+    """Opaque to Dask, which would otherwise search the arguments for tasks and keys."""
+
+    __name__ = "slopewise"
+
+    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
+        self.function, self.item = function, item
+
+    def __call__(self) -> Any:
+        return self.function(self.item)
+
+
+def _result(future: Any) -> Any:
+    from concurrent.futures import CancelledError
+
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker as error:
+        raise InputError(
+            "Several workers in turn died on the same part of the table. Give them more memory, "
+            "and check that each has this version of slopewise."
+        ) from error
+    except CancelledError as error:
+        raise InputError(
+            "The Dask scheduler stopped or cancelled the work. Run it again."
+        ) from error
+    except ModuleNotFoundError as error:
+        raise InputError(
+            f"A worker lacks {error.name}. Install slopewise on every worker."
+        ) from error

@@ -1,0 +1,50 @@
+"""What the user asked for, so that it can be written back as a command to paste."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Request:
+    """`files` is empty for a table in memory, which gets a Python call instead of a command."""
+
+    function: str
+    formula: str | None
+    files: tuple[str, ...] = ()
+    options: Mapping[str, Any] = field(default_factory=dict)  # keyword arguments; None is unset
+
+    def command(self, formula: str | None = None, **changes: Any) -> str:
+        """The request again, perhaps with another formula or other options."""
+        first = [text for text in [formula or self.formula] if text]
+        options = {key: v for key, v in {**self.options, **changes}.items() if v not in (None, ())}
+        if not self.files:
+            keywords = [f"{key}={_literal(value)}" for key, value in options.items()]
+            return f"sw.{self.function}({', '.join([*map(_literal, first), 'data', *keywords])})"
+        words = [*first, *self.files]
+        for key, value in options.items():
+            flag = "--" + key.rstrip("_").replace("_", "-")
+            for item in value if isinstance(value, list | tuple) else [value]:
+                words += [flag] if item is True else [flag, str(item)]
+        return " ".join(["slopewise", self.function, *map(_shell_word, words)])
+
+
+def file_names(data: object) -> tuple[str, ...]:
+    """The paths as the user gave them, or none for a table in memory."""
+    items = data if isinstance(data, list | tuple) else [data]
+    return tuple(os.fspath(item) for item in items if isinstance(item, str | os.PathLike))
+
+
+def _literal(value: object) -> str:
+    plain = isinstance(value, str) and value.isprintable() and not re.search(r'["\\]', value)
+    return f'"{value}"' if plain else repr(value)
+
+
+def _shell_word(word: str) -> str:
+    """Double quotes work in every shell, but only single ones keep `, $ and ! as text."""
+    if shlex.quote(word) == word or re.search(r'["`$!\\]', word):
+        return shlex.quote(word)
+    return f'"{word}"'
