@@ -1,0 +1,1 @@
+"""The explorer: one offline page on which to play with a regression."""

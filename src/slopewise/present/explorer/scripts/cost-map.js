@@ -1,0 +1,62 @@
+// The contours of the cost over slope and intercept, where each line is a dot.
+
+const dotOf = (line) => [line.slope, line.intercept];
+
+class CostMap {
+  /** `choose(line)` is called when the dot is dragged, nudged or sent somewhere by a tap. */
+  constructor(chart, label, choose) {
+    this.chart = chart;
+    const move = ([slope, intercept]) => choose({ slope, intercept });
+    this.handle = new Handle(chart, "yours", label, move);
+    makeDraggable(chart, () => [[this.handle]]);
+    chart.svg.addEventListener("click", (event) => {
+      const pixel = pixelOf(event, chart.svg);
+      const point = chart.point(pixel);
+      const onDot = Math.hypot(...minus(chart.pixel(this.handle.at), pixel)) <= REACH.touch;
+      if (onDot || String(chart.inside(point)) !== String(point)) return;
+      move(point);
+      chart.redraw();
+    });
+  }
+
+  /** Choose axes around the best line that hold `line`, and contours out to `least` at least. */
+  aim(bowl, line, least) {
+    this.radius = Math.max(least, 1.15 * bowl.distance(line));
+    const slopes = this.radius / bowl.spread;
+    const intercepts = slopes * Math.hypot(bowl.spread, bowl.mean);
+    this.slopes = [bowl.best.slope - slopes, bowl.best.slope + slopes];
+    this.intercepts = [bowl.best.intercept - intercepts, bowl.best.intercept + intercepts];
+  }
+
+  holds({ slope, intercept }) {
+    return slope === clamp(slope, ...this.slopes) && intercept === clamp(intercept, ...this.intercepts);
+  }
+
+  /** Axes on which a unit is equally long, so that steps cross the contours at right angles. */
+  get evenAxes() {
+    const [wide, tall] = this.chart.room;
+    const length = ([low, high]) => high - low;
+    const unit = Math.max(length(this.slopes) / wide, length(this.intercepts) / tall);
+    const around = (range, pixels) => [-0.5, 0.5].map((side) => between(range, 0.5) + side * unit * pixels);
+    return [around(this.slopes, wide), around(this.intercepts, tall)];
+  }
+
+  draw(bowl, line, [slopes, intercepts] = [this.slopes, this.intercepts]) {
+    const { chart } = this;
+    chart.frame({ name: "slope b₁", range: slopes }, { name: "intercept b₀", range: intercepts });
+    const costs = sequence(9, (i) => Number((bowl.least + ((i + 1) * this.radius / 6) ** 2).toPrecision(3)));
+    const contours = costs
+      .filter((cost) => cost > bowl.least)
+      .map((cost) => ({ cost, distance: Math.sqrt(cost - bowl.least) }));
+    const angles = evenly([0, 2 * Math.PI], 97);
+    for (const { distance } of contours) {
+      const ring = angles.map((a) => bowl.lineAt(distance * Math.cos(a), distance * Math.sin(a)));
+      chart.polygon(ring.map(dotOf), "contour");
+    }
+    for (const { cost, distance } of contours.filter((_, i) => i === 2 || i === 4)) {
+      chart.label(dotOf(bowl.lineAt(0, distance)), figure(cost, 3), "tick middle outlined", [0, 4]);
+    }
+    chart.paths([[dotOf(bowl.best)]], "best", "m-5,-5l10,10m0,-10l-10,10");
+    this.handle.put(dotOf(line));
+  }
+}

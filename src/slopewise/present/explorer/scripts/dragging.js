@@ -1,0 +1,89 @@
+// Moving things on a chart by mouse, touch or keyboard.
+
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
+const REACH = { mouse: 14, touch: 26 }; // pixels within which a press takes hold
+
+/** Call `nudge(right, up)` for each arrow key; Shift makes the step five times as long. */
+function onArrows(element, nudge) {
+  element.addEventListener("keydown", (event) => {
+    if (!(event.key in ARROWS) || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    nudge(...ARROWS[event.key].map((step) => step * (event.shiftKey ? 5 : 1)));
+  });
+}
+
+function pixelOf(event, svg) {
+  const { left, top } = svg.getBoundingClientRect();
+  return [event.clientX - left, event.clientY - top];
+}
+
+/** On a press, `begin(pixel, reach)` may return a function, which is told how far the drag has gone. */
+function onDrag(svg, begin) {
+  let drag = null;
+  svg.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0 || !event.isPrimary) return;
+    const from = pixelOf(event, svg);
+    const move = begin(from, REACH[event.pointerType] ?? REACH.touch);
+    drag = move && { from, move };
+    if (drag) svg.setPointerCapture(event.pointerId);
+  });
+  svg.addEventListener("pointermove", (event) => {
+    if (drag && event.isPrimary) drag.move(minus(pixelOf(event, svg), drag.from));
+  });
+  svg.addEventListener("lostpointercapture", (event) => {
+    if (event.target === svg) drag = null;
+  });
+  // A finger that holds nothing scrolls the page as usual.
+  svg.addEventListener("touchstart", (event) => drag && event.preventDefault(), { passive: false });
+}
+
+/** A ring on a chart that takes the keyboard's focus and calls `move(point)` when it is moved. */
+class Handle {
+  constructor(chart, style, label, move) {
+    Object.assign(this, { chart, move });
+    this.shape = addShape(chart.svg, "g", {
+      class: `handle ${style}`,
+      tabindex: 0,
+      role: "application",
+      "aria-label": label,
+    });
+    addShape(this.shape, "circle", { r: 15, class: "halo" });
+    addShape(this.shape, "circle", { r: 8, class: "ring" });
+    onArrows(this.shape, (right, up) => {
+      const [x, y] = this.at;
+      const step = (range) => (range[1] - range[0]) / 100;
+      move(chart.inside([x + right * step(chart.x), y + up * step(chart.y)]));
+      chart.redraw();
+    });
+  }
+
+  /** A handle whose point is off the chart waits at the edge, where it can still be reached. */
+  put(point) {
+    this.at = this.chart.inside(point);
+    this.shape.setAttribute("transform", `translate(${this.chart.place(this.at)})`);
+  }
+}
+
+/**
+ * Let a press take hold of the nearest thing within reach. `things(point)` lists groups of
+ * {at, move}; a later group is tried only when nothing in an earlier one is near.
+ */
+function makeDraggable(chart, things) {
+  function nearest(pixel, reach) {
+    const gap = (thing) => Math.hypot(...minus(chart.pixel(thing.at), pixel));
+    const near = things(chart.point(pixel)).map((group) => group.filter((t) => gap(t) <= reach));
+    return near.find((group) => group.length)?.reduce((a, b) => (gap(b) < gap(a) ? b : a));
+  }
+  onDrag(chart.svg, (pixel, reach) => {
+    const thing = nearest(pixel, reach);
+    if (!thing) return null;
+    const from = chart.pixel(thing.at);
+    return (moved) => {
+      thing.move(chart.inside(chart.point(minus(from, moved, -1))));
+      chart.redraw();
+    };
+  });
+  chart.svg.addEventListener("mousemove", (event) => {
+    chart.svg.style.cursor = nearest(pixelOf(event, chart.svg), REACH.mouse) ? "grab" : "";
+  });
+}

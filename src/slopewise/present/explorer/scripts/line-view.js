@@ -1,0 +1,200 @@
+// View 1: move a line or the points, and see the squares, the contours and the parabola.
+
+// Beyond this many SDs between zero and the data, the contours close up into one stroke.
+const FAR_FROM_ZERO = 8;
+
+function lineView() {
+  const panel = new Panel("line");
+  const { controls } = panel;
+  const scatter = panel.chart("scatter");
+  const parabola = panel.chart("parabola");
+  let data, xs, ys, middle, ruler, bowl, line, chosen;
+
+  const held = () => controls.hold.checked;
+  const height = (x) => heightOf(line, measure(x, ruler));
+  const grips = () => [0.14, 0.86].map((share) => between(scatter.x, share));
+
+  const map = new CostMap(
+    panel.chart("contours"),
+    "Your line as a dot. Left and right change its slope, up and down its intercept.",
+    (to) => (line = held() ? { ...line, slope: to.slope } : to),
+  );
+  const ends = ["Left", "Right"].map((side, i) =>
+    new Handle(scatter, "yours", `${side} end of your line. Up and down move it.`, ([, y]) => {
+      const [x, other] = [grips()[i], grips()[1 - i]];
+      turnThrough([x, y], held() ? ruler.origin : other);
+    }),
+  );
+  const point = new Handle(
+    scatter,
+    "chosen",
+    "A point. The arrow keys move it; Enter chooses the next, Shift and Enter the one before.",
+    (to) => movePoint(chosen, to),
+  );
+  const bead = new Handle(
+    parabola,
+    "yours",
+    "Your line on the parabola. Left and right change its slope.",
+    ([slope]) => (line = { ...line, slope }),
+  );
+
+  /** Turn the line about its point at `pivot`, until it passes through (x, y). */
+  function turnThrough([x, y], pivot) {
+    if (Math.abs(x - pivot) < (scatter.x[1] - scatter.x[0]) / 100) return;
+    const slope = (y - height(pivot)) / (x - pivot);
+    line = { slope, intercept: height(pivot) - slope * measure(pivot, ruler) };
+  }
+
+  function slideThrough([x, y]) {
+    if (held()) turnThrough([x, y], ruler.origin);
+    else line = { ...line, intercept: line.intercept + y - height(x) };
+  }
+
+  function movePoint(index, [x, y]) {
+    const moved = xs.with(index, x);
+    // Points in one vertical stack have no best line.
+    if (spread(moved) > spread(data.x.values) / 100) xs = moved;
+    ys = ys.with(index, y);
+    chosen = index;
+    bowl = new Bowl(xs, ys, ruler);
+  }
+
+  function chooseRuler() {
+    const before = ruler;
+    ruler = controls.centre.checked ? middle : AS_GIVEN;
+    line = remeasure(line, before, ruler);
+    bowl = new Bowl(xs, ys, ruler);
+    aim();
+  }
+
+  const aim = () => map.aim(bowl, line, 1.8 * spread(data.y.values));
+  const target = () => (held() ? bowl.bestWith(line.intercept) : bowl.best);
+
+  function reset() {
+    [xs, ys] = [data.x.values, data.y.values];
+    chosen = 0;
+    ruler = middle = { origin: roundWithin(mean(xs), spread(xs)), unit: 1 };
+    if (data.x.date && spread(xs) > 3) middle.origin = Math.round(middle.origin);
+    controls.centre.checked = data.intercept && Math.abs(mean(xs)) > FAR_FROM_ZERO * spread(xs);
+    controls.hold.checked = !data.intercept;
+    bowl = new Bowl(xs, ys, ruler);
+    const start = bowl.lineAt(-0.3 * spread(ys), (bowl.best.slope < 0 ? 0.5 : -0.5) * spread(ys));
+    line = {
+      intercept: roundWithin(start.intercept, spread(ys)),
+      slope: roundWithin(start.slope, (10 * spread(ys)) / spread(xs)),
+    };
+    if (!data.intercept) [ruler, line] = [AS_GIVEN, { intercept: 0, slope: line.slope }];
+    chooseRuler();
+  }
+
+  makeDraggable(scatter, ([x]) => [
+    [...ends, ...xs.map((_, i) => ({ at: [xs[i], ys[i]], move: (to) => movePoint(i, to) }))],
+    [{ at: [x, height(x)], move: slideThrough }],
+  ]);
+  makeDraggable(parabola, () => [[bead]]);
+  point.shape.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    chosen = (chosen + (event.shiftKey ? xs.length - 1 : 1)) % xs.length;
+    panel.draw();
+  });
+  panel.on({
+    intercept: (intercept) => (line = { ...line, intercept }),
+    slope: (slope) => (line = { ...line, slope }),
+    centre: chooseRuler,
+    best: () => (line = target()),
+    reset,
+  });
+  panel.watch("hold", "reveal");
+  panel.offerRows(() => ({ x: xs, y: ys }));
+
+  function drawScatter() {
+    scatter.frame(
+      { ...data.x, range: padded(data.x.values, 0.15) },
+      { ...data.y, range: padded(data.y.values, 0.2) },
+    );
+    const opacity = clamp(1.2 / Math.sqrt(xs.length), 0.02, 0.2);
+    xs.forEach((x, i) => {
+      const rise = clamp(scatter.pixel([x, height(x)])[1] - scatter.pixel([x, ys[i]])[1], -1e4, 1e4);
+      // Each square lies on the side of its residual that the line leaves free.
+      const run = line.slope < 0 ? rise : -rise;
+      const square = scatter.paths([[[x, ys[i]]]], "square", `v${rise}h${run}v${-rise}Z`);
+      setAttributes(square, { "fill-opacity": opacity, "stroke-opacity": 2 * opacity });
+    });
+    if (xs.length <= 200) scatter.paths(xs.map((x, i) => [[x, ys[i]], [x, height(x)]]), "yours thin");
+    if (controls.reveal.checked) scatter.curve((x) => heightOf(bowl.best, measure(x, ruler)), "best dashed");
+    scatter.curve(height, "yours");
+    scatter.dots(zip(xs, ys), "points");
+    grips().forEach((x, i) => ends[i].put([x, height(x)]));
+    point.put([xs[chosen], ys[chosen]]);
+  }
+
+  function drawCosts() {
+    if (!map.holds(line) || !map.holds(bowl.best)) aim();
+    map.draw(bowl, line);
+    map.chart.curve(() => line.intercept, held() ? "yours thin" : "yours thin dotted");
+    const cost = (slope) => bowl.cost({ ...line, slope });
+    const lowest = bowl.bestWith(line.intercept);
+    const top = Math.max(bowl.least + map.radius ** 2, 1.25 * bowl.cost(line));
+    parabola.frame({ name: "slope b₁", range: map.slopes }, { name: "cost J", range: [0, top] });
+    // Points crowd near the foot, since far from x = 0 the parabola is very narrow.
+    const width = Math.sqrt(top) / Math.hypot(bowl.mean, bowl.spread);
+    const slopes = evenly([lowest.slope - width, lowest.slope + width], 81);
+    parabola.path(slopes.map((slope) => [slope, cost(slope)]), "yours");
+    parabola.dots([[lowest.slope, bowl.cost(lowest)]], "points hollow", 3.5);
+    bead.put([line.slope, bowl.cost(line)]);
+  }
+
+  function verdict() {
+    const close = (other) => bowl.cost(line) - bowl.cost(other) <= 1e-9 * spread(data.y.values) ** 2;
+    if (close(bowl.best)) return "This is the least-squares line: no other line has less total area.";
+    if (held() && close(target())) {
+      return "This is the foot of the parabola, the best slope for this intercept. Free the intercept to do better.";
+    }
+    if (bowl.cost(line) < 1.05 * bowl.least) return "Close: within 5% of the least possible cost.";
+    const [higher, tilt] = bowl.offset(line);
+    if (!held() && Math.abs(higher) > Math.abs(tilt)) {
+      return `The squares would shrink if the line were ${higher > 0 ? "lower" : "higher"}.`;
+    }
+    return `The squares would shrink with a ${line.slope > target().slope ? "lower" : "higher"} slope.`;
+  }
+
+  function showReadings() {
+    const level = (value) => [value, digitsWithin(value, spread(data.y.values))];
+    const usual = remeasure(bowl.best, ruler, AS_GIVEN);
+    const origin = data.x.date ? `− ${cell(ruler.origin, data.x)}` : signed(-ruler.origin, 15);
+    const rounded = (value, column) => cell(roundWithin(value, spread(column.values) / 10), column);
+    panel.fill("intercept", ...level(line.intercept));
+    panel.fill("slope", line.slope);
+    panel.reveal({ centred: ruler === middle, revealed: controls.reveal.checked });
+    panel.show({
+      x: ruler === middle ? `(x ${origin})` : "x",
+      origin: cell(middle.origin, data.x),
+      intercept: level(line.intercept),
+      slope: line.slope,
+      sse: bowl.cost(line) * xs.length,
+      cost: bowl.cost(line),
+      "half-cost": bowl.cost(line) / 2,
+      "best-intercept": level(bowl.best.intercept),
+      "best-slope": bowl.best.slope,
+      "best-sse": bowl.fit.sse,
+      "best-cost": bowl.least,
+      "best-half-cost": bowl.least / 2,
+      usual: `ŷ = ${figure(...level(usual.intercept))} ${signed(usual.slope, digitsWithin(mean(xs), spread(xs)))} x`,
+      point: `Row ${data.rows[chosen]}: x = ${rounded(xs[chosen], data.x)}, y = ${rounded(ys[chosen], data.y)}, `
+        + `residual ${figure(roundWithin(ys[chosen] - height(xs[chosen]), spread(data.y.values) / 100), 4)}`,
+      verdict: verdict(),
+    });
+  }
+
+  panel.drawWith(() => {
+    drawScatter();
+    drawCosts();
+    showReadings();
+  });
+
+  return (pair) => {
+    data = pair;
+    reset();
+    panel.draw();
+  };
+}
