@@ -45,6 +45,7 @@ class Drawn:
     predictors: list[Column]
     rows: list[int]  # their numbers in the table
     intercept: bool
+    sampled: bool
 
 
 def page(title: str, summary: str, notes: Sequence[str], tables: Sequence[Drawn]) -> str:

@@ -13,8 +13,9 @@ function onArrows(element, nudge) {
 }
 
 function pixelOf(event, svg) {
-  const { left, top } = svg.getBoundingClientRect();
-  return [event.clientX - left, event.clientY - top];
+  const { left, top, width } = svg.getBoundingClientRect();
+  const enlarged = width / svg.clientWidth;
+  return [(event.clientX - left) / enlarged, (event.clientY - top) / enlarged];
 }
 
 /** On a press, `begin(pixel, reach)` may return a function, which is told how far the drag has gone. */

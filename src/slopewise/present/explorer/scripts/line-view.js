@@ -8,7 +8,7 @@ function lineView() {
   const { controls } = panel;
   const scatter = panel.chart("scatter");
   const parabola = panel.chart("parabola");
-  let data, xs, ys, middle, ruler, bowl, line, chosen;
+  let data, xs, ys, middle, ruler, bowl, line, chosen, stacked, cutWidth;
 
   const held = () => controls.hold.checked;
   const height = (x) => heightOf(line, measure(x, ruler));
@@ -51,10 +51,12 @@ function lineView() {
   }
 
   function movePoint(index, [x, y]) {
-    const moved = xs.with(index, x);
-    // Points in one vertical stack have no best line.
-    if (spread(moved) > spread(data.x.values) / 100) xs = moved;
-    ys = ys.with(index, y);
+    const tidy = (to, from, { values }) =>
+      Math.abs(to - from) < spread(values) / 1000 ? from : roundWithin(to, spread(values));
+    const moved = xs.with(index, tidy(x, xs[index], data.x));
+    stacked = spread(moved) < spread(data.x.values) / 100;
+    if (!stacked) xs = moved;
+    ys = ys.with(index, tidy(y, ys[index], data.y));
     chosen = index;
     bowl = new Bowl(xs, ys, ruler);
   }
@@ -67,7 +69,11 @@ function lineView() {
     aim();
   }
 
-  const aim = () => map.aim(bowl, line, 1.8 * spread(data.y.values));
+  function aim() {
+    map.aim(bowl, line, 1.8 * spread(data.y.values));
+    cutWidth = map.radius / Math.hypot(bowl.mean, bowl.spread);
+  }
+
   const target = () => (held() ? bowl.bestWith(line.intercept) : bowl.best);
 
   function reset() {
@@ -101,7 +107,10 @@ function lineView() {
     intercept: (intercept) => (line = { ...line, intercept }),
     slope: (slope) => (line = { ...line, slope }),
     centre: chooseRuler,
-    best: () => (line = target()),
+    best: () => {
+      line = target();
+      aim();
+    },
     reset,
   });
   panel.watch("hold", "reveal");
@@ -121,7 +130,7 @@ function lineView() {
       setAttributes(square, { "fill-opacity": opacity, "stroke-opacity": 2 * opacity });
     });
     if (xs.length <= 200) scatter.paths(xs.map((x, i) => [[x, ys[i]], [x, height(x)]]), "yours thin");
-    if (controls.reveal.checked) scatter.curve((x) => heightOf(bowl.best, measure(x, ruler)), "best dashed");
+    if (controls.reveal.checked) scatter.curve((x) => heightOf(target(), measure(x, ruler)), "best dashed");
     scatter.curve(height, "yours");
     scatter.dots(zip(xs, ys), "points");
     grips().forEach((x, i) => ends[i].put([x, height(x)]));
@@ -134,18 +143,20 @@ function lineView() {
     map.chart.curve(() => line.intercept, held() ? "yours thin" : "yours thin dotted");
     const cost = (slope) => bowl.cost({ ...line, slope });
     const lowest = bowl.bestWith(line.intercept);
-    const top = Math.max(bowl.least + map.radius ** 2, 1.25 * bowl.cost(line));
-    parabola.frame({ name: "slope b₁", range: map.slopes }, { name: "cost J", range: [0, top] });
-    // Points crowd near the foot, since far from x = 0 the parabola is very narrow.
-    const width = Math.sqrt(top) / Math.hypot(bowl.mean, bowl.spread);
-    const slopes = evenly([lowest.slope - width, lowest.slope + width], 81);
-    parabola.path(slopes.map((slope) => [slope, cost(slope)]), "yours");
+    // It has its own slope axis, since far from x = 0 it is much narrower than the contours' map.
+    const off = Math.abs(line.slope - lowest.slope);
+    if (off > 1.01 * cutWidth) cutWidth = 1.3 * off;
+    const width = Math.max(cutWidth, 1e-12 * Math.abs(lowest.slope));
+    const range = [lowest.slope - width, lowest.slope + width];
+    parabola.frame({ name: "slope b₁", range }, { name: "cost J", range: [0, 1.05 * cost(range[0])] });
+    parabola.curve(cost, "yours", 81);
     parabola.dots([[lowest.slope, bowl.cost(lowest)]], "points hollow", 3.5);
     bead.put([line.slope, bowl.cost(line)]);
   }
 
   function verdict() {
     const close = (other) => bowl.cost(line) - bowl.cost(other) <= 1e-9 * spread(data.y.values) ** 2;
+    if (stacked) return "That point stops short of the others: if all shared one x, no slope would be best.";
     if (close(bowl.best)) return "This is the least-squares line: no other line has less total area.";
     if (held() && close(target())) {
       return "This is the foot of the parabola, the best slope for this intercept. Free the intercept to do better.";
@@ -160,12 +171,14 @@ function lineView() {
 
   function showReadings() {
     const level = (value) => [value, digitsWithin(value, spread(data.y.values))];
-    const usual = remeasure(bowl.best, ruler, AS_GIVEN);
+    const best = target();
+    const usual = remeasure(best, ruler, AS_GIVEN);
     const origin = data.x.date ? `− ${cell(ruler.origin, data.x)}` : signed(-ruler.origin, 15);
-    const rounded = (value, column) => cell(roundWithin(value, spread(column.values) / 10), column);
+    const rounded = (value, column) =>
+      column.date ? cell(value, column) : figure(value, digitsWithin(value, spread(column.values)) + 1);
     panel.fill("intercept", ...level(line.intercept));
     panel.fill("slope", line.slope);
-    panel.reveal({ centred: ruler === middle, revealed: controls.reveal.checked });
+    panel.reveal({ centred: ruler === middle, revealed: controls.reveal.checked, held: held() });
     panel.show({
       x: ruler === middle ? `(x ${origin})` : "x",
       origin: cell(middle.origin, data.x),
@@ -174,11 +187,11 @@ function lineView() {
       sse: bowl.cost(line) * xs.length,
       cost: bowl.cost(line),
       "half-cost": bowl.cost(line) / 2,
-      "best-intercept": level(bowl.best.intercept),
-      "best-slope": bowl.best.slope,
-      "best-sse": bowl.fit.sse,
-      "best-cost": bowl.least,
-      "best-half-cost": bowl.least / 2,
+      "best-intercept": level(best.intercept),
+      "best-slope": best.slope,
+      "best-sse": bowl.cost(best) * xs.length,
+      "best-cost": bowl.cost(best),
+      "best-half-cost": bowl.cost(best) / 2,
       usual: `ŷ = ${figure(...level(usual.intercept))} ${signed(usual.slope, digitsWithin(mean(xs), spread(xs)))} x`,
       point: `Row ${data.rows[chosen]}: x = ${rounded(xs[chosen], data.x)}, y = ${rounded(ys[chosen], data.y)}, `
         + `residual ${figure(roundWithin(ys[chosen] - height(xs[chosen]), spread(data.y.values) / 100), 4)}`,
@@ -190,6 +203,7 @@ function lineView() {
     drawScatter();
     drawCosts();
     showReadings();
+    stacked = false;
   });
 
   return (pair) => {

@@ -16,7 +16,8 @@ function startTabs() {
   function open(tab) {
     select(tab);
     tab.focus();
-    location.replace(`#${tabs.indexOf(tab) + 1}`);
+    // In a notebook's frame, a change of address would load the notebook itself.
+    if (location.protocol !== "about:") location.replace(`#${tabs.indexOf(tab) + 1}`);
   }
 
   const followAddress = () => {
@@ -46,6 +47,7 @@ function startViews() {
       y: table.response,
       rows: table.rows,
       intercept: table.intercept,
+      sampled: table.sampled,
       label: `${table.response.name} against ${x.name}`,
     })),
   );
@@ -59,5 +61,9 @@ function startViews() {
   load();
 }
 
+document.querySelector("header a").addEventListener("click", (event) => {
+  event.preventDefault();
+  document.getElementById("about").scrollIntoView();
+});
 startViews();
 startTabs();

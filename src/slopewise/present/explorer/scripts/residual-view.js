@@ -107,6 +107,9 @@ function residualView() {
   function verdict(fit) {
     const remedy = controls.remedy.value;
     if (fit.sse === 0) return "The fit is exact: every residual is zero, so Durbin–Watson is undefined.";
+    if (table().sampled) {
+      return "Look for a bow or a fan. Durbin–Watson is undefined, since the rows of a sample are not neighbours.";
+    }
     if (!pattern()) return "Look for a bow, a fan or long runs. For a tested verdict, run slopewise fit.";
     if (remedy === "none") return pattern().looks;
     if (remedy !== pattern().mend) return pattern().hint;
@@ -155,7 +158,7 @@ function residualView() {
     panel.show({
       "r-squared": [fit?.rSquared ?? NaN, 4],
       sigma: [fit?.sigma ?? NaN, 4],
-      "durbin-watson": [fit ? durbinWatson(fit.residuals) : NaN, 3],
+      "durbin-watson": [fit && !shown.sampled ? durbinWatson(fit.residuals) : NaN, 3],
       verdict: fit ? verdict(fit) : result.reason,
     });
   });
