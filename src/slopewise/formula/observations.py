@@ -125,4 +125,4 @@ def _weightless(design: Design, batch: Batch, complete: Flags) -> Flags:
             cause, mend = why_unusable(design, [design.weights], values, row)
             cause = f"the weight {cause}"
         raise InputError(f"Row {batch.numbers[row]}: {cause}. {mend}")
-    return complete & (weights == 0)
+    return complete & ~(weights > 0)

@@ -85,12 +85,11 @@ def _factor(node: Call, text: str) -> Variable:
     usage = f'{node.function}(column) or {node.function}(column, ref="level")'
     if not isinstance(node.inner, Column):
         raise syntax_error(text, node.inner.at, f"A factor is made from one column. Write {usage}.")
-    reference = None
     match given := _options(node, ("ref",), usage, text).get("ref"):
-        case Text(reference) | Column(reference):
-            pass
         case None:
-            pass
+            reference = None
+        case Text(level) | Column(level):
+            reference = level
         case _:
             if (value := literal(given)) is None:
                 raise syntax_error(text, given.at, f"The reference is one level. Write {usage}.")

@@ -96,8 +96,8 @@ class LinearModel:
     def spread_of(self, whitened: Floats) -> Floats:
         """The standard error of each row of `whitened`, a row of `root` or of `whiten`."""
         if self.sandwich is None:
-            return self.solution.sigma * np.linalg.norm(whitened, axis=1)
-        variances = np.einsum("nk,nk->n", whitened @ self.sandwich.middle, whitened)
+            return np.asarray(self.solution.sigma * np.linalg.norm(whitened, axis=1))
+        variances: Floats = np.einsum("nk,nk->n", whitened @ self.sandwich.middle, whitened)
         return np.sqrt(np.maximum(variances, 0.0))
 
     @cached_property

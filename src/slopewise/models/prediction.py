@@ -111,9 +111,8 @@ class Predictor:
         figures = {"prediction": prediction}
         figures["low"], figures["high"] = self.in_own_units(fitted, margin)
         figures["mean_low"], figures["mean_high"] = self.in_own_units(fitted, mean_margin)
-        rows.note(
-            np.isinf(list(figures.values())).any(axis=0), "an empty figure has no finite bound"
-        )
+        unbounded = np.asarray(np.isinf(list(figures.values())).any(axis=0))
+        rows.note(unbounded, "an empty figure has no finite bound")
         if self.is_transformed:
             figures["median"], figures["mean"] = prediction, self._mean(rows, fitted, weights)
         return {**figures, "fitted": on_scale}

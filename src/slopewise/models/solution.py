@@ -121,7 +121,8 @@ class Solution:
     def _cancellation(self) -> Floats:
         """For each column, how much larger the terms of what is left are than their sum."""
         terms = np.linalg.norm(self.combinations.high * self.norms, axis=1)
-        return terms / np.sqrt(np.where(self.kept, self.remainders, 1e-200 * terms**2 + 1e-300))
+        left = np.where(self.kept, self.remainders, 1e-200 * terms**2 + 1e-300)
+        return np.asarray(terms / np.sqrt(left))
 
     def _times_precisely(self, columns: Columns, matrix: DoubleDouble) -> DoubleDouble:
         return columns.times_precisely(self.centre, matrix, power_of_two_above(self.norms))
@@ -134,14 +135,14 @@ class Solution:
         return DoubleDouble(columns.times(self.centre, slopes.high))
 
     def fitted(self, columns: Columns) -> Floats:
-        return (self._departures(columns) + self.centre[-1]).high
+        return (self._departures(columns) + float(self.centre[-1])).high
 
     def residuals(self, columns: Columns, response: DoubleDouble) -> Floats:
         """Observed less fitted, for any rows."""
         departures = self._departures(columns)
         if departures.low is None:
             return shifted(response, self.centre[-1]) - departures.high
-        return (response - self.centre[-1] - departures).high
+        return (response - float(self.centre[-1]) - departures).high
 
     def whiten(self, columns: Columns) -> Floats:
         """(rows, rank): coordinates in which the fitted rows, times √weight, are orthonormal."""
@@ -171,8 +172,7 @@ class Solution:
         broken = np.abs(self._times_precisely(columns, relations.T).high)
         floors = self.floors[places] + 1e-13 * np.abs(relations.high) @ self.norms[:-1]
         reach = 8 * (self.weight**-0.5 + np.sqrt(distances))
-        determined: Flags = (broken <= np.outer(reach, floors)).all(axis=1)
-        return determined
+        return np.asarray((broken <= np.outer(reach, floors)).all(axis=1))
 
 
 def solve(products: CrossProducts, intercept: bool, rounding: Rounding | None = None) -> Solution:

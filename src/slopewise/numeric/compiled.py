@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from slopewise.numeric.double_double import DoubleDouble, Floats
+from slopewise.numeric.double_double import DoubleDouble, Floats, two_sum
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -156,4 +156,4 @@ def cross_products(
     at = 0 if weights is None else weights.ctypes.data
     _accumulate(addresses, shifts, at, len(held[0]), block, totals)
     high, low = (upper + np.triu(upper, 1).T for upper in totals[:2, :width, :width])
-    return DoubleDouble(high) + low
+    return DoubleDouble(*two_sum(high, low))

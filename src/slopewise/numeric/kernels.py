@@ -96,12 +96,10 @@ def grouped_products(
     bits = 52 - len(groups).bit_length()
     rest = product.high
     rounder = power_of_two_above(max(rest.max(), -rest.min())) * 1.5 * 2.0 ** (52 - bits)
-    total = DoubleDouble.zeros(size)
+    pieces = [] if product.low is None else [product.low]
     for _ in range(2 if precise else 1):
-        piece = (rest + rounder) - rounder
-        rest = rest - piece
-        total = total + np.bincount(groups, piece, size)
+        pieces.append((rest + rounder) - rounder)
+        rest = rest - pieces[-1]
         rounder *= 2.0**-bits
-    if product.low is not None:
-        total = total + np.bincount(groups, product.low, size)
-    return total + np.bincount(groups, rest, size)
+    sums = (DoubleDouble.of(np.bincount(groups, piece, size)) for piece in [*pieces, rest])
+    return sum(sums, DoubleDouble.zeros(size))

@@ -30,6 +30,7 @@ MOST_SENTENCES_A_TERM = 12
 
 
 def summary_blocks(model: LinearModel) -> list[Block]:
+    anova: list[Block] = [Heading("Analysis of variance"), anova_table(model.anova)]
     return [
         Paragraph(method_sentence(model)),
         *map(Paragraph, left_out_sentences(model.left_out, model.vanished, model.solution.rows)),
@@ -38,7 +39,7 @@ def summary_blocks(model: LinearModel) -> list[Block]:
         *map(Paragraph, fit_sentences(model)),
         Heading("What the coefficients say"),
         *meaning_blocks(model),
-        *([Heading("Analysis of variance"), anova_table(model.anova)] if model.df_model else []),
+        *(anova if model.df_model else []),
     ]
 
 
@@ -81,7 +82,7 @@ def _equation_digits(model: LinearModel) -> int:
 
 def equation(design: Design, estimates: Sequence[float | None], digits: int = 4) -> Equation:
     """A level is written [zone = north], which is 1 in that level's rows and 0 in others."""
-    pieces = []
+    pieces: list[str] = []
     for coefficient, estimate in zip(design.coefficients, estimates, strict=True):
         if estimate is not None:
             product = " × ".join([figure(abs(estimate), digits), *map(_factor, coefficient.parts)])

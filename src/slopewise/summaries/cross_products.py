@@ -58,7 +58,7 @@ class CrossProducts:
 
     @property
     def means(self) -> Floats:
-        return self.shifts + self.matrix.high[0] / self.weight
+        return self.shifts + self.matrix[0].high / self.weight
 
     def about(self, shifts: Floats) -> CrossProducts:
         """The same rows under other shifts."""
