@@ -1,5 +1,6 @@
 """Measuring and breaking text by the columns it takes up."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from slopewise.present.document import Table
 GAP = 2
 # A text column squeezed below this is harder to read than a table in two parts.
 NARROWEST = 24
+
+# Any space but those in "p = 0.03" and the like.
+_BREAK = re.compile(r"(?<! [=≈<>≤≥±×−]) (?![=≈<>≤≥±×−] )")
 
 STATUS_WORDS = {"ok": "OK", "problem": "Problem", "unclear": "Unclear", "skipped": "Skipped"}
 
@@ -44,7 +48,13 @@ def filled(pieces: Sequence[str], columns: int, indent: int = 0) -> list[str]:
 def wrapped(text: str, columns: int) -> list[str]:
     if width(text) <= columns:
         return [text]
-    return filled([part for word in text.split(" ") for part in _cut(word, columns)], columns)
+    words = []
+    for phrase in _BREAK.split(text):
+        if width(phrase) <= columns:
+            words.append(phrase)
+        else:
+            words += [part for word in phrase.split(" ") for part in _cut(word, columns)]
+    return filled(words, columns)
 
 
 def _cut(word: str, columns: int) -> Iterator[str]:

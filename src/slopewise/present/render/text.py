@@ -117,7 +117,7 @@ def _linear_part(part: str | Words | Over | Root | Bracketed | Grid) -> str:
             return printable(part.text)
         case Over():
             top, bottom = _whole(part.top), _whole(part.bottom)
-            return f"{top}/{bottom}" if (top + bottom).isalnum() else f"{top} / {bottom}"
+            return f"{top} / {bottom}" if {" ", "/"} & {*top, *bottom} else f"{top}/{bottom}"
         case Root():
             return "√" + _whole(part.body)
         case Bracketed():
