@@ -51,6 +51,7 @@ def bayes(
             "Say what to count in the table, as in --event flu=yes --given headache=yes."
         )
     # Typed probabilities should not wait for the table reader to load.
+    from slopewise.api.inputs import announce
     from slopewise.sources.opening import open_table
     from slopewise.worked.tally import tally
 
@@ -64,7 +65,8 @@ def bayes(
         "p_value": found.p_value,
     }
     document = partial(bayes_document, events, unit or "rows", found)
-    return Working(document, values, found.notes, table.paths)
+    announce(found.notes)
+    return Working(document, values, table.paths)
 
 
 def _values(events: Events) -> dict[str, Any]:

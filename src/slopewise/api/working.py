@@ -22,12 +22,10 @@ class Working(Shown):
         self,
         document: Callable[[], Document],
         values: dict[str, Any],
-        notes: Sequence[str] = (),
         inputs: Sequence[Path] = (),
     ) -> None:
         self._document = document
         self._values = values
-        self.notes = tuple(notes)
         self.inputs = tuple(inputs)
         vars(self).update(values)
 

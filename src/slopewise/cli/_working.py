@@ -5,7 +5,7 @@ import json
 import click
 
 from slopewise.api.working import Working
-from slopewise.cli._shared import Command, json_flag, show, strict, tell, tell_assumptions
+from slopewise.cli._shared import Command, json_flag, show, strict, tell
 from slopewise.errors import InputError
 from slopewise.files import write_text
 from slopewise.present.render import FORMATS, render
@@ -22,7 +22,6 @@ def output_flags(command: Command) -> Command:
 def deliver(working: Working, format: str | None, out: str | None, as_json: bool) -> None:
     if as_json and format:
         raise InputError("--json and --format ask for different outputs. Give one of them.")
-    tell_assumptions(working.notes)
     if as_json or (out and not format and out.lower().endswith(".json")):
         text = json.dumps(strict(working.to_dict()), allow_nan=False)
         write_text(out, text + "\n", working.inputs) if out else show(text)

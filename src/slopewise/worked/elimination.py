@@ -80,6 +80,14 @@ class Elimination:
         return math.prod(pivots, start=Fraction(0 if self.free else -1 if swaps % 2 else 1))
 
     @property
+    def is_positive_definite(self) -> bool:
+        """Of a symmetric A: every pivot was in its place, and above zero."""
+        return not self.free and not any(
+            isinstance(step, Swap) or (isinstance(step, Divide) and step.pivot < 0)
+            for step in self.steps
+        )
+
+    @property
     def contradiction(self) -> int | None:
         """A row that has come to say 0 = something else, if there is one."""
         return next(

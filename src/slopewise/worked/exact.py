@@ -3,7 +3,8 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
@@ -55,8 +56,16 @@ def total(values: Iterable[Fraction]) -> Fraction:
     return sum(values, Fraction())
 
 
+def mean(values: Sequence[Fraction]) -> Fraction:
+    return total(values) / len(values)
+
+
 def dot(first: Iterable[Fraction], second: Iterable[Fraction]) -> Fraction:
-    return total(a * b for a, b in zip(first, second, strict=True))
+    # Decimals have few denominators among them, so nearly all the adding is of whole numbers.
+    tops: defaultdict[int, int] = defaultdict(int)
+    for a, b in zip(first, second, strict=True):
+        tops[a.denominator * b.denominator] += a.numerator * b.numerator
+    return total(Fraction(top, bottom) for bottom, top in tops.items())
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,11 @@ def read_matrix(operand: Any, name: str) -> Matrix:
     return matrix
 
 
+def listed_values(given: Any, between: str) -> list[Any]:
+    """From one value, a list, or text in which the pattern `between` separates them."""
+    return re.split(between, given.strip()) if isinstance(given, str) else _items(given)
+
+
 def check_size(rows: int, columns: int, name: str) -> None:
     if max(rows, columns) > LARGEST:
         raise InputError(

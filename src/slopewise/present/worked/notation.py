@@ -1,7 +1,7 @@
 """Exact numbers as they go on the board: whole where that reads well, and otherwise rounded."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from decimal import Context
+from decimal import Context, Decimal
 from fractions import Fraction
 from typing import TypeAlias
 
@@ -30,26 +30,49 @@ def _rational(value: Number) -> Fraction | None:
     return None if isinstance(value, float) else Fraction(value)
 
 
+def _decimal(value: Number) -> Decimal:
+    return decimal(value if isinstance(value, Surd) else Fraction(value))
+
+
+def _marked(text: str, value: Number) -> str:
+    shown = "−" + text[1:] if text[0] == "-" else text
+    return shown if _rational(value) == Fraction(Decimal(text)) else Rounded(shown)
+
+
+def significant(value: Number, digits: int) -> str:
+    whole = _decimal(value)
+    # Keep the units digit, so that a large number is not padded with zeros.
+    kept = max(digits, whole.adjusted() + 1) if whole.adjusted() < LONGEST_DECIMAL else digits
+    whole = whole.normalize(Context(kept))
+    text = f"{whole:f}" if -6 <= whole.adjusted() < 15 else f"{whole:e}".replace("e+", "e")
+    return _marked(text, value)
+
+
 def as_decimal(value: Number, digits: int = DIGITS) -> str:
     """All of a short decimal, and any other to `digits` digits."""
-    exact = _rational(value)
-    whole = decimal(value if isinstance(value, Surd) else Fraction(value)).normalize(Context(30))
-    if exact != whole or len(whole.as_tuple().digits) > LONGEST_DECIMAL:
-        # Keep the units digit, so that a large number is not padded with zeros.
-        kept = max(digits, whole.adjusted() + 1) if whole.adjusted() < LONGEST_DECIMAL else digits
-        whole = whole.normalize(Context(kept))
-    text = f"{whole:f}" if -6 <= whole.adjusted() < 15 else f"{whole:e}".replace("e+", "e")
-    text = "−" + text[1:] if text[0] == "-" else text
-    return text if exact == whole else Rounded(text)
+    whole = significant(value, LONGEST_DECIMAL)
+    return significant(value, digits) if isinstance(whole, Rounded) else whole
 
 
 def _handy(value: Fraction | None) -> bool:
     return value is not None and abs(value.numerator) * value.denominator < 10**LONGEST_FRACTION
 
 
+def _adds_to_decimal(value: Fraction) -> bool:
+    """7/10 helps beside 0.7, but 25179/15625 does not beside 1.611456."""
+    short = abs(value.numerator) * value.denominator < 10**DIGITS
+    return short or isinstance(as_decimal(value), Rounded)
+
+
 def as_fraction(value: Fraction) -> str:
     """ "−7/10", or a decimal if that would be unwieldy."""
     return str(value).replace("-", "−") if _handy(value) else as_decimal(value)
+
+
+def as_exact(value: Fraction) -> str:
+    """Its decimal if that is exact, or else its fraction."""
+    text = as_decimal(value)
+    return as_fraction(value) if isinstance(text, Rounded) else text
 
 
 def stacked(value: Fraction) -> Math:
@@ -98,7 +121,8 @@ def chain(left: Math, *steps: Math, result: Number | None = None) -> Maths:
     forms = list(steps)
     if result is not None:
         exact = _rational(result)
-        forms += [as_decimal(result)] if exact is None else [stacked(exact), as_decimal(result)]
+        forms += [stacked(exact)] if exact is not None and _adds_to_decimal(exact) else []
+        forms.append(as_decimal(result))
     pieces = [left]
     previous: list[Math] = []
     for form in forms:
@@ -151,8 +175,12 @@ def sum_line(left: Math, pieces: Sequence[Math]) -> Maths:
     return Maths([left, ["≈ " if is_rounded(pieces) else "= ", pieces[0]], *pieces[1:]])
 
 
-def grid(matrix: Iterable[Iterable[Fraction]], bar: int = 0) -> Grid:
-    return Grid([[as_fraction(entry) for entry in row] for row in matrix], bar)
+def grid(
+    matrix: Iterable[Iterable[Fraction]],
+    bar: int = 0,
+    write: Callable[[Fraction], str] = as_fraction,
+) -> Grid:
+    return Grid([[write(entry) for entry in row] for row in matrix], bar)
 
 
 def cells(values: Sequence[Number]) -> list[str]:
@@ -160,9 +188,24 @@ def cells(values: Sequence[Number]) -> list[str]:
     decimals = [as_decimal(value) for value in values]
     exact = [value for value in map(_rational, values) if value is not None]
     short = len(exact) == len(values) and all(_handy(v) and v.denominator < 1000 for v in exact)
-    if short and is_rounded(decimals):
-        return [as_fraction(value) for value in exact]
-    return decimals
+    if is_rounded(decimals):
+        return [as_fraction(value) for value in exact] if short else rounded_cells(values)
+    if any("e" in text for text in decimals):
+        return decimals
+    return _to_places(values, max((len(text.partition(".")[2]) for text in decimals), default=0))
+
+
+def rounded_cells(values: Sequence[Number]) -> list[str]:
+    """To the same number of places, if that many shows them all to two digits or more."""
+    sizes = [_decimal(value).adjusted() for value in values if _decimal(value)] or [0]
+    places = max(DIGITS - 1 - max(sizes), 1 - min(sizes), 0)
+    if max(*sizes, 0) + places < LONGEST_DECIMAL - 3:
+        return _to_places(values, places)
+    return [significant(value, DIGITS) for value in values]
+
+
+def _to_places(values: Sequence[Number], places: int) -> list[str]:
+    return [_marked(f"{_decimal(value):.{places}f}", value) for value in values]
 
 
 def shown_rows(count: int) -> Sequence[int]:

@@ -1,0 +1,45 @@
+from typing import Any
+
+import click
+
+from slopewise.cli._shared import reading_flags
+from slopewise.cli._working import deliver, output_flags
+
+
+@click.command("steps")
+@click.argument("formula")
+@click.argument("data", nargs=-1, required=True)
+@click.option(
+    "--method",
+    type=click.Choice(["least-squares", "descent", "knn"]),
+    default="least-squares",
+    show_default=True,
+)
+@click.option("--line", metavar="B0,B1", help="Score your own line beside the best.")
+@click.option("--level", type=float, help="Level of the intervals.  [default: 0.95]")
+@click.option("--start", metavar="B0,B1", help="Descent: where to start.  [default: zeros]")
+@click.option("--rate", metavar="RATE", help="Descent: by default a round, stable one.")
+@click.option("--updates", type=int, metavar="N", help="Descent: how many.  [default: 10]")
+@click.option("--k", type=int, metavar="N", help="k-NN: how many neighbours.  [default: 3]")
+@click.option("--at", metavar="POINT", help="k-NN: where to predict, as 3.5 or x=3.5,zone=B.")
+@output_flags
+@reading_flags
+def command(
+    formula: str,
+    data: tuple[str, ...],
+    format: str | None,
+    out: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Work a regression step by step, in exact fractions.
+
+    \b
+      slopewise steps "birthweight ~ estriol" example:estriol
+      slopewise steps "weight ~ height" example:height-weight --line -331.2,7.1
+      slopewise steps "sales ~ spend" example:advertising --method knn --at 50
+    """
+    # Help should not wait for the table reader to load.
+    from slopewise.api.steps import steps
+
+    deliver(steps(formula, list(data), **options), format, out, as_json)
