@@ -1,0 +1,1 @@
+"""Charts, drawn with matplotlib. Import this package late: matplotlib is slow to load."""

@@ -1,0 +1,168 @@
+"""What every chart is drawn on: one style, one palette, and users' text kept as text.
+
+with drawing() as figure:
+    axes = figure.subplots()
+    cloud(axes, x, y)
+    axes.set(xlabel=label(name))
+block = chart(figure, "What the chart shows.")
+"""
+
+import io
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from slopewise.errors import printable
+from slopewise.numeric.double_double import Floats
+from slopewise.present.charts.svg import inline
+from slopewise.present.document import Chart
+
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
+BLUE, VERMILION, GREEN, PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
+ORANGE, SKY = "#e69f00", "#56b4e9"
+INK, SLATE, GREY, FAINT = "#1c2430", "#4a5a6e", "#8892a0", "#e9ecf0"
+PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK, GREY)
+MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")  # so that colour is never the only cue
+SEQUENTIAL = LinearSegmentedColormap.from_list("density", ["#d3dae3", "#8897aa", "#2c3949"])
+DIVERGING = LinearSegmentedColormap.from_list("sign", [VERMILION, "#ffffff", BLUE])
+
+# In inches. Text stays readable on a phone up to about the wide size.
+WIDE, HALF, SMALL = (6.2, 3.8), (4.5, 3.1), (3.3, 2.5)
+MOST_POINTS = 1000
+GRID = (96, 64)  # cells across and up in a density
+
+_STYLE = {
+    "font.size": 9.5,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "axes.titley": 1.0,
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.formatter.limits": (-4, 7),
+    "grid.color": FAINT,
+    "lines.linewidth": 1.8,
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    **{f"{axis}tick.color": SLATE for axis in "xy"},
+    **{f"{axis}tick.labelsize": 8.5 for axis in "xy"},
+    **{f"{axis}tick.major.size": 0 for axis in "xy"},
+    "svg.fonttype": "none",  # the reader's own fonts then write any script
+    "svg.hashsalt": "slopewise",
+}
+# What shapes a drawing goes back to matplotlib's defaults, whatever style the user has set.
+_DRAWN = ("axes", "font", "text", "lines", "patch", "grid", "legend", "xtick", "ytick", "image")
+_SETTINGS: Any = {
+    key: value
+    for key, value in mpl.rcParamsDefault.items()
+    if key.split(".")[0] in (*_DRAWN, "svg", "savefig", "scatter", "markers", "date", "path")
+} | _STYLE
+
+
+@contextmanager
+def _house_style() -> Iterator[None]:
+    with mpl.rc_context(_SETTINGS), _any_glyph():
+        yield
+
+
+@contextmanager
+def _any_glyph() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"Glyph \d+ .*missing|Matplotlib currently does not")
+        yield
+
+
+class Canvas(Figure):
+    """A figure that pyplot does not know of, and that a notebook shows all the same."""
+
+    def draw(self, renderer: Any) -> None:
+        with _any_glyph():
+            super().draw(renderer)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with _any_glyph():
+            super().savefig(*arguments, **options)
+
+    def _repr_png_(self) -> bytes:
+        picture = io.BytesIO()
+        self.savefig(picture, format="png", dpi=130)
+        return picture.getvalue()
+
+
+@contextmanager
+def drawing(size: tuple[float, float] = WIDE) -> Iterator[Figure]:
+    """An empty figure. Draw inside the block, where the house style holds."""
+    with _house_style():
+        yield Canvas(figsize=size, layout="constrained", facecolor="white")
+
+
+def chart(figure: Figure, description: str) -> Chart:
+    """The description is the caption, and the alternative for readers who cannot see it."""
+    svg = io.StringIO()
+    with _house_style():
+        figure.savefig(svg, format="svg")
+    return Chart(inline(svg.getvalue(), description), description)
+
+
+def label(text: str, most: int = 40) -> str:
+    """Users' text for a title, tick or legend: shortened, and never read as mathematics."""
+    text = re.sub(r"[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no such characters
+    if len(text) > most:
+        # Names that are long and alike mostly differ at the end.
+        tail = most // 3
+        text = f"{text[: most - tail - 1]}…{text[-tail:]}"
+    return text.replace("$", r"\$")
+
+
+def cloud(axes: Axes, x: Floats, y: Floats, most: int = MOST_POINTS) -> None:
+    """Up to `most` rows as points, and more as a density."""
+    finite = np.isfinite(x) & np.isfinite(y)
+    x, y = x[finite], y[finite]
+    if len(x) <= most:
+        points(axes, x, y)
+    else:
+        counts, across, up = np.histogram2d(x, y, bins=GRID)
+        density(axes, counts, (across[0], across[-1], up[0], up[-1]))
+
+
+def points(axes: Axes, x: Floats, y: Floats, among: int = 0, **style: Any) -> None:
+    """Smaller and paler the more there are; `among` counts all the points on these axes."""
+    rows = among or len(x)
+    size, alpha = (5.5, 0.85) if rows <= 60 else (4.2, 0.65) if rows <= 300 else (3.2, 0.5)
+    plain = {"marker": "o", "color": SLATE, "markersize": size, "alpha": alpha}
+    axes.plot(x, y, linestyle="none", **(plain | {"markeredgewidth": 0} | style))
+
+
+def density(axes: Axes, counts: NDArray[Any], extent: Sequence[float]) -> None:
+    """`counts[across, up]` over (left, right, bottom, top). A single row still shows."""
+    left, right, bottom, top = extent
+    scale = LogNorm(1, max(float(counts.max()), 8.0))
+    colours = SEQUENTIAL(scale(np.ma.masked_less_equal(counts.T, 0)), bytes=True)
+    limits = axes.dataLim.frozen()
+    image = axes.imshow(
+        colours,
+        extent=(left, right, bottom, top),
+        origin="lower",
+        aspect="auto",
+        interpolation="none",
+        zorder=1,
+    )
+    # Left alone, an image fixes the limits at its own edges and hides what else is drawn.
+    image.sticky_edges.x.clear()
+    image.sticky_edges.y.clear()
+    axes.update_datalim(limits.get_points())
+    axes.autoscale_view()
