@@ -2,6 +2,9 @@
 
 const dotOf = (line) => [line.slope, line.intercept];
 
+/** Whether the data lie so far from x = 0 that the contours close up into one stroke. */
+const isNarrow = (bowl) => Math.abs(bowl.mean) > 8 * bowl.spread;
+
 class CostMap {
   /** `choose(line)` is called when the dot is dragged, nudged or sent somewhere by a tap. */
   constructor(chart, label, choose) {
@@ -53,9 +56,11 @@ class CostMap {
       const ring = angles.map((a) => bowl.lineAt(distance * Math.cos(a), distance * Math.sin(a)));
       chart.polygon(ring.map(dotOf), "contour");
     }
-    for (const { cost, distance } of contours.filter((_, i) => i === 2 || i === 4)) {
-      chart.label(dotOf(bowl.lineAt(0, distance)), figure(cost, 3), "tick middle outlined", [0, 4]);
-    }
+    // One label on each side of the best line, so that long ones cannot meet.
+    contours.slice(2, 4).forEach(({ cost, distance }, i) => {
+      const at = dotOf(bowl.lineAt(0, i ? -distance : distance));
+      chart.label(at, figure(cost, 3), "tick middle outlined", [0, i ? -4 : 12]);
+    });
     chart.paths([[dotOf(bowl.best)]], "best", "m-5,-5l10,10m0,-10l-10,10");
     this.handle.put(dotOf(line));
   }

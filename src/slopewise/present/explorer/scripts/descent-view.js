@@ -124,6 +124,12 @@ function descentView() {
     scatter.curve(graph(bowl.best), "best dashed");
     scatter.curve(graph(line), "yours");
 
+    const heights = scatter.x.map(graph(line));
+    panel.reveal({
+      narrow: isNarrow(bowl),
+      gone: heights.every((y) => y < scatter.y[0]) || heights.every((y) => y > scatter.y[1]),
+    });
+
     const costs = path.map((each) => bowl.cost(each));
     history.frame(
       { name: "step", range: [0, Math.max(10, 1.03 * path.length)], whole: true },

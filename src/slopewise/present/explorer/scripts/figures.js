@@ -56,8 +56,14 @@ function ticks({ range, date, whole }, count) {
   const least = (range[1] - range[0]) / count;
   if (date && Math.max(...range.map(Math.abs)) < 1e7) return dateTicks(range, least);
   const step = roundStep(whole ? Math.max(1, least) : least);
-  const digits = digitsWithin(Math.max(...range.map(Math.abs)), step * 100);
-  return multiples(range, step).map((at) => ({ at, label: figure(at, digits) }));
+  const places = multiples(range, step);
+  const tidy = places.map((at) => Number(at.toPrecision(15)));
+  // All of an axis is written one way, with exponents only where they save much room.
+  const plain = tidy.map((at) => at.toLocaleString("en", { useGrouping: false, maximumSignificantDigits: 15 }));
+  const short = tidy.map((at) => (at ? at.toExponential().replace("+", "") : "0"));
+  const width = (labels) => Math.max(0, ...labels.map((label) => label.length));
+  const labels = width(plain) > Math.max(7, width(short) + 2) ? short : plain;
+  return places.map((at, i) => ({ at, label: labels[i].replaceAll("-", "−") }));
 }
 
 function dateTicks(range, least) {

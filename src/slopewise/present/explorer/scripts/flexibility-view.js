@@ -134,7 +134,8 @@ function flexibilityView() {
       .filter((size) => size <= scores.at(-1).size)
       .map((size) => ({ at: place(size), label: String(size) }));
     // A wild polynomial would flatten every other curve, so the axis stops short of it.
-    const top = 1.3 * Math.max(spread([...sample.train.ys, ...sample.test.ys]) ** 2, truth ? 2 * noise ** 2 : 0);
+    const total = spread([...sample.train.ys, ...sample.test.ys]) ** 2;
+    const top = 1.3 * Math.max(total, truth ? 2 * noise ** 2 : 1.5 * Math.min(...scores.map(({ test }) => test)));
     chart.frame({ name: learner.axis, range, places }, { name: "squared error", range: [0, top] });
     chart.path(chart.y.map((y) => [place(now.size), y]), "axis");
     if (truth) chart.curve(() => noise ** 2, "neutral thin dotted");
@@ -149,7 +150,8 @@ function flexibilityView() {
     const best = scores.reduce((a, b) => (b[error] < a[error] ? b : a));
     const where = `${learner === LEARNERS.knn ? "k\u00a0=" : "degree"}\u00a0${best.size}`;
     const least = `${truth ? "Expected test error" : "On this split, test error"} is least at ${where}.`;
-    if (now[error] <= 1.1 * best[error]) return `About right. ${least}`;
+    if (now === best) return `Just right. ${least}`;
+    if (now[error] <= 1.1 * best[error]) return `Within 10% of the best. ${least}`;
     if (learner.suppler(now.size, best.size)) {
       return `Overfitting: the fit follows the noise of its own sample. ${least}`;
     }

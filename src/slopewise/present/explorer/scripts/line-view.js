@@ -1,8 +1,5 @@
 // View 1: move a line or the points, and see the squares, the contours and the parabola.
 
-// Beyond this many SDs between zero and the data, the contours close up into one stroke.
-const FAR_FROM_ZERO = 8;
-
 function lineView() {
   const panel = new Panel("line");
   const { controls } = panel;
@@ -81,7 +78,7 @@ function lineView() {
     chosen = 0;
     ruler = middle = { origin: roundWithin(mean(xs), spread(xs)), unit: 1 };
     if (data.x.date && spread(xs) > 3) middle.origin = Math.round(middle.origin);
-    controls.centre.checked = data.intercept && Math.abs(mean(xs)) > FAR_FROM_ZERO * spread(xs);
+    controls.centre.checked = data.intercept && isNarrow(new Bowl(xs, ys, AS_GIVEN));
     controls.hold.checked = !data.intercept;
     bowl = new Bowl(xs, ys, ruler);
     const start = bowl.lineAt(-0.3 * spread(ys), (bowl.best.slope < 0 ? 0.5 : -0.5) * spread(ys));
@@ -121,13 +118,13 @@ function lineView() {
       { ...data.x, range: padded(data.x.values, 0.15) },
       { ...data.y, range: padded(data.y.values, 0.2) },
     );
-    const opacity = clamp(1.2 / Math.sqrt(xs.length), 0.02, 0.2);
+    const opacity = clamp(3 / xs.length, 0.01, 0.2);
     xs.forEach((x, i) => {
       const rise = clamp(scatter.pixel([x, height(x)])[1] - scatter.pixel([x, ys[i]])[1], -1e4, 1e4);
       // Each square lies on the side of its residual that the line leaves free.
       const run = line.slope < 0 ? rise : -rise;
       const square = scatter.paths([[[x, ys[i]]]], "square", `v${rise}h${run}v${-rise}Z`);
-      setAttributes(square, { "fill-opacity": opacity, "stroke-opacity": 2 * opacity });
+      setAttributes(square, { "fill-opacity": opacity, "stroke-opacity": 0.08 + 1.6 * opacity });
     });
     if (xs.length <= 200) scatter.paths(xs.map((x, i) => [[x, ys[i]], [x, height(x)]]), "yours thin");
     if (controls.reveal.checked) scatter.curve((x) => heightOf(target(), measure(x, ruler)), "best dashed");

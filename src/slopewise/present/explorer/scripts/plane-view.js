@@ -68,14 +68,19 @@ function drawBox(drawing, box, eye, size) {
     const outward = i === 2 ? [-1, 0] : [-dy * Math.sign(dx), Math.abs(dx)];
     const anchor = outward[0] < -0.3 ? "end" : outward[0] > 0.3 ? "" : "middle";
     const off = (pixels) => [outward[0] * pixels, outward[1] * pixels + 4];
-    const room = axis.date || Math.abs(axis.range[1]) > 1e5 ? 90 : 32;
-    for (const { at, label } of ticks(axis, Math.max(2, length / room))) {
-      const place = box.inBox(i, at);
-      if (Math.abs(place) < 0.92) drawing.label(edges[i](place), label, `tick ${anchor}`, off(i === 2 ? 6 : 12));
+    const wide = LETTER * Math.max(...ticks(axis, 4).map(({ label }) => label.length));
+    let marks = ticks(axis, Math.max(2, length / (i === 2 ? 32 : Math.max(32, wide + 8))))
+      .map(({ at, label }) => ({ place: box.inBox(i, at), label }))
+      .filter(({ place }) => Math.abs(place) < 0.92);
+    // Where long labels crowd a short edge, only the middle one stays.
+    const crowded = i < 2 && length < 2 * wide;
+    if (crowded) marks = marks.sort((a, b) => Math.abs(a.place) - Math.abs(b.place)).slice(0, 1);
+    for (const { place, label } of marks) {
+      drawing.label(edges[i](place), label, `tick ${crowded ? "middle" : anchor}`, off(i === 2 ? 6 : crowded ? 22 : 12));
     }
     const name = shortened(axis.name, size / 3);
     if (i === 2) drawing.label(edges[i](1), name, "middle outlined", [0, -10]);
-    else drawing.label(edges[i](0), name, "middle outlined", off(32 + 22 * Math.abs(outward[0])));
+    else drawing.label(edges[i](0), name, "middle outlined", off(34 + Math.min(wide + 8, 50) * Math.abs(outward[0])));
   });
 }
 
@@ -146,9 +151,11 @@ function planeView() {
   panel.offerRows(() => ({ x1: columns[0].values, x2: columns[1].values, y: table.response.values }));
 
   function verdict(alone) {
-    if (!box.fit) return "No single plane fits best, since one of these columns fixes the other. Choose two that differ.";
+    if (!box.fit) return "No single plane fits best, since one of these columns fixes the other.";
+    if (Number.isNaN(box.fit.sigma)) return "Three points fix a plane exactly, and leave no row to define s.";
+    const related = Math.abs(correlation(columns[0].values, columns[1].values)) > 0.2;
     const flipped = [0, 1].find((i) => alone[i].slopes[0] * box.fit.slopes[i] < 0 && alone[i].rSquared > 1e-12);
-    if (flipped === undefined) {
+    if (flipped === undefined || !related) {
       return "Each slope of the plane compares rows that are alike in the other predictor. A slope fitted alone does not.";
     }
     return `The slope of ${columns[flipped].name} changes sign once ${columns[1 - flipped].name} is held fixed, `

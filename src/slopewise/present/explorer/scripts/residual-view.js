@@ -106,6 +106,7 @@ function residualView() {
 
   function verdict(fit) {
     const remedy = controls.remedy.value;
+    if (Number.isNaN(fit.sigma)) return "With so few rows the fit is exact, and none is left to define s or Durbin–Watson.";
     if (fit.sse === 0) return "The fit is exact: every residual is zero, so Durbin–Watson is undefined.";
     if (table().sampled) {
       return "Look for a bow or a fan. Durbin–Watson is undefined, since the rows of a sample are not neighbours.";

@@ -1,0 +1,188 @@
+"""Chooses the rows and columns of a model that the page draws, and says what it chose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from slopewise.errors import InputError, printable, quoted
+from slopewise.figures import counted, listed
+from slopewise.formula.design import Design
+from slopewise.formula.layout import Coefficient
+from slopewise.formula.learning import no_rows_error
+from slopewise.formula.observations import Observations, observe
+from slopewise.formula.variables import Variable
+from slopewise.models.frame import ModelFrame
+from slopewise.models.least_squares import LARGEST, SMALLEST
+from slopewise.numeric.double_double import Floats
+from slopewise.present.explorer.page import Column, Drawn
+from slopewise.summaries.base import Batch, Several, Sums
+from slopewise.summaries.left_out import LeftOut
+
+MOST_ROWS = 500  # more would hide each other, and slow a drag on a phone
+MOST_COLUMNS = 20
+_DIGITS = 12  # the page works in doubles, and needs the last few digits to place its marks
+
+
+@dataclass(frozen=True, eq=False)
+class _Sample:
+    """The rows whose numbers hash lowest, so that partitions do not change the choice."""
+
+    batch: Batch
+    seed: int
+
+    @staticmethod
+    def of(batch: Batch, seed: int) -> _Sample:
+        if len(batch) > MOST_ROWS:
+            keys = _stirred(batch.numbers.astype(np.uint64) + _stirred(np.array([seed], np.uint64)))
+            batch = batch.filter(keys <= np.partition(keys, MOST_ROWS - 1)[MOST_ROWS - 1])
+        return _Sample(batch, seed)
+
+    def merge(self, other: _Sample) -> _Sample:
+        frame = pl.concat([self.batch.frame, other.batch.frame])
+        numbers = np.concatenate([self.batch.numbers, other.batch.numbers])
+        return _Sample.of(Batch(frame, numbers), self.seed)
+
+
+def _stirred(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """SplitMix64's finaliser, which maps different numbers to different keys."""
+    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
+        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
+    return bits
+
+
+def _summarise(seed: int, rows: Observations) -> Several[_Sample, Sums, LeftOut]:
+    return Several(_Sample.of(rows.batch, seed), Sums(len(rows)), rows.left_out)
+
+
+def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
+    """What to draw, a sentence that counts its rows, and a sentence for each other choice."""
+    design = frame.design
+    _check_formula(design)
+    sample, complete, left_out = frame.fold(partial(_summarise, seed), "Choosing rows").parts
+    if not complete.total:
+        raise no_rows_error(left_out)
+    if complete.total == 1:
+        raise InputError("Only one row is complete, and a line needs two. Add rows, or fill gaps.")
+    rows = observe(design, sample.batch)
+    sampled = complete.total > len(rows)
+    where = f"every row{' of the sample' if sampled else ''}, to {_DIGITS} digits"
+    mend = f"{'Try another --seed, or c' if sampled else 'C'}hoose a column that varies."
+
+    response = design.formula.response
+    if not _varies(rows.response.high):
+        raise InputError(f"The response {_shown(response.label)} is the same in {where}. {mend}")
+    pairs = zip(design.coefficients, rows.columns.dense().T, strict=True)
+    columns = {coefficient: values for coefficient, values in pairs if coefficient.parts}
+    flat = [each.name for each, values in columns.items() if not _varies(values)]
+    alike = (
+        f"{listed([*map(_shown, flat)])} {'is' if len(flat) == 1 else 'are'} the same in {where}"
+    )
+    if len(flat) == len(columns):
+        raise InputError(f"There is no line to draw: {alike}. {mend}")
+    # Numbers make a better first picture than the 0 and 1 of a category.
+    varying = sorted((each for each in columns if _varies(columns[each])), key=_is_coded)
+    shown = varying[:MOST_COLUMNS]
+
+    notes = [_left_out_note(left_out)] if left_out.rows else []
+    if sampled:
+        notes.append(
+            f"The page draws a random sample of {len(rows):,} of the {complete.total:,} complete "
+            f"rows (seed {seed}), and its figures are the sample's. slopewise fit uses every row."
+        )
+    if flat:
+        notes.append(f"Not drawn: {alike}.")
+    if beyond := [_shown(each.name) for each in varying[MOST_COLUMNS:]]:
+        notes.append(f"Not drawn, since the page holds {MOST_COLUMNS} columns: {listed(beyond)}.")
+    drawn = Drawn(
+        _column(response.label, rows.response.high, _is_date(design, response)),
+        [_predictor(design, each, columns[each]) for each in shown],
+        rows.numbers.tolist(),
+        design.formula.intercept,
+        sampled,
+    )
+    count = counted(complete.total, "row")
+    summary = f"A sample of {len(rows):,} of {count}" if sampled else count
+    summary += f"; {left_out.rows:,} more left out." if left_out.rows else "."
+    summary += " Lines use one predictor at a time." if len(columns) > 1 else ""
+    return drawn, summary, notes + _model_notes(design, shown)
+
+
+def _check_formula(design: Design) -> None:
+    response = design.formula.response
+    if design.is_factor(response):
+        raise InputError(
+            f"The response {quoted(response.columns[0])} holds categories, and the explorer draws "
+            "lines through numbers. Put a column of numbers before the ~."
+        )
+    if not design.formula.terms:
+        raise InputError("The explorer needs a predictor to draw against. Name one after the ~.")
+
+
+def _varies(values: Floats) -> bool:
+    half = values / 2  # the range of two huge values would overflow
+    return bool(np.ptp(half) > 10.0**-_DIGITS * np.abs(half).max())
+
+
+def _is_coded(coefficient: Coefficient) -> bool:
+    return any(part.level is not None for part in coefficient.parts)
+
+
+def _is_date(design: Design, variable: Variable) -> bool:
+    return variable.kind == "column" and design.kinds[variable.columns[0]] == "date"
+
+
+def _shown(label: str) -> str:
+    return quoted(label.replace("`", ""))
+
+
+def _predictor(design: Design, coefficient: Coefficient, values: Floats) -> Column:
+    first, *others = parts = coefficient.parts
+    names = [p.name if p.level is None else f"[{p.variable.columns[0]} = {p.level}]" for p in parts]
+    return _column(" × ".join(names), values, not others and _is_date(design, first.variable))
+
+
+def _column(label: str, values: Floats, date: bool) -> Column:
+    size = np.abs(values).max()
+    if not SMALLEST <= size <= LARGEST:
+        raise InputError(
+            f"{_shown(label)} is too {'small' if size < 1 else 'large'} to draw: its size must lie "
+            f"between {SMALLEST:g} and {LARGEST:g}. Change its units, or correct an extreme cell."
+        )
+    return Column(printable(label.replace("`", "")), values.tolist(), date)
+
+
+def _left_out_note(left_out: LeftOut) -> str:
+    gaps = [f"{quoted(name)} is missing in {count:,}" for name, count in left_out.gaps.items()]
+    first = [*map(str, left_out.first_rows[:6]), *(["..."] if left_out.rows > 6 else [])]
+    rows = f"row{'s' if left_out.rows > 1 else ''} {', '.join(first)}"
+    return f"{counted(left_out.rows, 'row')} left out ({rows}): {listed(gaps)}."
+
+
+def _model_notes(design: Design, shown: list[Coefficient]) -> list[str]:
+    """Where the page's lines and planes are not the formula's own model."""
+    notes = []
+    width = len(design.coefficients) - design.formula.intercept
+    if width > 1:
+        notes.append(
+            "Each line is fitted to one predictor, ignoring the other. The plane has both."
+            if width == len(shown) == 2
+            else f"Each line is fitted to one of the {width:,} predictor columns, and each plane "
+            "to two, ignoring the others. slopewise fit takes them together."
+        )
+    if coded := [part for each in shown for part in each.parts if part.level is not None]:
+        example = printable(f"[{coded[0].variable.columns[0]} = {coded[0].level}]")
+        notes.append(f"A category is drawn as a number: {example} is 1 where that holds, else 0.")
+    if not design.formula.intercept:
+        notes.append(
+            "The formula has no intercept, so the first view starts with it held at zero. "
+            "The other views fit one."
+        )
+    variables = [design.formula.response, *design.formula.variables]
+    if any(_is_date(design, variable) for variable in variables):
+        notes.append("Dates count in days since 1970-01-01, so a slope along one is per day.")
+    return notes
