@@ -1,0 +1,51 @@
+"""Made-up tables, and models of them cut into chosen partitions, for the tests of inference."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from slopewise.analysis.robust import with_errors
+from slopewise.engine.threads import Threads
+from slopewise.models.frame import model_frame
+from slopewise.models.linear import fit_linear
+from slopewise.sources.opening import open_table
+
+
+def table(rows=240, levels=4, seed=0):
+    """A fan with a shared error in each firm."""
+    random = np.random.default_rng(seed)
+    x, z = random.uniform(1, 9, rows), random.normal(size=rows)
+    g, firm = random.permutation(rows) % levels, random.integers(0, 25, rows)
+    noise = random.normal(size=rows) * x / 3 + random.normal(size=25)[firm]
+    return pl.DataFrame(
+        {
+            "y": 2 + x + 0.8 * z + g % 3 + noise,
+            "x": x,
+            "z": z,
+            "g": [f"L{level:03}" for level in g],
+            "h": random.choice(["a", "b", "c"], rows),
+            "firm": [f"firm {number}" for number in firm],
+            "w": random.uniform(0.5, 3, rows),
+            "time": random.permutation(rows),
+        }
+    )
+
+
+@dataclass(frozen=True)
+class Piece:
+    frame: pl.DataFrame
+    rows: int
+
+    def read(self):
+        return self.frame
+
+
+def model(formula, data, se=None, lags=None, cuts=(), **columns):
+    frame = model_frame(formula, open_table(data), Threads(), **columns)
+    if cuts:
+        whole = pl.concat(partition.read() for partition in frame.source.partitions)
+        pieces = tuple(Piece(whole[a:b], b - a) for a, b in pairwise([0, *cuts, whole.height]))
+        frame = replace(frame, source=replace(frame.source, partitions=pieces))
+    return with_errors(fit_linear(frame), se, lags)
