@@ -26,7 +26,7 @@ _PREAMBLE = rf"""\documentclass[11pt]{{article}}
 _DEFINITIONS = rf"""% Needs \usepackage{{{PACKAGES}}}
 % A line of working breaks between its pieces; a piece wider than the page is shrunk to fit.
 \providecommand{{\working}}[1]{{\par{{\raggedright\leftskip=1.5em \hangindent=2em \lineskiplimit=1ex
-  \lineskip=1.5ex \noindent #1\par}}}}
+  \lineskip=1.5ex \noindent #1\par}}\smallskip}}
 \providecommand{{\piece}}[1]{{\sbox0{{$\displaystyle #1$}}%
   \ifdim\wd0>0.9\linewidth \resizebox{{0.9\linewidth}}{{!}}{{\usebox0}}\else\usebox0\fi}}"""
 
@@ -109,7 +109,8 @@ def _block(block: d.Block) -> str:
             return items and f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
         case d.Table():
             parts = [_table(block, columns) for columns in table_parts(block, TABLE_ROOM, _measure)]
-            return "\n\n".join(filter(None, [escaped(block.caption), *parts]))
+            caption = block.caption and escaped(block.caption) + "\\par\\nopagebreak\n"
+            return caption + "\n\n".join(parts)
         case d.Equation():
             return "\\working{" + "\n".join(map(escaped, block.pieces)) + "}"
         case d.Maths():
@@ -150,7 +151,7 @@ def _table(table: d.Table, columns: Sequence[Column]) -> str:
             rf"\toprule {header} \midrule" + r"\endhead" * long,
             *rows,
             r"\bottomrule",
-            rf"\end{{{kind}}}\par}}",
+            rf"\end{{{kind}}}\par}}\smallskip",
         ]
     )
 

@@ -39,7 +39,8 @@ def _atom(atom: Atom) -> str:
             # MathML trims ordinary spaces from the ends of its text.
             written = f"<mtext>{escape(printable(base.text)).replace(' ', '&#160;')}</mtext>"
         case Over():
-            written = f"<mfrac>{mathml(base.top)}{mathml(base.bottom)}</mfrac>"
+            # A fraction within a fraction would otherwise shrink past reading.
+            written = f'<mfrac displaystyle="true">{mathml(base.top)}{mathml(base.bottom)}</mfrac>'
         case Root():
             written = f"<msqrt>{mathml(base.body)}</msqrt>"
         case Bracketed():
@@ -65,6 +66,8 @@ def _symbol(symbol: Symbol) -> str:
         return f"<mrow><mn>{mantissa}</mn><mo>×</mo>{power}</mrow>"
     if text == "Σ":
         return '<mi mathvariant="normal">Σ</mi>'
+    if text == "/":
+        return '<mo stretchy="false" lspace="0" rspace="0">/</mo>'
     if symbol.kind == "sign":
         return f'<mo stretchy="false">{text}</mo>'
     if symbol.accent:

@@ -51,7 +51,7 @@ def _atom(atom: Atom, words: Callable[[str], str]) -> str:
         case Words():
             written = words(base.text)
         case Over():
-            written = rf"\frac{{{tex(base.top, words)}}}{{{tex(base.bottom, words)}}}"
+            written = rf"\frac{{{_full(base.top, words)}}}{{{_full(base.bottom, words)}}}"
         case Root():
             written = rf"\sqrt{{{tex(base.body, words)}}}"
         case Bracketed():
@@ -67,6 +67,12 @@ def _atom(atom: Atom, words: Callable[[str], str]) -> str:
     if atom.above:
         written += f"^{{{_signs(atom.above).strip()}}}"
     return written
+
+
+def _full(math: Math, words: Callable[[str], str]) -> str:
+    """A fraction within a fraction would otherwise shrink past reading."""
+    written = tex(math, words)
+    return rf"\displaystyle\,{written}\," if r"\frac{" in written else written
 
 
 def _signs(text: str) -> str:

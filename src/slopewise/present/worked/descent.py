@@ -1,17 +1,20 @@
 """Gradient descent: a few updates in full, and then a table of the path."""
 
 from collections.abc import Iterator, Sequence
+from fractions import Fraction
 from itertools import pairwise
 
 from slopewise.present.document import Block, Heading, Paragraph, Table
-from slopewise.present.maths import Over, Words
+from slopewise.present.maths import Math, Over, Words
 from slopewise.present.worked.notation import (
+    as_decimal,
     chain,
     factor,
     number,
     rounded_cells,
     said,
     shown_rows,
+    stacked,
     worksheet,
 )
 from slopewise.present.worked.residuals import coefficient_names, column_names, equation, model
@@ -56,6 +59,11 @@ def descent_working(descent: Descent, best: Trial, rows: Sequence[int]) -> Itera
         )
 
 
+def _forms(value: Fraction) -> list[Math]:
+    """−74/5 helps beside −14.8, but 25179/15625 does not beside 1.611456."""
+    return [stacked(value) if value.denominator < 1000 else number(value), as_decimal(value)]
+
+
 def _update(before: Trial, after: Trial, descent: Descent, rows: Sequence[int]) -> Iterator[Block]:
     problem, shown = before.problem, shown_rows(len(rows))
     names, n = coefficient_names(problem), str(problem.n)
@@ -77,10 +85,10 @@ def _update(before: Trial, after: Trial, descent: Descent, rows: Sequence[int]) 
     yield worksheet(
         rows, columns, dict(zip(products, before.overlaps, strict=True)) | {"e²": before.sse}
     )
-    yield chain("J", Over(number(before.sse), n), result=before.cost)
+    yield chain("J", Over(number(before.sse), n), *_forms(before.cost))
     for b, overlap, slope in zip(names, before.overlaps, gradient(before), strict=True):
-        yield chain(Over("∂J", "∂" + b), ["−", Over(["2 × ", factor(overlap)], n)], result=slope)
+        yield chain(Over("∂J", "∂" + b), ["−", Over(["2 × ", factor(overlap)], n)], *_forms(slope))
     moves = zip(names, before.coefficients, gradient(before), after.coefficients, strict=True)
     for b, old, slope, new in moves:
         move = [number(old), " − ", number(descent.rate), " × ", factor(slope)]
-        yield chain([Words("new "), b], move, result=new)
+        yield chain([Words("new "), b], move, *_forms(new))

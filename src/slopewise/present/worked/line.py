@@ -97,10 +97,9 @@ def _derivatives(sums: Sums) -> Iterator[Block]:
     yield Paragraph("With our sums, they are:")
     for first, second, right in ((Fraction(sums.n), sums.x, sums.y), (sums.x, sums.xx, sums.xy)):
         yield Maths([*terms([(first, "b₀"), (second, "b₁")], number), equals(number(right))])
-    yield Paragraph(
-        "The first says that b₀ = ȳ − b₁x̄. Put that into the second, and it becomes "
-        "b₁ × SSxx = SSxy."
-    )
+    yield Paragraph("Solve the first for b₀, and put that into the second:")
+    yield chain("b₀", "ȳ − b₁x̄")
+    yield chain("b₁ × SS_xx", "SS_xy")
 
 
 def _coefficients(solution: Solution, sums: Sums, response: str) -> Iterator[Block]:
@@ -149,7 +148,7 @@ def _correlation(sums: Sums, slope: Fraction) -> Iterator[Block]:
     )
     yield Paragraph("The slope is the correlation, put back into the units of y and x.")
     rescaled = [number(sums.r), " × ", Over(number(s_y), number(s_x))]
-    yield chain("b₁", ["r × ", Over("s_y", "s_x")], rescaled, number(slope))
+    yield chain("b₁", ["r × ", Over("s_y", "s_x")], rescaled, as_decimal(slope))
 
 
 def _slope_test(solution: Solution, sums: Sums) -> Iterator[Block]:

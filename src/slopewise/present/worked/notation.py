@@ -58,12 +58,6 @@ def _handy(value: Fraction | None) -> bool:
     return value is not None and abs(value.numerator) * value.denominator < 10**LONGEST_FRACTION
 
 
-def _adds_to_decimal(value: Fraction) -> bool:
-    """7/10 helps beside 0.7, but 25179/15625 does not beside 1.611456."""
-    short = abs(value.numerator) * value.denominator < 10**DIGITS
-    return short or isinstance(as_decimal(value), Rounded)
-
-
 def as_fraction(value: Fraction) -> str:
     """ "−7/10", or a decimal if that would be unwieldy."""
     return str(value).replace("-", "−") if _handy(value) else as_decimal(value)
@@ -87,15 +81,19 @@ def number(value: Number) -> Math:
     return stacked(exact) if isinstance(text, Rounded) and exact is not None else text
 
 
+def _bracketed(math: Math) -> Math:
+    return ["(", math, ")"] if isinstance(math, str) else Bracketed(math)
+
+
 def factor(value: Number) -> Math:
     """A number that follows a sign."""
-    return Bracketed(number(value)) if as_decimal(value)[0] == "−" else number(value)
+    return _bracketed(number(value)) if as_decimal(value)[0] == "−" else number(value)
 
 
 def squared(value: Number) -> Math:
     written = number(value)
     bare = isinstance(written, str) and not {"−", "e"} & set(written)
-    return [written if bare else Bracketed(written), "²"]
+    return [written if bare else _bracketed(written), "²"]
 
 
 def is_rounded(math: Math) -> bool:
@@ -121,8 +119,7 @@ def chain(left: Math, *steps: Math, result: Number | None = None) -> Maths:
     forms = list(steps)
     if result is not None:
         exact = _rational(result)
-        forms += [stacked(exact)] if exact is not None and _adds_to_decimal(exact) else []
-        forms.append(as_decimal(result))
+        forms += [as_decimal(result)] if exact is None else [stacked(exact), as_decimal(result)]
     pieces = [left]
     previous: list[Math] = []
     for form in forms:

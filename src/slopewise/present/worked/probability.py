@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from slopewise.figures import counted, p_phrase
-from slopewise.present.document import Block, Bullets, Document, Heading, Paragraph, Table
+from slopewise.present.document import Block, Bullets, Document, Heading, Maths, Paragraph, Table
 from slopewise.present.maths import Math, Over, Words
 from slopewise.present.worked.notation import chain, percentage, stacked
 from slopewise.worked.probability import Counts, Events, Tally
@@ -58,12 +58,10 @@ def _stated(events: Events) -> Iterator[Block]:
     if alarm is not None:
         yield Heading("Total probability")
         yield Paragraph(f"“{b}” happens either with “{a}” or without it, so add the two ways.")
-        yield chain(
-            _p(b),
-            [_joint(events), " + ", _p(f"not {a}"), " × ", _p(b, f"not {a}")],
-            [stacked(events.joint), " + ", _times(1 - events.prior, alarm)],
-            result=events.evidence,
-        )
+        numbers = [stacked(events.joint), " + ", _times(1 - events.prior, alarm)]
+        left, *worked = chain(_p(b), numbers, result=events.evidence).pieces
+        without = ["+ ", _p(f"not {a}"), " × ", _p(b, f"not {a}")]
+        yield Maths([left, ["= ", _joint(events)], without, *worked])
 
 
 def _counted(events: Events, tally: Tally) -> Iterator[Block]:
