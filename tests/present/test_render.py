@@ -58,6 +58,12 @@ def test_wide_and_combining_characters_line_up():
     assert written(table) == "name   x̄\n----  --\n体重   1\na     22\n----  --\nsum   23\n"
 
 
+def test_a_line_does_not_break_beside_a_sign():
+    for lead in range(70, 80):
+        assert "p = 0.03" in written(d.Paragraph("a" * lead + " p = 0.03 here"))
+    assert max(map(len, written(d.Paragraph(" = ".join("a" * 99))).splitlines())) <= 80
+
+
 def test_a_wide_table_wraps_its_text_before_it_splits():
     lines = written(d.Table(["term", "estimate"], [["word " * 30, "1.25"]])).splitlines()
     assert [line.count("estimate") for line in lines] == [1, 0, 0, 0, 0]
@@ -122,6 +128,15 @@ def test_the_page_shows_markup_as_text_offline_and_fits_a_phone(tmp_path):
         assert visit.page.locator("figure svg").count() == len(NAMES)
         assert visit.page.evaluate("document.documentElement.scrollWidth") == 375
     assert visit.errors == visit.requests == []
+
+
+def test_the_bar_of_a_mean_leaves_ink_on_the_page(tmp_path):
+    path = tmp_path / "page.html"
+    path.write_text(render(d.Document("", [d.Maths(["x̄"])]), "html"), encoding="utf-8")
+    with opened(path, width=375) as visit:
+        barred = visit.page.screenshot()
+        visit.page.evaluate("document.querySelector('mover mo').style.visibility = 'hidden'")
+        assert visit.page.screenshot() != barred
 
 
 def test_text_loads_nothing_heavy():

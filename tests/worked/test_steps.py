@@ -206,6 +206,12 @@ def test_several_predictors_show_the_matrices_and_each_row_operation():
         assert phrase in text
 
 
+def test_columns_from_one_predictor_are_said_to_move_together():
+    table = as_table(measurements(0))
+    assert "Several columns are made from x." in prose(steps("y ~ x + x^2 + z", table))
+    assert "Several columns" not in prose(steps("y ~ x + g", table))
+
+
 def test_rows_keep_their_numbers_and_gaps_are_counted():
     text = prose(steps("y ~ x", {"x": [1, None, 3, 4], "y": [1, 2, 3, 5]}))
     assert "Left out for a gap in x: 1 row (row 2)." in text

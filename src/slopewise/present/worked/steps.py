@@ -1,5 +1,6 @@
 """A worked regression as a whole: what the letters stand for, then the method's steps."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from slopewise.figures import counted, listed
@@ -53,16 +54,23 @@ def _titled(method: str, sample: Sample, blocks: Sequence[Block]) -> Document:
 
 def _columns(sample: Sample, problem: Problem) -> Iterator[Block]:
     meanings, aliased = [], []
+    uses: Counter[str] = Counter()
     for coefficient in sample.design.coefficients:
         if coefficient.name not in problem.names:
             aliased.append(coefficient.name)
             continue
+        uses.update({n for p in coefficient.parts if not p.level for n in p.variable.columns})
         levels = [f"{p.variable.columns[0]} is {p.level}" for p in coefficient.parts if p.level]
         product = " × ".join(part.name for part in coefficient.parts if not part.level)
         where = f"{product or 1} where {' and '.join(levels)}, and otherwise 0"
         meanings.append(where if levels else product)
     letters = [*zip(column_names(problem), meanings, strict=True)]
     yield from _opening(sample, letters[problem.intercept :])
+    if shared := [name for name, count in uses.items() if count > 1]:
+        yield Paragraph(
+            f"Several columns are made from {listed(shared)}. They cannot change one at a time, "
+            "so their coefficients must be read together."
+        )
     if aliased:
         yield Paragraph(
             f"{listed(aliased)} {'is' if len(aliased) == 1 else 'are'} left out, as in slopewise "
