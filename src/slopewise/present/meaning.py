@@ -29,7 +29,7 @@ def _logged(node: Expression) -> tuple[str, str] | None:
     """The kind of log, and what it is taken of."""
     match bare(node):
         case Call("log1p", inner):
-            return "log1p", f"1 + {_name(inner)}"
+            return "log1p", f"(1 + {_name(inner)})"
         case Call(function, inner) if function in _LOG_BASES:
             return function, _name(inner)
     return None
@@ -57,7 +57,7 @@ def _step(design: Design, node: Expression) -> tuple[str, float]:
         case Call("center", inner):
             return _step(design, inner)
         case Column(name) if design.kinds[name] == "date":
-            return f"each later day of {name}", 1.0
+            return f"each day later in {name}", 1.0
     return f"each extra unit of {_name(node)}", 1.0
 
 
@@ -140,10 +140,13 @@ class _Writer:
         rate, name = self.rate, self.response
         if rate and max(abs(v or 0.0) for v in figures) * rate > 500:
             return _Plain(self.model, self.estimates).level(figures)
-        value, low, high = (math.exp(rate * v) if rate and v is not None else v for v in figures)
+        own = [math.exp(rate * v) if rate and v is not None else v for v in figures]
+        return f"the fitted {'median of ' * bool(rate)}{name} is {self.amount(own)}"
+
+    def amount(self, figures: Sequence[float | None]) -> str:
+        value, low, high = figures
         digits = digits_to_tell_apart(low or 0.0, high or 0.0)
-        ends = self.interval((low, high), lambda amount: figure(amount, digits))
-        return f"the fitted {'median of ' * bool(rate)}{name} is {figure(value, digits)}{ends}"
+        return figure(value, digits) + self.interval((low, high), lambda end: figure(end, digits))
 
     def sentence(self, coefficient: Coefficient, figures: Figures) -> str:
         parts, design = coefficient.parts, self.design
@@ -183,15 +186,18 @@ class _Writer:
         """The intercept, or a group's own level in a model with none."""
         own = {part.variable for part in within}
         rest = [p for parts in self.estimates for p in parts if p.variable not in own]
-        crossed = any(p.level is not None and p.reference is None for p in rest)
-        if (within and self.design.formula.intercept) or (crossed and self.is_crossed(own)):
-            plain = _Plain(self.model, self.estimates)
-            amount = plain.change(figures, 1.0, ("more", "less"), plain.response)
-            return f"{_where(map(_is, within))}this term alone contributes {amount}"
-        origins = [_origin(self.design, p) for p in rest if p.level is None or p.reference]
-        if len(set(origins)) > 4:
-            origins = ["every other term is 0", "each factor is at its reference level"]
-            origins = origins[: 1 + any(part.reference for part in rest)]
+        crossed = self.is_crossed(own)
+        if within and (crossed or self.design.formula.intercept):
+            amount = self.change(figures, 1.0, ("more", "less"), self.response)
+            return f"{_where(map(_is, within))}there is, beyond the other terms, {amount}"
+        settings = {_origin(self.design, p): p for p in rest if p.level is None or p.reference}
+        origins = list(settings)
+        # x and log(x) are never zero together.
+        columns = [name for part in settings.values() for name in part.variable.columns]
+        if crossed or len(origins) > 4 or len(set(columns)) < len(columns):
+            references = not crossed and any(part.reference for part in rest)
+            origins = ["each factor is at its reference level"] * references
+            origins.append("every other term is 0")
         far = ". That is far from most rows, so it only anchors the fit" * self.is_far()
         return _where([*map(_is, within), *origins]) + self.level(figures) + far
 
@@ -243,7 +249,7 @@ class _Writer:
         if len(contrasts) == 1 and whole and power:
             base, exponents = _name(power[0]), [p[1] for p in powers if p]
             if power[1] == 1:
-                slope = plain.level(figures).partition(f"{plain.response} is ")[2]
+                slope = self.amount(figures)
                 origin = _origin(self.design, part)
                 along = f"the slope of {plain.response} along {base}"
                 return f"at the point where {origin}, {along} is {slope}"
@@ -251,12 +257,8 @@ class _Writer:
                 line = tuple(family[exponents.index(1)] if p is part else p for p in parts)
                 bend = plain.change(figures, 2.0, ("higher", "lower"))
                 along = f"the slope of {plain.response} along it"
-                text = f"with each extra unit of {base}, {along} is {bend}"
-                if (slope_at_zero := self.estimates.get(line)) is not None and figures[0]:
-                    turn = figure(-slope_at_zero / (2 * figures[0]), 4)
-                    end = "peaks" if figures[0] < 0 else "is lowest"
-                    text += f". The fitted curve {end} where {base} is {turn}"
-                return text
+                turn = self.turn(line, parts, figures[0], base)
+                return f"with each extra unit of {base}, {along} is {bend}{turn}"
         columns = listed(part.variable.columns)
         name = ":".join(each.name for each in parts)
         shape = (
@@ -268,6 +270,20 @@ class _Writer:
             f"{name} is one part of {shape} {columns}. It cannot move while the other parts stay "
             "fixed, so read the whole from predictions"
         )
+
+    def turn(self, line: tuple[Part, ...], square: Sequence[Part], bend: float, base: str) -> str:
+        """Where a parabola turns, if that is one place and lies among the rows."""
+        slope, solution = self.estimates.get(line), self.model.solution
+        alone = len(line) == 1 and not self.moderators(line) and not self.moderators(square)
+        if slope is None or not bend or not alone or not solution.intercept:
+            return ""
+        place, turn = list(self.estimates).index(line), -slope / (2 * bend)
+        # Evenly spread rows end 1.7 standard deviations from their mean.
+        if abs(turn - solution.centre[place]) > 1.7 * solution.norms[place] / solution.weight**0.5:
+            return ""
+        digits = digits_to_tell_apart(turn, turn + solution.norms[place] / solution.weight**0.5) + 1
+        end = "peaks" if bend < 0 else "is lowest"
+        return f". The fitted curve {end} where {base} is {figure(turn, digits)}"
 
 
 class _Plain(_Writer):

@@ -36,7 +36,8 @@ def summary_blocks(model: LinearModel) -> list[Block]:
         *map(Paragraph, left_out_sentences(model.left_out, model.vanished, model.solution.rows)),
         equation(model.design, model.terms["estimate"].to_list(), _equation_digits(model)),
         terms_table(model),
-        *map(Paragraph, fit_sentences(model)),
+        Bullets(fit_sentences(model)),
+        *map(Paragraph, cautions(model)),
         Heading("What the coefficients say"),
         *meaning_blocks(model),
         *(anova if model.df_model else []),
@@ -115,22 +116,25 @@ def terms_table(model: LinearModel) -> Table:
 def fit_sentences(model: LinearModel) -> list[str]:
     solution = model.solution
     about = "" if solution.intercept else " (about zero, as there is no intercept)"
-    test = ""
-    if not math.isnan(model.f):
-        df = f"{model.df_model:,} and {model.df:,} df"
-        test = f" F = {figure(model.f)} on {df}, {p_phrase(model.f_p_value)}."
-    found = [
+    df = f"{model.df_model:,} and {model.df:,} degrees of freedom"
+    test = f"F = {figure(model.f)} on {df}, {p_phrase(model.f_p_value)}."
+    return [
         f"Residual standard error {figure(solution.sigma)} on "
-        f"{counted(solution.df_residual, 'degree')} of freedom. "
-        f"R² {_share(model.r_squared)}{about}, adjusted {_share(model.adj_r_squared)}.{test} "
+        f"{counted(solution.df_residual, 'degree')} of freedom.",
+        f"R² {_share(model.r_squared)}{about}, adjusted {_share(model.adj_r_squared)}.",
+        *([] if math.isnan(model.f) else [test]),
         f"SSE {figure(solution.sse, 6)}, MSE {figure(model.mse, 6)}, "
         f"AIC {figure(model.aic, 6)}, BIC {figure(model.bic, 6)}.",
-        *reasons(model),
     ]
-    if solution.digits < FEWEST_DIGITS:
+
+
+def cautions(model: LinearModel) -> list[str]:
+    """Why a figure is undefined, or has fewer digits than usual."""
+    found, digits = reasons(model), model.solution.digits
+    if digits < FEWEST_DIGITS:
         found.append(
-            f"The columns are so nearly dependent that only about {solution.digits:.0f} digits are "
-            "sure. Centre the predictors, or use poly() for high powers."
+            f"The columns are so nearly dependent that only about {digits:.0f} digits are sure. "
+            "Centre the predictors, or use poly() for high powers."
         )
     return found
 
