@@ -6,25 +6,32 @@ from typing import TYPE_CHECKING, Any
 from slopewise.errors import InputError
 
 if TYPE_CHECKING:
-    from slopewise.api.bayes import bayes
-    from slopewise.api.demo import demo
-    from slopewise.api.fit import fit
-    from slopewise.api.linear import Fit
-    from slopewise.api.matrix import matrix
-    from slopewise.api.predict import load, predict
+    from slopewise.api.bayes import bayes as bayes
+    from slopewise.api.demo import demo as demo
+    from slopewise.api.explore import explore as explore
+    from slopewise.api.fit import fit as fit
+    from slopewise.api.linear import Fit as Fit
+    from slopewise.api.matrix import matrix as matrix
+    from slopewise.api.predict import load as load
+    from slopewise.api.predict import predict as predict
+    from slopewise.api.steps import steps as steps
+    from slopewise.api.working import Working as Working
 
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {
     "Fit": "linear",
+    "Working": "working",
     "bayes": "bayes",
     "demo": "demo",
+    "explore": "explore",
     "fit": "fit",
     "load": "predict",
     "matrix": "matrix",
     "predict": "predict",
+    "steps": "steps",
 }
 
-__all__ = ["Fit", "InputError", "bayes", "demo", "fit", "load", "matrix", "predict"]
+__all__ = ["InputError", *_HOMES]
 
 
 def __getattr__(name: str) -> Any:

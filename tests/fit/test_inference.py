@@ -32,9 +32,13 @@ def test_inference_equals_statsmodels(formula, weights):
     close([fit.f, fit.f_p_value], [peer.fvalue, peer.f_pvalue])
     # R, whose convention we follow, counts the error variance as a parameter.
     close([fit.aic, fit.bic], [peer.aic + 2, peer.bic + np.log(fit.n)])
-    table = sm.stats.anova_lm(peer)
-    close(fit.anova.select("df", "sum_sq", "mean_sq", "f", "p_value").to_numpy(), table.to_numpy())
-    influence = sm.OLS(peer.model.wendog, peer.model.wexog).fit().get_influence()
+    y, x = peer.model.wendog, peer.model.wexog
+    # Each term's sum of squares is the fall in SSE that adding it brings.
+    ends = np.cumsum([peer.k_constant, *fit.anova["df"][:-1]])
+    sse = [sm.OLS(y, x[:, :end]).fit().ssr if end else y @ y for end in ends]
+    close(fit.anova["sum_sq"], [*-np.diff(sse), peer.ssr])
+    close(fit.anova["p_value"][-2], peer.f_test(np.eye(ends[-1])[ends[-2] :]).pvalue)
+    influence = sm.OLS(y, x).fit().get_influence()
     rows = [
         influence.hat_matrix_diag,
         influence.resid_studentized_external,

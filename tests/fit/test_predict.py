@@ -35,7 +35,7 @@ def test_a_weighted_fits_interval_uses_the_new_rows_weight():
         ("log(y)", np.log, np.exp, 1e-10),
         ("log10(y + 2)", lambda y: np.log10(y + 2), lambda v: 10**v - 2, 1e-10),
         ("sqrt(y)", np.sqrt, np.square, 1e-10),
-        # The residuals are kept as bins with their means and variances, which is exact for a square.
+        # The residuals are kept as three moments a bin, which is exact only up to a cube.
         ("I(1/y)", np.reciprocal, np.reciprocal, 1e-6),
         ("I(y^2)", np.square, np.sqrt, 1e-6),
     ],

@@ -81,10 +81,8 @@ def test_an_interaction_is_a_difference_of_slopes():
     slopes = [np.polyfit(*mixed_table().filter(b=level).select("x", "y"), 1)[0] for level in "pq"]
     sentence = meanings("y ~ x * b", mixed_table())["x:bq"]
     assert sentence.startswith("For b = q rather than p, the change in y")
-    assert (
-        f"is {figure(abs(slopes[1] - slopes[0]), 3)} {'higher' if slopes[1] > slopes[0] else 'lower'}"
-        in sentence
-    )
+    gap = slopes[1] - slopes[0]
+    assert f"is {figure(abs(gap), 3)} {'higher' if gap > 0 else 'lower'}" in sentence
 
 
 def test_a_power_is_never_read_with_its_base_held_fixed():

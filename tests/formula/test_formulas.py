@@ -6,7 +6,7 @@ import pytest
 from tables import mixed_table
 
 import slopewise as sw
-from slopewise.formula.grammar import parse_sides
+from slopewise.formula.grammar import FUNCTIONS, parse_sides
 
 
 def names(formula, data=None):
@@ -109,9 +109,7 @@ def grammatical(chooser, depth):
     if not depth or chooser.random() < 0.25:
         return chooser.choice([*"xxxzzuuab.012", "`w`", "2.5", "pi", "1e300", '"hi"'])
     left, right = grammatical(chooser, depth - 1), grammatical(chooser, depth - 1)
-    function = chooser.choice(
-        ["I", "I", "I", "log", "exp", "sqrt", "abs", "scale", "center", "mean", "sd", "factor", "poly", "sin"]
-    )
+    function = chooser.choice(["I", "I", *FUNCTIONS])
     shapes = [f"{left} {sign} {right}" for sign in [*"+++-*/:^", "**"]]
     calls = [f"{function}({left})"] * 5
     return chooser.choice([*shapes, *calls, f"({left})", f"-{left}", f"poly({left}, 2)"])

@@ -3,7 +3,7 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import click
@@ -68,9 +68,3 @@ def show(text: str) -> None:
 
 def tell(message: str) -> None:
     click.echo(printable(message), err=True)
-
-
-def tell_assumptions(notes: Iterable[str]) -> None:
-    """One line on what the reader assumed or skipped, when it did."""
-    if line := "; ".join(notes):
-        tell(f"Note: {line}.")

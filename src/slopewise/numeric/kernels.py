@@ -22,8 +22,11 @@ class Kernel(Enum):
 
     @property
     def error(self) -> float:
-        """The error in a cross-product, relative to the norms of its two shifted columns."""
-        return {"precise": 2.0**-102, "fast": 2.0**-49, "compiled": 2.0**-50}[self.value]
+        """The error in a cross-product, relative to the norms of its two shifted columns.
+
+        Where values repeat, roundings all lean one way; the fast bounds allow for that.
+        """
+        return {"precise": 2.0**-102, "fast": 2.0**-45, "compiled": 2.0**-48}[self.value]
 
 
 def cross_products(

@@ -78,7 +78,7 @@ def _equation_digits(model: LinearModel) -> int:
     estimates = model.terms["estimate"].fill_null(0.0).to_numpy()
     largest = float(abs(estimates * sizes[int(not solution.intercept) : -1]).max())
     spread = solution.norms[-1] / solution.weight**0.5
-    return max(4, digits_to_tell_apart(largest, largest - spread) + 1) if spread else 4
+    return max(4, digits_to_tell_apart(largest, largest - spread, 1) + 2) if spread else 4
 
 
 def equation(design: Design, estimates: Sequence[float | None], digits: int = 4) -> Equation:

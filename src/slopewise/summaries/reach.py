@@ -27,15 +27,23 @@ class Reach:
 
 
 def binned_moments(residuals: Floats, sigma: float) -> Floats:
-    """(3, BINS): each bin's count, sum and sum of squares. These merge by addition."""
+    """(4, BINS): each bin's sums of the powers 0 to 3. These merge by addition."""
     position = (residuals / (sigma if sigma > 0 else np.inf) / WIDEST_BIN_EDGE + 1) * (BINS / 2)
     bins = np.clip(position, 0, BINS - 1).astype(np.intp)
-    return np.array([np.bincount(bins, residuals**power, BINS) for power in range(3)])
+    powers = [None, residuals, residuals**2, residuals**2 * residuals]
+    return np.array([np.bincount(bins, power, BINS) for power in powers], dtype=np.float64)
 
 
 def stand_ins(moments: Floats) -> tuple[Floats, Floats]:
-    """Two values a bin, with their shares of the rows, that keep each bin's mean and variance."""
-    count, total, squares = moments[:, moments[0] > 0]
-    mean = total / count
-    spread = np.sqrt(np.maximum(squares / count - mean**2, 0.0))
-    return np.concatenate([mean - spread, mean + spread]), np.tile(count / count.sum() / 2, 2)
+    """Two values a bin, with their shares of the rows, that keep its first three moments."""
+    count, *sums = moments[:, moments[0] > 0]
+    mean, squares, cubes = np.array(sums) / count
+    variance = squares - mean**2
+    # In a bin with one value, the higher moments are only rounding.
+    varies = variance > 1e-8 * squares
+    spread = np.sqrt(np.where(varies, variance, 0.0))
+    third = cubes - 3 * mean * variance - mean**3
+    lean = np.where(varies, third, 0.0) / np.where(varies, 2 * spread**3, 1.0)
+    steps = lean + np.outer([-1, 1], np.hypot(1, lean))
+    shares = count / count.sum() / (1 + steps**2)
+    return (mean + spread * steps).ravel(), shares.ravel()
