@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from itertools import groupby
 
 import pytest
 from browser import opened
+from matplotlib.image import imread
 from typeset import compiled
 
 from slopewise import InputError
@@ -130,13 +132,13 @@ def test_the_page_shows_markup_as_text_offline_and_fits_a_phone(tmp_path):
     assert visit.errors == visit.requests == []
 
 
-def test_the_bar_of_a_mean_leaves_ink_on_the_page(tmp_path):
+def test_the_bar_of_a_mean_stands_clear_of_its_letter(tmp_path):
     path = tmp_path / "page.html"
     path.write_text(render(d.Document("", [d.Maths(["x̄"])]), "html"), encoding="utf-8")
     with opened(path, width=375) as visit:
-        barred = visit.page.screenshot()
-        visit.page.evaluate("document.querySelector('mover mo').style.visibility = 'hidden'")
-        assert visit.page.screenshot() != barred
+        visit.page.screenshot(path=tmp_path / "page.png")
+    inked = imread(tmp_path / "page.png").min(axis=(1, 2)) < 0.9
+    assert [ink for ink, _ in groupby(inked)] == [False, True, False, True, False]
 
 
 def test_text_loads_nothing_heavy():
