@@ -116,6 +116,7 @@ def test_of_collinear_columns_the_later_is_aliased():
         ("y ~ x + * z", {}, ["y ~ x + * z\n          ^"]),
         ("y ~ system(x)", {}, ["'system'", "not allowed"]),
         ("y ~ x", {"x": np.inf}, ["Row 4", "'x'", "infinite"]),
+        ("y ~ I(2^-x)", {"x": np.inf}, ["Row 4", "'x'", "infinite"]),
         ("log(y) ~ x", {"y": 0.0}, ["Row 4", "log of zero", "'y' is 0", "log1p"]),
         ("y ~ sqrt(x)", {"x": -2.0}, ["Row 4", "negative", "'x' is -2"]),
         ("y ~ I(1/x)", {"x": 0.0}, ["Row 4", "divides by zero"]),

@@ -19,6 +19,13 @@ from slopewise.cli._shared import (
 @click.option("--weights", metavar="COL", help="A column of weights, or arithmetic such as 1/x^2.")
 @click.option("--order", metavar="COL", help="The column that puts the rows in time order.")
 @level_flag
+@click.option(
+    "--se",
+    type=click.Choice(["classical", "hc3", "hac"], case_sensitive=False),
+    help="Standard errors: hc3 allows uneven spread, hac also dependence in time.",
+)
+@click.option("--lags", type=int, metavar="N", help="How far the dependence of --se hac reaches.")
+@click.option("--cluster", metavar="COL", help="Errors may be related within this column's groups.")
 @click.option("--checks/--no-checks", default=True, help="Check the fit and suggest remedies.")
 @click.option("--save", metavar="MODEL.json", help="Save the model, for predict and calibrate.")
 @scheduler_flag

@@ -67,9 +67,10 @@ def _operate(sign: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDouble
     if sign in "*/":
         return left * right if sign == "*" else left / right
     power = right.high
-    if power.ndim == 0 and float(power).is_integer() and abs(power) <= HIGHEST_EXACT_POWER:
+    if power.ndim == 0 and float(power).is_integer() and 0 < abs(power) <= HIGHEST_EXACT_POWER:
         return left ** int(power)
-    return DoubleDouble(left.high**power)
+    # An undefined operand stays undefined, although 2^-inf would be 0.
+    return DoubleDouble(np.where(np.isfinite(left.high + power), left.high**power, np.nan))
 
 
 def _apply(function: str, inner: Expression, x: DoubleDouble, constants: Constants) -> DoubleDouble:

@@ -27,7 +27,7 @@ class Basis:
     def of(design: Design, solution: Solution, most_cancellation: float = 1e3) -> Basis:
         """A product of two sparse rows loses the square of the cancellation; a sum, only itself."""
         long = design.layout.width > _WORTH_SPARING * (len(design.layout.strands) + 1)
-        cancellation = solution._cancellation[:-1][solution.kept[:-1]].max(initial=0)
+        cancellation = solution.cancellation[:-1][solution.kept[:-1]].max(initial=0)
         return Basis(solution, bool(long and cancellation < most_cancellation))
 
     def rows(self, columns: Columns, multiples: Floats) -> Any:
@@ -51,7 +51,7 @@ class Basis:
 
     def whitened(self, rows: Any) -> Floats:
         """From rows in this basis, or sums of them."""
-        return np.asarray(rows @ self.solution._whitener.high if self.sparse else rows)
+        return np.asarray(rows @ self.solution.whitener.high if self.sparse else rows)
 
     def products(self, left: Any, other: Basis, right: Any) -> Floats:
         """left′ right in whitened coordinates, for rows in this basis and in the other."""

@@ -98,7 +98,9 @@ class LinearModel:
         if self.sandwich is None:
             return np.asarray(self.solution.sigma * np.linalg.norm(whitened, axis=1))
         variances: Floats = np.einsum("nk,nk->n", whitened @ self.sandwich.middle, whitened)
-        return np.sqrt(np.maximum(variances, 0.0))
+        # A robust variance that is only rounding would give a p-value of zero.
+        noise = 1e-14 * np.diag(self.sandwich.middle).max(initial=0) * (whitened**2).sum(axis=1)
+        return np.sqrt(np.where(variances >= noise, variances, np.nan))
 
     @cached_property
     def std_errors(self) -> Floats:

@@ -99,7 +99,7 @@ class Solution:
         return np.flatnonzero(self.kept[:-1]).tolist()
 
     @cached_property
-    def _whitener(self) -> DoubleDouble:
+    def whitener(self) -> DoubleDouble:
         return (self.combinations[self._pivots, :-1] / self._lengths[:, None]).T
 
     @property
@@ -118,7 +118,7 @@ class Solution:
         return -both[:, -1], both[:, :-1] / self._lengths
 
     @cached_property
-    def _cancellation(self) -> Floats:
+    def cancellation(self) -> Floats:
         """For each column, how much larger the terms of what is left are than their sum."""
         terms = np.linalg.norm(self.combinations.high * self.norms, axis=1)
         left = np.where(self.kept, self.remainders, 1e-200 * terms**2 + 1e-300)
@@ -130,7 +130,7 @@ class Solution:
     def _departures(self, columns: Columns) -> DoubleDouble:
         """Fitted values less the response's centre."""
         slopes = -self.combinations[-1, :-1]
-        if self._cancellation[-1] > _MOST_CANCELLATION:
+        if self.cancellation[-1] > _MOST_CANCELLATION:
             return self._times_precisely(columns, slopes[:, None])[:, 0]
         return DoubleDouble(columns.times(self.centre, slopes.high))
 
@@ -144,20 +144,25 @@ class Solution:
             return shifted(response, self.centre[-1]) - departures.high
         return (response - float(self.centre[-1]) - departures).high
 
-    def whiten(self, columns: Columns) -> Floats:
-        """(rows, rank): coordinates in which the fitted rows, times √weight, are orthonormal."""
-        if self._cancellation[self._pivots].max(initial=0) > _MOST_CANCELLATION:
-            return self._times_precisely(columns, self._whitener).high
-        return columns.times(self.centre, self._whitener.high)
+    def whiten(self, columns: Columns, onto: Floats | None = None) -> Floats:
+        """(rows, rank): coordinates in which the fitted rows, times √weight, are orthonormal.
+
+        With `onto`, (rank, k), the result is those coordinates times that matrix.
+        """
+        if self.cancellation[self._pivots].max(initial=0) > _MOST_CANCELLATION:
+            whitened = self._times_precisely(columns, self.whitener).high
+            return whitened if onto is None else whitened @ onto
+        whitener = self.whitener.high
+        return columns.times(self.centre, whitener if onto is None else whitener @ onto)
 
     @cached_property
     def _inverse(self) -> Floats:
-        return self._whitener.high @ self._whitener.high.T
+        return self.whitener.high @ self.whitener.high.T
 
     def distances(self, columns: Columns) -> Floats:
         """Each row's x′(X′WX)⁻¹x. Times the row's weight, it is its leverage."""
         # The inverse spares a factor's dense columns, but squares the cancellation.
-        if columns.coded and self._cancellation[self._pivots].max(initial=0) < 100:
+        if columns.coded and self.cancellation[self._pivots].max(initial=0) < 100:
             return np.maximum(columns.quadratic(self.centre, self._inverse), 0.0)
         whitened = self.whiten(columns)
         distances: Floats = np.einsum("nk,nk->n", whitened, whitened)
@@ -232,7 +237,7 @@ def _digits(solution: Solution, noise: Floats, precise: bool) -> float:
     with np.errstate(all="ignore"):
         errors = [doubts[judged] ** 2 / solution.remainders[judged]]
         if not solution.is_exact:
-            inverse = solution.root @ (solution._whitener.high.T * noise[:-1])
+            inverse = solution.root @ (solution.whitener.high.T * noise[:-1])
             # An estimate that is statistically zero is held to its standard error.
             sizes = np.fmax(
                 np.abs(solution.estimates), solution.sigma * np.linalg.norm(solution.root, axis=1)

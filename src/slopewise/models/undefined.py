@@ -69,8 +69,15 @@ def _about_scatter(model: LinearModel) -> list[str]:
         ]
     if model.sandwich is not None and model.sandwich.reason:
         return [model.sandwich.reason]
+    found = []
+    blind = np.flatnonzero(np.isnan(model.std_errors) & ~solution.aliased)
+    if names := [model.design.coefficients[place].name for place in blind]:
+        found.append(
+            f"The robust errors of {listed(names)} are undefined: the residuals carry no "
+            "information on them, as when a term is fitted to single clusters."
+        )
     if not model.df_model:
-        return ["F is undefined: no term but the intercept is estimated."]
-    if np.isnan(model.f):
-        return ["F is undefined: the robust covariance has too low a rank to test every term."]
-    return []
+        found.append("F is undefined: no term but the intercept is estimated.")
+    elif np.isnan(model.f):
+        found.append("F is undefined: the robust covariance has too low a rank to test every term.")
+    return found
