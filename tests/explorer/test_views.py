@@ -304,9 +304,18 @@ def test_the_plane_turns_and_agrees_with_fit(explorer, by):
     assert np.linalg.svd(corners - corners.mean(axis=0))[1][1] < 0.2  # pixels off one line
 
 
-@pytest.mark.parametrize("formula", ["price ~ area + I(area / 3)", "price ~ area + I(area + 1e6)"])
-def test_where_fit_finds_an_aliased_column_there_is_no_plane(explorer, formula):
-    plane = explorer(formula, HOMES)("plane")
-    assert estimates(formula, HOMES)[2] is None
+@pytest.mark.parametrize(
+    "twin",
+    [
+        HOMES["area"] + 1e6,
+        pl.Series([float(f"{area / 3:.15g}") for area in HOMES["area"]]),
+        (HOMES["area"] / 3).cast(pl.Float32),
+    ],
+    ids=["offset", "saved with 15 digits", "float32"],
+)
+def test_where_fit_finds_an_aliased_column_there_is_no_plane(explorer, twin):
+    formula, table = "price ~ twin + area", HOMES.with_columns(twin=twin)
+    plane = explorer(formula, table)("plane")
+    assert estimates(formula, table)[2] is None
     assert plane.text("second-slope") == "undefined"
     assert "No single plane" in plane.text("verdict")

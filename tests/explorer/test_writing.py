@@ -119,7 +119,8 @@ def test_terms_become_columns_with_numbers_before_categories():
 
 def test_dates_count_in_days():
     table = drawn("y ~ day", {"day": [date(1970, 1, 2), date(1971, 1, 1)], "y": [1, 2]})
-    assert table["predictors"] == [{"name": "day", "values": [1, 365], "date": True}]
+    assert columns_of(table) == {"day": [1, 365]}
+    assert table["predictors"][0]["date"]
 
 
 def test_columns_past_the_limit_are_named():

@@ -34,7 +34,8 @@ _SCRIPTS = (
 class Column:
     name: str
     values: list[float]  # finite, and not all alike
-    date: bool = False  # the values are days since 1970-01-01
+    rounding: float  # relative, of the cells that they come from
+    date: bool  # the values are days since 1970-01-01
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from slopewise.formula.design import Design
 from slopewise.formula.layout import Coefficient
 from slopewise.formula.learning import no_rows_error
 from slopewise.formula.observations import Observations, observe
+from slopewise.formula.rounding import DOUBLE_ROUNDING, FLOAT32_ROUNDING
 from slopewise.formula.variables import Variable
 from slopewise.models.frame import ModelFrame
 from slopewise.models.least_squares import LARGEST, SMALLEST
@@ -99,7 +100,7 @@ def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
     if beyond := [_shown(each.name) for each in varying[MOST_COLUMNS:]]:
         notes.append(f"Not drawn, since the page holds {MOST_COLUMNS} columns: {listed(beyond)}.")
     drawn = Drawn(
-        _column(response.label, rows.response.high, _is_date(design, response)),
+        _column(design, response.label, [response], rows.response.high),
         [_predictor(design, each, columns[each]) for each in shown],
         rows.numbers.tolist(),
         design.formula.intercept,
@@ -141,19 +142,22 @@ def _shown(label: str) -> str:
 
 
 def _predictor(design: Design, coefficient: Coefficient, values: Floats) -> Column:
-    first, *others = parts = coefficient.parts
+    parts = coefficient.parts
     names = [p.name if p.level is None else f"[{p.variable.columns[0]} = {p.level}]" for p in parts]
-    return _column(" × ".join(names), values, not others and _is_date(design, first.variable))
+    return _column(design, " × ".join(names), [part.variable for part in parts], values)
 
 
-def _column(label: str, values: Floats, date: bool) -> Column:
+def _column(design: Design, label: str, variables: list[Variable], values: Floats) -> Column:
     size = np.abs(values).max()
     if not SMALLEST <= size <= LARGEST:
         raise InputError(
             f"{_shown(label)} is too {'small' if size < 1 else 'large'} to draw: its size must lie "
             f"between {SMALLEST:g} and {LARGEST:g}. Change its units, or correct an extreme cell."
         )
-    return Column(printable(label.replace("`", "")), values.tolist(), date)
+    kinds = {design.kinds[name] for variable in variables for name in variable.columns}
+    rounding = FLOAT32_ROUNDING if "float32" in kinds else DOUBLE_ROUNDING
+    date = len(variables) == 1 and _is_date(design, variables[0])
+    return Column(printable(label.replace("`", "")), values.tolist(), rounding, date)
 
 
 def _left_out_note(left_out: LeftOut) -> str:

@@ -57,7 +57,7 @@ class CostMap {
       chart.polygon(ring.map(dotOf), "contour");
     }
     // One label on each side of the best line, so that long ones cannot meet.
-    contours.slice(2, 4).forEach(({ cost, distance }, i) => {
+    (isNarrow(bowl) ? [] : contours.slice(2, 4)).forEach(({ cost, distance }, i) => {
       const at = dotOf(bowl.lineAt(0, i ? -distance : distance));
       chart.label(at, figure(cost, 3), "tick middle outlined", [0, i ? -4 : 12]);
     });
