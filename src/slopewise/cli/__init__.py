@@ -1,5 +1,6 @@
 """The command line: each command's module parses flags, calls the library and prints."""
 
+import errno
 import os
 import signal
 import sys
@@ -32,6 +33,13 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)
             ctx.exit(130)
+        except OSError as error:
+            # Files report their own troubles, so this is standard output on a full disk.
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            click.echo(f"Error: Cannot write the output: {error.strerror}.", err=True)
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or the exit would fail to flush again
+            ctx.exit(2)
 
 
 @click.group("slopewise", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
