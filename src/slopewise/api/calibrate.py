@@ -1,0 +1,180 @@
+"""From measured responses back to x, with a fitted calibration curve."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack
+
+import polars as pl
+
+from slopewise.analysis.calibration import Calibrator, check_invertible, recoveries
+from slopewise.analysis.calibration_readings import read_whole, readings_of, select_readings
+from slopewise.api.fitted import Fitted, Predictions
+from slopewise.api.inputs import announce, run_on
+from slopewise.api.linear import Fit
+from slopewise.api.predict import load
+from slopewise.api.shown import Shown
+from slopewise.errors import InputError, quoted
+from slopewise.files import PathLike
+from slopewise.models.residuals import Residuals
+from slopewise.numeric.distributions import check_level
+from slopewise.present.calibration import calibration_document, curve_facts, limits_definition
+from slopewise.present.document import Document
+from slopewise.sources.base import ReadOptions, Source, Table
+from slopewise.sources.opening import Data, open_table
+from slopewise.sources.writing import check_writable, write_table
+from slopewise.summaries.base import Batch, Sums
+
+MOST_STANDARDS = 100_000  # of a fit's own rows, for which recovery is worked out unasked
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Calibration(Shown):
+    """`rows` has one row for each reading, and `recovery` one for each value of the standards."""
+
+    rows: pl.DataFrame
+    recovery: pl.DataFrame | None
+    _calibrator: Calibrator
+
+    @property
+    def curves(self) -> list[dict[str, Any]]:
+        """Each curve's factor levels, its limits, and its flaw if it cannot be read backwards."""
+        return [curve_facts(*pair) for pair in self._calibrator.curves]
+
+    @property
+    def detection_limit(self) -> float | None:
+        """None if it is undefined, or if there are several `curves`."""
+        return self._limit("detection_limit")
+
+    @property
+    def quantification_limit(self) -> float | None:
+        return self._limit("quantification_limit")
+
+    def _limit(self, name: str) -> float | None:
+        curves = self.curves
+        limit: float | None = curves[0][name] if len(curves) == 1 else None
+        return limit
+
+    def document(self) -> Document:
+        return calibration_document(self._calibrator, self.rows, self.recovery)
+
+    def overview(self) -> dict[str, Any]:
+        """All of `to_dict` but the rows."""
+        calibrator = self._calibrator
+        return {
+            "formula": calibrator.design.formula.text,
+            "x": calibrator.name,
+            "level": calibrator.level,
+            "range": list(calibrator.standards),
+            "detection_limit": self.detection_limit,
+            "quantification_limit": self.quantification_limit,
+            "limits_definition": limits_definition(calibrator),
+            "curves": self.curves,
+            "recovery": None if self.recovery is None else self.recovery.to_dicts(),
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        return {**self.overview(), "rows": self.rows.to_dicts()}
+
+
+def calibrate(
+    model: Fitted | PathLike,
+    data: Data,
+    *,
+    sample: str | None = None,
+    replicates: int = 1,
+    standards: Data = None,
+    level: float | None = None,
+    out: PathLike | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Calibration:
+    """Estimate x for each reading in `data`, from a fit or a saved model.
+
+    Rows that share a name in the column `sample` are averaged; `replicates` says that each row is
+    already the mean of so many readings. `standards` is a table of known x and readings, whose
+    recovery is wanted. `out` is a .csv, .tsv, .parquet or .xlsx file for the input and results.
+    """
+    fit = model if isinstance(model, Fitted) else load(model)
+    if not isinstance(fit, Fit):
+        raise InputError(
+            "Calibration reads a curve and its prediction band backwards, and only a least-squares "
+            "model has both. Fit the standards again without --method."
+        )
+    if (
+        isinstance(replicates, bool)
+        or not isinstance(replicates, int)
+        or not 1 <= replicates <= 1e9
+    ):
+        raise InputError(f"Replicates must be a whole number, 1 or more; it is {replicates!r}.")
+    check_invertible(fit.design)
+    level = fit.model.level if level is None else check_level(level)
+    table = open_table(data, **reading)
+    known = None if standards is None else open_table(standards, **reading)
+    inputs = [*fit.inputs, *table.paths, *(known.paths if known else ())]
+    inputs += [] if isinstance(model, Fitted) else [Path(model).expanduser()]
+    if out is not None:
+        check_writable(out, inputs)
+    calibrator = Calibrator(fit.predictor, level)
+    sample = None if sample is None else table.resolve(sample)
+    source, frame, samples = _read(calibrator, table, sample, needs_known=False)
+    rows = _rows(calibrator, frame, samples, replicates)
+    if known is not None:
+        frame = _read(calibrator, known, None, needs_known=True)[1]
+    elif calibrator.name not in frame or frame[calibrator.name].is_null().all():
+        frame = _fitted_rows(fit)
+    recovery = recoveries(_rows(calibrator, frame)) if calibrator.name in frame else None
+    if out is not None:
+        write_table(out, _beside_input(table, source, rows), inputs)
+    return Calibration(rows, recovery if recovery is None or recovery.height else None, calibrator)
+
+
+def _read(
+    calibrator: Calibrator, table: Table, sample: str | None, needs_known: bool
+) -> tuple[Source, pl.DataFrame, pl.Series | None]:
+    """The columns under the model's names, and the samples' names."""
+    design, run, x = calibrator.design, run_on(), calibrator.name
+    known = needs_known or table.find(x) is not None
+    try:
+        source, names = select_readings(design, table, run, sample, known)
+    except InputError:
+        if needs_known or not known:
+            raise
+        # Where x is what is wanted, its column may well hold "?" or "unknown".
+        source, names = select_readings(design, table, run, sample, False)
+        announce([f"{quoted(x)} holds words, so it is not taken as known values (see --missing)"])
+    announce(source.notes)
+    whole = read_whole(source, run)
+    frame = pl.DataFrame([whole[theirs].alias(ours) for ours, theirs in names.items()])
+    return source, frame, None if sample is None else whole[sample]
+
+
+def _rows(
+    calibrator: Calibrator, frame: pl.DataFrame, samples: pl.Series | None = None, each: int = 1
+) -> pl.DataFrame:
+    readings = readings_of(calibrator.design, frame, calibrator.standards, samples)
+    return calibrator.rows(readings, each)
+
+
+def _held(rows: Residuals) -> Sums:
+    return Sums([rows.observations.batch.frame])
+
+
+def _fitted_rows(fit: Fit) -> pl.DataFrame:
+    """No columns for a saved model, which holds no rows."""
+    if fit.model.training is None or fit.n > MOST_STANDARDS:
+        return pl.DataFrame()
+    frames: list[pl.DataFrame] = fit.model.fold(_held, "Reading the standards").total
+    return pl.concat(frames)
+
+
+def _beside_input(table: Table, source: Source, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+    # The table's own columns already hold these two.
+    results = rows.drop("sample", "known", strict=False)
+
+    def part(batch: Batch) -> pl.DataFrame:
+        return results[batch.numbers - 1]
+
+    return Predictions(table, source, run_on(), part).beside_input()
