@@ -6,10 +6,13 @@ from typing import TYPE_CHECKING, Any
 from slopewise.errors import InputError
 
 if TYPE_CHECKING:
+    from slopewise.api.anova import Anova as Anova
+    from slopewise.api.anova import anova as anova
     from slopewise.api.bayes import bayes as bayes
     from slopewise.api.demo import demo as demo
     from slopewise.api.explore import explore as explore
     from slopewise.api.fit import fit as fit
+    from slopewise.api.hypotheses import HypothesisTest as HypothesisTest
     from slopewise.api.linear import Fit as Fit
     from slopewise.api.matrix import matrix as matrix
     from slopewise.api.predict import load as load
@@ -19,8 +22,11 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {
+    "Anova": "anova",
     "Fit": "linear",
+    "HypothesisTest": "hypotheses",
     "Working": "working",
+    "anova": "anova",
     "bayes": "bayes",
     "demo": "demo",
     "explore": "explore",

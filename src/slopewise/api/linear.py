@@ -10,7 +10,9 @@ from typing import Any
 
 import polars as pl
 
+from slopewise.analysis.hypotheses import term_tests
 from slopewise.api.fitted import Fitted
+from slopewise.api.hypotheses import HypothesisTest
 from slopewise.figures import percent
 from slopewise.models.linear import LinearModel
 from slopewise.models.prediction import Predictor, predictor_of
@@ -57,6 +59,15 @@ class Fit(Fitted):
     def anova(self) -> pl.DataFrame:
         """Sequential sums of squares: each term after those before it."""
         return self.model.anova.clone()
+
+    @property
+    def term_tests(self) -> pl.DataFrame:
+        """Each term as a whole, after all the others that do not contain it (type II)."""
+        return term_tests(self.model)
+
+    def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
+        """Test linear restrictions on the coefficients, such as "a = b"."""
+        return HypothesisTest(self.model, hypothesis)
 
     @property
     def n(self) -> int:
@@ -156,6 +167,7 @@ class Fit(Fitted):
             "terms": model.terms.to_dicts(),
             "meanings": [sentence or None for sentence in meanings(model)],
             "anova": model.anova.to_dicts(),
+            "term_tests": self.term_tests.to_dicts(),
             "left_out": {
                 "missing": dict(model.left_out.gaps),
                 "zero_weight": model.left_out.zero_weight,

@@ -31,10 +31,10 @@ FUNCTIONS = (
 _OTHER_SPELLINGS = {"ln": "log", "as.factor": "factor", "centre": "center", "std": "sd"}
 _BACKTICKS = "A column name with spaces or signs goes in backticks, as in `dose (mg)`."
 
-_NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _ENCLOSED = {mark: re.compile(rf"{mark}((?:[^{mark}\\]|\\.)*){mark}", re.DOTALL) for mark in "`'\""}
 # Word processors and web pages swap these in.
-_LOOKALIKES = {"−": "-", "–": "-", "∼": "~", "˜": "~", "×": "*"}
+LOOKALIKES = {"−": "-", "–": "-", "∼": "~", "˜": "~", "×": "*"}
 
 
 def syntax_error(text: str, at: int, cause: str) -> InputError:
@@ -54,10 +54,10 @@ class _Token(NamedTuple):
 def _tokens(text: str) -> Iterator[_Token]:
     at = 0
     while at < len(text):
-        letter, stop = _LOOKALIKES.get(text[at], text[at]), at + 1
+        letter, stop = LOOKALIKES.get(text[at], text[at]), at + 1
         if letter.isspace():
             pass
-        elif found := _NUMBER.match(text, at):
+        elif found := NUMBER.match(text, at):
             stop = found.end()
             yield _Token("number", found[0], at)
         elif letter in _ENCLOSED:

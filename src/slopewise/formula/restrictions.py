@@ -13,7 +13,7 @@ from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import is_name_part
-from slopewise.formula.grammar import _LOOKALIKES, _NUMBER, DEEPEST, LONGEST, syntax_error
+from slopewise.formula.grammar import LOOKALIKES, NUMBER, DEEPEST, LONGEST, syntax_error
 from slopewise.formula.layout import INTERCEPT
 
 _CONSTANT = -1
@@ -127,7 +127,7 @@ class _Parser:
         while self.text[self.at : self.at + 1].isspace():
             self.at += 1
         letter = self.text[self.at : self.at + 1]
-        return _LOOKALIKES.get(letter, letter)
+        return LOOKALIKES.get(letter, letter)
 
     def takes(self, *signs: str) -> str:
         sign = self.next if self.next in signs else ""
@@ -215,7 +215,7 @@ class _Parser:
     def single(self) -> _Sum:
         if sign := self.takes("+", "-"):
             return _plus({}, self.operand(), -1 if sign == "-" else 1)
-        if number := _NUMBER.match(self.text, self.at):
+        if number := NUMBER.match(self.text, self.at):
             if math.isinf(value := float(number[0])):
                 raise self.error("This number is too large. Use a smaller one.")
             self.at = number.end()

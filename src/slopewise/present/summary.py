@@ -4,8 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-import polars as pl
-
+from slopewise.analysis.hypotheses import term_tests
 from slopewise.errors import quoted
 from slopewise.figures import (
     counted,
@@ -22,6 +21,7 @@ from slopewise.models.least_squares import FEWEST_DIGITS
 from slopewise.models.linear import LinearModel
 from slopewise.models.undefined import reasons
 from slopewise.present.document import Block, Bullets, Equation, Heading, Paragraph, Table
+from slopewise.present.hypotheses import term_test_blocks
 from slopewise.present.meaning import meanings
 from slopewise.summaries.left_out import LeftOut
 
@@ -30,7 +30,6 @@ MOST_SENTENCES_A_TERM = 12
 
 
 def summary_blocks(model: LinearModel) -> list[Block]:
-    anova: list[Block] = [Heading("Analysis of variance"), anova_table(model.anova)]
     return [
         Paragraph(method_sentence(model)),
         *map(Paragraph, left_out_sentences(model.left_out, model.vanished, model.solution.rows)),
@@ -40,7 +39,7 @@ def summary_blocks(model: LinearModel) -> list[Block]:
         *map(Paragraph, cautions(model)),
         Heading("What the coefficients say"),
         *meaning_blocks(model),
-        *(anova if model.df_model else []),
+        *anova_blocks(model),
     ]
 
 
@@ -165,11 +164,23 @@ def meaning_blocks(model: LinearModel) -> list[Block]:
     return [Bullets(sentences), Paragraph(f"{alike * several}An association need not be a cause.")]
 
 
-def anova_table(anova: pl.DataFrame) -> Table:
+def anova_table(model: LinearModel) -> Table:
+    """The model as a whole. Under robust errors the ratio of mean squares is no test."""
+    sse, df = model.solution.sse, model.solution.df_residual
+    mean = figure(model.explained / model.df_model, 6)
+    test = [figure(model.f), p_figure(model.f_p_value)]
     rows = [
-        [term, f"{df:,}", figure(squares, 6), figure(mean, 6), figure(f), p_figure(p)]
-        for term, df, squares, mean, f, p in anova.rows()
+        ["Source", "df", "Sum of squares", "Mean square", "F", "p"],
+        ["Model", f"{model.df_model:,}", figure(model.explained, 6), mean, *test],
+        ["Residuals", f"{df:,}", figure(sse, 6), figure(model.mse, 6), "", ""],
+        ["Total", f"{model.df_model + df:,}", figure(model.explained + sse, 6), "", "", ""],
     ]
-    rows[-1][-2:] = ["", ""]
-    caption = "Each term is tested after those above it." if len(rows) > 2 else ""
-    return Table(["Source", "df", "Sum of squares", "Mean square", "F", "p"], rows, caption=caption)
+    header, *body, total = (row[:4] if model.sandwich else row for row in rows)
+    return Table(header, body, totals=total)
+
+
+def anova_blocks(model: LinearModel) -> list[Block]:
+    if not model.df_model:
+        return []
+    terms = term_test_blocks(model, term_tests(model))
+    return [Heading("Analysis of variance"), anova_table(model), *terms]
