@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from slopewise.api.anova import Anova as Anova
     from slopewise.api.anova import anova as anova
     from slopewise.api.bayes import bayes as bayes
+    from slopewise.api.calibrate import Calibration as Calibration
+    from slopewise.api.calibrate import calibrate as calibrate
+    from slopewise.api.correlate import Correlation as Correlation
+    from slopewise.api.correlate import correlate as correlate
     from slopewise.api.demo import demo as demo
     from slopewise.api.explore import explore as explore
     from slopewise.api.fit import fit as fit
@@ -23,11 +27,15 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {
     "Anova": "anova",
+    "Calibration": "calibrate",
+    "Correlation": "correlate",
     "Fit": "linear",
     "HypothesisTest": "hypotheses",
     "Working": "working",
     "anova": "anova",
     "bayes": "bayes",
+    "calibrate": "calibrate",
+    "correlate": "correlate",
     "demo": "demo",
     "explore": "explore",
     "fit": "fit",

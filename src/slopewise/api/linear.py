@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -23,7 +23,11 @@ from slopewise.present.document import Document
 from slopewise.present.meaning import meanings
 from slopewise.present.request import Request
 from slopewise.present.summary import summary_blocks
+from slopewise.sources.opening import Data
 from slopewise.summaries.base import Batch
+
+if TYPE_CHECKING:
+    from slopewise.api.calibrate import Calibration
 
 
 def _defined(value: float) -> float | None:
@@ -126,6 +130,12 @@ class Fit(Fitted):
     def rows(self) -> pl.DataFrame:
         """row, fitted, residual, leverage, studentised and cooks_distance of each row used."""
         return self.model.rows()
+
+    def calibrate(self, data: Data, **options: Any) -> Calibration:
+        """From measured responses back to x; see `slopewise.calibrate`."""
+        from slopewise.api.calibrate import calibrate
+
+        return calibrate(self, data, **options)
 
     @cached_property
     def predictor(self) -> Predictor:
