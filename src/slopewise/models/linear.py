@@ -34,6 +34,7 @@ class Sandwich:
     middle: Floats  # (rank, rank); NaN throughout if undefined
     df: int
     reason: str = ""  # why it is undefined, if it is
+    lags: int | None = None
 
 
 @dataclass(frozen=True, eq=False)
