@@ -57,7 +57,7 @@ def test_charts_share_no_ids_and_refer_only_to_their_own():
 
 def test_many_rows_become_a_density_of_bounded_size():
     few, many = (chart(scatter(rows), "A").svg for rows in (1000, 200_000))
-    assert few.count("<use") == 1000 and "<image" not in few
+    assert len(re.search(r'points="([^"]+)', few)[1].split()) == 1000 and "<image" not in few
     assert many.count("<image") == 1 and len(many) < 30_000
 
 

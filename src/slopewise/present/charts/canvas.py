@@ -19,8 +19,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
+from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
 
+from slopewise.analysis.picture.survey import MOST_POINTS
 from slopewise.errors import printable
 from slopewise.numeric.double_double import Floats
 from slopewise.present.charts.svg import inline
@@ -29,15 +32,15 @@ from slopewise.present.document import Chart
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
 ORANGE, SKY = "#e69f00", "#56b4e9"
+RUST = "#a84400"  # vermilion, dark enough for small text
 INK, SLATE, GREY, FAINT = "#1c2430", "#4a5a6e", "#8892a0", "#e9ecf0"
 PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK, GREY)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")  # so that colour is never the only cue
-SEQUENTIAL = LinearSegmentedColormap.from_list("density", ["#d3dae3", "#8897aa", "#2c3949"])
+SEQUENTIAL = LinearSegmentedColormap.from_list("density", ["#c9cfd7", "#8f99a6", "#434d5a"])
 DIVERGING = LinearSegmentedColormap.from_list("sign", [VERMILION, "#ffffff", BLUE])
 
 # In inches. Text stays readable on a phone up to about the wide size.
 WIDE, HALF, SMALL = (6.2, 3.8), (4.5, 3.1), (3.3, 2.5)
-MOST_POINTS = 1000
 GRID = (96, 64)  # cells across and up in a density
 
 _STYLE = {
@@ -52,7 +55,7 @@ _STYLE = {
     "axes.titlesize": 10,
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
-    "axes.prop_cycle": mpl.rcsetup.cycler(color=PALETTE),
+    "axes.prop_cycle": cycler(color=PALETTE),
     "axes.formatter.limits": (-4, 7),
     "grid.color": FAINT,
     "lines.linewidth": 1.8,
@@ -143,26 +146,19 @@ def points(axes: Axes, x: Floats, y: Floats, among: int = 0, **style: Any) -> No
     """Smaller and paler the more there are; `among` counts all the points on these axes."""
     rows = among or len(x)
     size, alpha = (5.5, 0.85) if rows <= 60 else (4.2, 0.65) if rows <= 300 else (3.2, 0.5)
-    plain = {"marker": "o", "color": SLATE, "markersize": size, "alpha": alpha}
-    axes.plot(x, y, linestyle="none", **(plain | {"markeredgewidth": 0} | style))
+    plain: dict[str, Any] = {"marker": "o", "color": SLATE, "markersize": size, "alpha": alpha}
+    axes.plot(x, y, linestyle="none", **{**plain, "markeredgewidth": 0, **style})
 
 
 def density(axes: Axes, counts: NDArray[Any], extent: Sequence[float]) -> None:
-    """`counts[across, up]` over (left, right, bottom, top). A single row still shows."""
+    """`counts[across, up]` over (left, right, bottom, top), which on a log axis are logs."""
     left, right, bottom, top = extent
     scale = LogNorm(1, max(float(counts.max()), 8.0))
     colours = SEQUENTIAL(scale(np.ma.masked_less_equal(counts.T, 0)), bytes=True)
-    limits = axes.dataLim.frozen()
-    image = axes.imshow(
-        colours,
-        extent=(left, right, bottom, top),
-        origin="lower",
-        aspect="auto",
-        interpolation="none",
-        zorder=1,
+    image = AxesImage(
+        axes, interpolation="none", origin="lower", extent=(left, right, bottom, top), zorder=1
     )
-    # Left alone, an image fixes the limits at its own edges and hides what else is drawn.
-    image.sticky_edges.x.clear()
-    image.sticky_edges.y.clear()
-    axes.update_datalim(limits.get_points())
+    image.set(data=colours, transform=axes.transLimits + axes.transAxes, clip_path=axes.patch)
+    axes.add_image(image)
+    axes.update_datalim(axes.transScale.inverted().transform([(left, bottom), (right, top)]))
     axes.autoscale_view()

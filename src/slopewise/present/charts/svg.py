@@ -8,6 +8,7 @@ from xml.etree.ElementTree import Element
 _REFERENCE = re.compile(r"(?<=url\(#)[^)]+")
 _FRACTION = re.compile(r"-?\d+\.\d{3,}")
 _FAMILY = re.compile(r"font-family:[^;]*;? ?")
+_FEW_POINTS = 8
 _PIXELS_PER_POINT = 1.55  # at its largest, a chart's text is a little smaller than the page's
 
 
@@ -20,7 +21,7 @@ def inline(file: str, salt: str) -> str:
     _prune(root)
     for element in root.iter():
         _shorten(element)
-        _lift_shared_style(element)
+    _gather_points(root)
     _rename(root, "")
     digest = hashlib.sha256(ElementTree.tostring(root) + salt.encode(errors="replace"))
     _rename(root, f"c{digest.hexdigest()[:7]}")
@@ -61,15 +62,18 @@ def _shorten(element: Element) -> None:
         element.set("style", _FAMILY.sub("", element.attrib["style"]).replace(": ", ":"))
 
 
-def _lift_shared_style(group: Element) -> None:
-    """A thousand points in one colour need it said once."""
-    styles = {child.get("style") if child.tag == "use" else None for child in group}
-    if group.tag == "g" and len(styles) == 1 and "style" not in group.attrib:
-        style = styles.pop()
-        if style and not re.search(r"(?<!-)opacity", style):
-            group.set("style", style)
-            for child in group:
-                del child.attrib["style"]
+def _gather_points(root: Element) -> None:
+    """Points of one shape and colour become the markers of an unseen line, a quarter the size."""
+    for index, group in enumerate(list(root.iter("g"))):
+        kinds = {(child.tag, child.get("href"), child.get("style")) for child in group}
+        if len(group) < _FEW_POINTS or len(kinds) > 1 or group[0].tag != "use":
+            continue
+        name, shape = f"points{index}", {key: group[0].attrib[key] for key in ("href", "style")}
+        marker = Element("marker", id=name, overflow="visible", markerUnits="userSpaceOnUse")
+        marker.append(Element("use", shape))
+        places = " ".join(f"{float(p.attrib['x']):.1f},{float(p.attrib['y']):.1f}" for p in group)
+        ends = {f"marker-{end}": f"url(#{name})" for end in ("start", "mid", "end")}
+        group[:] = [marker, Element("polyline", ends, points=places, fill="none")]
 
 
 def _rename(root: Element, prefix: str) -> None:

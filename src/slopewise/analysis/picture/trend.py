@@ -1,0 +1,49 @@
+"""A smooth line through a cloud, to guide the eye."""
+
+import numpy as np
+
+from slopewise.analysis.picture.clouds import Cloud
+from slopewise.numeric.double_double import Floats, Integers
+
+_FEWEST_ROWS, _FEWEST_VALUES = 10, 5  # with less, a trend is mostly the points joined up
+_STEPS = 48
+
+
+def trend(cloud: Cloud) -> tuple[Floats, Floats] | None:
+    """Local straight lines with tricube weights, over the range where the rows are not sparse."""
+    assert cloud.view.across is not None
+    scale = cloud.view.across.scale
+    if cloud.rows < _FEWEST_ROWS:
+        return None
+    if cloud.grid is None:
+        x, place, counts = np.unique(
+            scale.flattened(cloud.spots.x), return_inverse=True, return_counts=True
+        )
+        sums = np.bincount(place, cloud.spots.y)
+    else:
+        (across, up), counts = cloud.grid.spans, cloud.grid.counts.sum(axis=1)
+        x, sums = across.centres[counts > 0], (cloud.grid.counts @ up.centres)[counts > 0]
+        counts = counts[counts > 0]
+    # Fitted values that differ only by rounding are one value.
+    if np.sum(np.diff(x) > 1e-9 * np.ptp(x) + 1e-14 * np.abs(x).max()) + 1 < _FEWEST_VALUES:
+        return None
+    sparse = min(10, cloud.rows // 50)
+    ends = x[np.searchsorted(counts.cumsum(), [sparse + 1, cloud.rows - sparse])]
+    at = np.linspace(ends[0], ends[1], _STEPS)
+    share = 0.75 if cloud.rows < 100 else 0.35 if cloud.grid is None else 0.15
+    heights = [_local_line((x - x0) / np.ptp(x), sums / counts, counts, share) for x0 in at]
+    return scale.restored(at), np.array(heights)
+
+
+def _local_line(x: Floats, y: Floats, counts: Integers, share: float) -> float:
+    """The height at x = 0."""
+    distances = np.abs(x)
+    order = np.argsort(distances)
+    needed = np.searchsorted(counts[order].cumsum(), share * counts.sum())
+    reach = 1.05 * distances[order[max(int(needed), 3)]]
+    weights = counts * np.clip(1 - (distances / reach) ** 3, 0, None) ** 3
+    weights = weights / weights.sum()
+    centre, mean = weights @ x, weights @ y
+    # The small ridge keeps the line level where the nearby rows all share one x.
+    slope = weights @ ((x - centre) * y) / (weights @ (x - centre) ** 2 + 1e-3 * reach**2)
+    return float(mean - slope * centre)

@@ -1,0 +1,209 @@
+"""The residual plots that stand beside the checks."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from scipy.special import betaincinv, ndtri
+
+from slopewise.analysis.picture import measures
+from slopewise.analysis.picture.clouds import Cloud, Picture, Spots, View
+from slopewise.analysis.picture.survey import Scale, Survey
+from slopewise.analysis.picture.trend import trend
+from slopewise.figures import figure
+from slopewise.present.charts.canvas import BLUE, GREY, RUST, SKY, SLATE, VERMILION, points
+from slopewise.present.charts.panels import Panel, bars, draw_line, draw_rows, mark_rows, remarks
+
+_MOST_JOINED = 200
+_ALONE = "leverage is 1, so that the fit passes through whatever the response"
+
+
+def residuals_panel(survey: Survey, title: str = "Residuals against fitted") -> Panel:
+    view = View(measures.fitted(survey), measures.residual(survey))
+    return _panel(title, view, partial(_draw_residuals, "the fitted values"))
+
+
+def predictor_panels(survey: Survey, names: Sequence[str]) -> list[Panel]:
+    up = measures.residual(survey)
+    return [
+        _panel(
+            f"Residuals {'by' if name in survey.factors else 'against'} {name}",
+            View(measures.predictor(survey, name), up),
+            partial(_draw_levels, survey, name)
+            if name in survey.factors
+            else partial(_draw_residuals, name),
+        )
+        for name in names
+    ]
+
+
+def order_panel(survey: Survey) -> Panel:
+    view = View(measures.order(survey), measures.residual(survey))
+    name = survey.model.frame.order
+    return _panel("Residuals in order", view, partial(_draw_order, name or "the table's rows"))
+
+
+def spread_panel(survey: Survey) -> Panel:
+    return _panel("Scale-location", View(measures.fitted(survey), measures.SPREAD), _draw_spread)
+
+
+def leverage_panel(survey: Survey) -> Panel:
+    view = View(measures.LEVERAGE, measures.STANDARDISED)
+    scales = measures.LEVERAGE.scale, measures.STANDARDISED.scale
+    draw = partial(_draw_leverage, survey, view)
+    return Panel("Residuals against leverage", *scales, [view], draw)
+
+
+def qq_panel(survey: Survey) -> Panel:
+    view = View(None, measures.STANDARDISED)
+    return _panel("Normal Q-Q", view, _draw_qq)
+
+
+def _panel(title: str, view: View, draw: Callable[[Axes, Cloud], str]) -> Panel:
+    across = view.across.scale if view.across else Scale("Normal quantile")
+    return Panel(
+        title, across, view.up.scale, [view], lambda axes, found: draw(axes, found.clouds[view])
+    )
+
+
+def _zero_line(axes: Axes) -> None:
+    axes.axhline(0, color=SLATE, linewidth=0.8, zorder=1.5)
+
+
+def _draw_trend(axes: Axes, cloud: Cloud) -> tuple[str, str] | None:
+    """The trend's lowest and highest values, in words."""
+    if (line := trend(cloud)) is None:
+        return None
+    draw_line(axes, *line, cloud)
+    return figure(line[1].min(), 2), figure(line[1].max(), 2)
+
+
+def _draw_residuals(name: str, axes: Axes, cloud: Cloud) -> str:
+    draw_rows(axes, cloud)
+    _zero_line(axes)
+    ends = _draw_trend(axes, cloud)
+    mark_rows(axes, cloud.marked)
+    said = f" Their trend, in blue, runs between {ends[0]} and {ends[1]}." if ends else ""
+    return f"Residuals against {name}.{said}{remarks(cloud)}"
+
+
+def _draw_levels(survey: Survey, name: str, axes: Axes, cloud: Cloud) -> str:
+    factor = survey.factors[name].label
+    counts, levels = survey.counts[factor], survey.scale(name).levels
+    spreads = np.sqrt(survey.squares[factor] / np.where(counts > 1, counts, np.nan))
+    draw_rows(axes, cloud)
+    _zero_line(axes)
+    x = bars(measures.level_ranks(survey, name))
+    for sign in (-2, 2):
+        draw_line(axes, x, sign * np.repeat(spreads, 3), cloud)
+    mark_rows(axes, cloud.marked)
+    if np.isnan(spreads).all():
+        return f"Residuals by {name}."
+    least, most = np.nanargmin(spreads), np.nanargmax(spreads)
+    return (
+        f"Residuals by {name}, with bars at twice their root mean square, which runs from "
+        f"{figure(spreads[least], 3)} ({levels[least]}) to {figure(spreads[most], 3)} "
+        f"({levels[most]})."
+    )
+
+
+def _draw_order(name: str, axes: Axes, cloud: Cloud) -> str:
+    draw_rows(axes, cloud)
+    _zero_line(axes)
+    if cloud.rows <= _MOST_JOINED and cloud.grid is None:
+        axes.plot(cloud.spots.x, cloud.spots.y, color=GREY, linewidth=0.7, zorder=1.8)
+    else:
+        _draw_trend(axes, cloud)
+    mark_rows(axes, cloud.marked)
+    return (
+        f"Residuals in the order of {name}. Long runs on one side of zero would mean that rows "
+        f"depend on their neighbours.{remarks(cloud)}"
+    )
+
+
+def _draw_spread(axes: Axes, cloud: Cloud) -> str:
+    draw_rows(axes, cloud)
+    ends = _draw_trend(axes, cloud)
+    axes.set_ylim(0, axes.get_ylim()[1] * 1.03)
+    mark_rows(axes, cloud.marked)
+    said = f", in blue, runs between {ends[0]} and {ends[1]}; it" if ends else ""
+    return (
+        f"The residuals' size against the fitted values. Its trend{said} is level where the "
+        f"spread is even.{remarks(cloud, _ALONE)}"
+    )
+
+
+def _draw_leverage(survey: Survey, view: View, axes: Axes, picture: Picture) -> str:
+    cloud, extremes = picture.clouds[view], picture.extremes
+    draw_rows(axes, cloud)
+    _zero_line(axes)
+    marked, alone = cloud.marked, extremes.leverage == 1
+    if alone.any():
+        ones = np.ones(alone.sum())
+        points(axes, ones, 0 * ones, marker="x", markeredgewidth=1.3, alpha=1, markersize=4.5)
+        numbers = np.append(marked.numbers, extremes.observations.numbers[alone])
+        marked = Spots(numbers, np.append(marked.x, ones), np.append(marked.y, 0 * ones))
+    right, (low, high) = axes.dataLim.x1 * 1.08, axes.get_ylim()
+    low, high = min(low, -2.5), max(high, 2.5)
+    axes.set(xlim=(0, right if right > 0 else 1), ylim=(low, high))
+    leverage = np.linspace(0, min(right, 1), 80)[1:]
+    contours = []
+    for cook, dashes in ((0.5, (0, (2, 2))), (1.0, (0, (5, 2)))) if right > 0 else ():
+        size = np.sqrt(cook * survey.model.solution.rank * (1 - leverage) / leverage)
+        if size[-1] < max(-low, high):
+            for sign in (-1, 1):
+                axes.plot(leverage, sign * size, color=VERMILION, linewidth=0.9, linestyle=dashes)
+            contours.append(figure(cook))
+            # Named towards the chart's edge, where the two lie furthest apart.
+            side, reach = (1, high) if high >= -low else (-1, -low)
+            at = np.abs(size - reach * (0.9 if cook == 1 else 0.75)).argmin()
+            name: dict[str, Any] = {
+                "ha": "right" if leverage[at] > 0.6 * right else "left",
+                "va": "center",
+            }
+            box = {"color": "white", "pad": 0.5}
+            text = f"Cook {cook:g}"
+            axes.text(leverage[at], side * size[at], text, size=7.5, color=RUST, bbox=box, **name)
+    mark_rows(axes, marked)
+    said = (
+        f"Dashes mark a Cook's distance of {' and '.join(contours)}; rows beyond sway the fit."
+        if contours
+        else "No row that is drawn reaches a Cook's distance of 0.5."
+    )
+    crosses = " A cross at 1 stands for such a row." * bool(alone.any())
+    return f"Standardised residuals against leverage. {said}{remarks(cloud, _ALONE)}{crosses}"
+
+
+def _draw_qq(axes: Axes, cloud: Cloud) -> str:
+    rows = cloud.rows
+    if not rows:
+        return f"Normal Q-Q plot.{remarks(cloud, _ALONE)}"
+    if cloud.grid is None:
+        values, counts = np.sort(cloud.spots.y), np.ones(rows, dtype=np.intp)
+    else:
+        filled = cloud.grid.counts > 0
+        values, counts = cloud.grid.spans[0].centres[filled], cloud.grid.counts[filled]
+    ranks = counts.cumsum() - (counts - 1) / 2
+    offset = 3 / 8 if rows <= 10 else 0.5  # as R's ppoints
+    quantiles = ndtri((ranks - offset) / (rows + 1 - 2 * offset))
+    at = np.unique(
+        np.linspace(0, len(ranks) - 1, 60).round().astype(np.intp).tolist() + _ends(len(ranks))
+    )
+    band = [ndtri(betaincinv(ranks[at], rows + 1 - ranks[at], p)) for p in (0.025, 0.975)]
+    axes.fill_between(quantiles[at], band[0], band[1], color=(SKY, 0.25), linewidth=0)
+    axes.plot(quantiles[[0, -1]], quantiles[[0, -1]], color=BLUE, linewidth=1.2)
+    points(axes, quantiles, values, zorder=3)
+    nearest = np.abs(values[:, None] - cloud.marked.y).argmin(axis=0)
+    mark_rows(axes, Spots(cloud.marked.numbers, quantiles[nearest], cloud.marked.y))
+    return (
+        f"Standardised residuals, from {figure(values[0], 2)} to {figure(values[-1], 2)}, against "
+        "a normal distribution's. With normal errors about 95% of the points fall in the band."
+        + remarks(cloud, _ALONE)
+    )
+
+
+def _ends(count: int) -> list[int]:
+    """The first and last few places, where the band bends most."""
+    return [*range(min(count, 8)), *range(max(0, count - 8), count)]
