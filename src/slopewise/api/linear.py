@@ -27,6 +27,7 @@ from slopewise.sources.opening import Data
 from slopewise.summaries.base import Batch
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
     from slopewise.api.calibrate import Calibration
 
 
@@ -130,6 +131,12 @@ class Fit(Fitted):
     def rows(self) -> pl.DataFrame:
         """row, fitted, residual, leverage, studentised and cooks_distance of each row used."""
         return self.model.rows()
+
+    def plot(self, kind: str = "fit") -> Figure:
+        """A matplotlib figure. An unknown `kind` is refused with a list of them."""
+        from slopewise.present.charts.plots import plot
+
+        return plot(self.model, kind)
 
     def calibrate(self, data: Data, **options: Any) -> Calibration:
         """From measured responses back to x; see `slopewise.calibrate`."""
