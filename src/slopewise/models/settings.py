@@ -1,0 +1,27 @@
+"""Checks of the numbers and words that tune a method."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral, Real
+
+from slopewise.errors import InputError, quoted
+from slopewise.figures import listed
+
+
+def whole(value: object, flag: str, least: int = 1, most: float = math.inf) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) <= most:
+        return int(value)
+    span = f"from {least:,} to {most:,}" if most < math.inf else f"of at least {least:,}"
+    raise InputError(f"{flag} must be a whole number {span}, not {quoted(value)}.")
+
+
+def positive(value: object, flag: str) -> float:
+    if isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) < math.inf:
+        return float(value)
+    raise InputError(f"{flag} must be a positive number, not {quoted(value)}.")
+
+
+def one_of(value: object, flag: str, choices: Sequence[str]) -> str:
+    if isinstance(value, str) and value in choices:
+        return value
+    raise InputError(f"{flag} must be {listed(choices, word='or')}, not {quoted(value)}.")
