@@ -30,6 +30,7 @@ class Role(Enum):
     CATEGORY = "category"  # as ANY, but a mix of words and numbers is a set of levels
     TEXT = "text"  # levels as they are spelled, even if all look like numbers
     AS_IS = "as is"  # only copied to an output, so it can never fail the run
+    AS_VALUES = "as values"  # as AS_IS, but text that is all plain numbers becomes numbers
 
 
 class Partition(Protocol):

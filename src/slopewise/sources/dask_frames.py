@@ -1,0 +1,57 @@
+"""Dask DataFrames, whose partitions are computed wherever they are read."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from slopewise.sources.frames import series
+from slopewise.sources.names import Names
+from slopewise.sources.parts import Loaded, Mode, Part, reading
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    graph: Mapping[Any, Any]  # only the tasks that this partition needs
+    key: Any
+    labels: Mapping[str, Any]
+    unordered: frozenset[str]  # categories that differ from one partition to the next
+    rows: None = None
+
+    def load(self, columns: Mapping[str, Mode]) -> Loaded:
+        import dask
+
+        with reading("the Dask DataFrame", "Check that its compute() works, or persist() it."):
+            frame = dask.get(self.graph, self.key)
+            if hasattr(frame, "result"):
+                frame = frame.result()
+            cells = {name: series(frame[self.labels[name]]) for name in columns}
+        for name in self.unordered & cells.keys():
+            cells[name] = cells[name].cast(pl.String).cast(pl.Categorical)
+        return Loaded(cells, len(frame))
+
+
+class DaskFrame(Part):
+    costly = True
+
+    def __init__(self, frame: Any) -> None:
+        self._frame, self.names = frame, Names(map(str, frame.columns))
+        self._labels = dict(zip(self.names.places, frame.columns, strict=True))
+        self._tasks: list[tuple[Mapping[Any, Any], Any]] = []
+
+    def pieces(self, names: Sequence[str]) -> Sequence[_Recipe]:
+        from dask.optimization import cull
+
+        # Made once, since Dask cuts the partitions differently for each choice of columns.
+        if not self._tasks:
+            delayed = self._frame.to_delayed()
+            graph = dict(delayed[0].__dask_graph__())
+            self._tasks = [(cull(graph, [part.key])[0], part.key) for part in delayed]
+        labels = {name: self._labels[name] for name in names}
+        unordered = frozenset(
+            name
+            for name, label in labels.items()
+            if (column := self._frame[label]).dtype == "category" and not column.cat.known
+        )
+        return [_Recipe(graph, key, labels, unordered) for graph, key in self._tasks]

@@ -1,0 +1,107 @@
+"""Dates in any usual spelling, read in each order of day, month and year that they allow."""
+
+import re
+from functools import cache
+
+import polars as pl
+
+ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+INSTANT = pl.Datetime("us")
+
+_LANGUAGES = (
+    "january february march april may june july august september october november december",
+    "januar februar märz april mai juni juli august september oktober november dezember",
+    "janvier février mars avril mai juin juillet août septembre octobre novembre décembre",
+    "enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre",
+)
+_ISO = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:[ T][0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?)?$"
+_FIELD = "[0-9]{1,4}|[a-zäéû]{3,10}"
+_BETWEEN = "(?:st|nd|rd|th)?(?: de | of |[-/年月]|[.,]-? ?| )"
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
+    rf"(?P<a>{_FIELD}){_BETWEEN}(?P<b>{_FIELD})(?:{_BETWEEN}(?P<c>[0-9]{{1,4}})[.日]?)?"
+    r"(?:(?:t|,? +| at |:)(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])"
+    r"(?::(?P<second>[0-5][0-9](?:[.,][0-9]+)?))? ?(?P<half>[ap]m)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<east>[-+])(?P<hours>[01][0-9]):?(?P<minutes>[0-5][0-9])?)?)?$"
+)
+
+
+@cache
+def _months() -> dict[str, int]:
+    named = [(name, n) for names in _LANGUAGES for n, name in enumerate(names.split(), 1)]
+    months = {name[:length]: n for name, n in named for length in (3, 4, None)}
+    del months["jui"]
+    return months
+
+
+def order_of(date_format: str) -> str | None:
+    letters = {"d": "d", "e": "d", "m": "m", "b": "m", "B": "m", "y": "y", "Y": "y"}
+    order = "".join(letters.get(code, "") for code in re.findall("%-?(.)", date_format))
+    return order if order in ORDERS else None
+
+
+def formatted(text: pl.Series, date_format: str) -> pl.Series:
+    instants = text.str.to_datetime(date_format, time_unit="us", strict=False)
+    return instants.dt.replace_time_zone(None)
+
+
+def readings(text: pl.Series, date_format: str | None = None) -> pl.DataFrame:
+    """A column of instants for each of ORDERS, null where a cell cannot be read in that order."""
+    if date_format:
+        given = formatted(text, date_format)
+        # %Y takes "24" for a year of the first century.
+        given = given.set(given.dt.year() < 100, None)
+        if given.null_count() > text.null_count():
+            usual = readings(text)
+            given = given.fill_null(usual[order_of(date_format) or "ymd"])
+        return pl.DataFrame(dict.fromkeys(ORDERS, given))
+    if text.str.contains(_ISO).all():
+        instants = formatted(text, "%Y-%m-%d")
+        if instants.null_count() > text.null_count():
+            timed = formatted(text.str.replace("T", " ", literal=True), "%Y-%m-%d %H:%M:%S%.f")
+            instants = instants.fill_null(timed)
+        return pl.DataFrame(dict.fromkeys(ORDERS, instants))
+    spaced = text.str.to_lowercase().str.replace("^([0-9]{1,2})([a-z]{3})([0-9])", "$1 $2 $3")
+    fields = spaced.str.extract_groups(_DATE).struct.unnest().with_columns(time=_time())
+    return fields.select((_day(order) + pl.col("time")).alias(order) for order in ORDERS)
+
+
+def _day(order: str) -> pl.Expr:
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    first = pl.lit("1")
+    usual = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}[order]
+    layouts = [
+        (c.is_null() & _has(a, "[12][0-9]{3}") & _has(b, "..+"), (a, b, first)),
+        (c.is_null() & _has(b, "[12][0-9]{3}") & _has(a, "..+"), (b, a, first)),
+        (_has(a, "[0-9]{4}"), (a, b, c)),
+        (_has(a, "[^0-9]+"), (c, a, b)),
+        (_has(b, "[^0-9]+") & pl.lit(order == "mdy"), (c, b, a)),
+    ]
+    year, month, day = (
+        pl.coalesce(
+            *(pl.when(test).then(parts[at].fill_null("")) for test, parts in layouts), usual[at]
+        )
+        for at in range(3)
+    )
+    century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
+    year = pl.when(_has(year, "..")).then(century + year).when(_has(year, "[12]...")).then(year)
+    month = month.replace({name: str(number) for name, number in _months().items()})
+    spelled = pl.concat_str(year, month, day, separator="-")
+    return spelled.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+
+
+def _has(field: pl.Expr, pattern: str) -> pl.Expr:
+    return field.str.contains(f"^{pattern}$")
+
+
+def _time() -> pl.Expr:
+    """Since midnight, in UTC where an offset is given."""
+    hour, minute, second, hours, minutes = (
+        pl.col(name).str.replace(",", ".", literal=True).cast(pl.Float64).fill_null(0)
+        for name in ("hour", "minute", "second", "hours", "minutes")
+    )
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
+    offset = (60 * hours + minutes) * pl.when(pl.col("east") == "-").then(-1).otherwise(1)
+    seconds = 60 * (60 * hour + minute - offset) + second
+    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))

@@ -1,0 +1,77 @@
+"""Numbers as people write them: 1.203,25 €, (40), −3, 12 %."""
+
+import re
+from collections.abc import Iterable
+
+import polars as pl
+
+_ERRORS = "N/A NV DIV/0! VALUE! REF! NAME? NUM! NULL! SPILL! CALC! ERROR! WERT! BEZUG! ZAHL!"
+SPREADSHEET_ERRORS = [f"#{error}" for error in _ERRORS.split()]
+
+# In lower case. These are gaps among numbers, and levels among words.
+GAPS = ["na", "nan", "-nan", "n/a", "n.a.", "<na>", "nat", "null", "\\n", "."]
+GAPS += ["-", "--", "–", "—", "−", *(error.lower() for error in SPREADSHEET_ERRORS)]
+
+_PLAIN = dict(zip("−–‐‑－＋．％’０１２３４５６７８９", "-----+.%'0123456789", strict=True))
+_SIGN = r"[%‰]|(?:US|AU|CA|NZ|HK|[ACRS])?[$¢-¥₠-⃀]|EUR|USD|GBP|CHF|JPY|SEK|NOK|DKK|kr\.?|zł|Kč"
+_SIGNED = rf"^([-+(]? ?)(?:{_SIGN}) ?| ?(?:{_SIGN})(\)?)$"
+
+
+def _grammar(decimal: str, thousands: str) -> str:
+    lead = "[1-9][0-9]{0,2}"
+    groups = [rf"{lead}(?:{mark}[0-9]{{3}})+" for mark in (thousands, "[ ']")]
+    lakhs = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] if thousands == "," else []
+    whole = "|".join(["[0-9]+", *groups, *lakhs])
+    return rf"^[-+]?(?:(?:{whole})(?:{decimal}[0-9]*)?|{decimal}[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+
+
+_GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
+_INFINITY = r"^[-+]?(?i:inf|infinity)$"
+
+
+def _bare(text: pl.Series) -> pl.Series:
+    """Without a currency or percent sign, and with any minus in front."""
+    if not text.str.contains("[^-+.,0-9eE]|-$").any():
+        return text
+    bare = text.str.replace_many(_PLAIN).str.replace(_SIGNED, "${1}${2}")
+    return bare.str.replace(r"^\((.*)\)$|^(.*[0-9])-$|^- (.*)", "-${1}${2}${3}")
+
+
+def forms(text: pl.Series) -> pl.DataFrame:
+    """Each cell's sign and form, which is null if it is no number.
+
+    "point" and "comma" prove that decimal mark. "dotted" (1.234) and "grouped" (1,234) read
+    both ways, and "whole" reads the same either way.
+    """
+    point, comma = (pl.col("bare").str.contains(_GRAMMAR[mark]) for mark in ".,")
+    form = (
+        pl.when(point & comma & pl.col("bare").str.contains(".", literal=True))
+        .then(pl.lit("dotted"))
+        .when(point & comma & pl.col("bare").str.contains(",", literal=True))
+        .then(pl.lit("grouped"))
+        .when((point & comma) | pl.col("bare").str.contains(_INFINITY))
+        .then(pl.lit("whole"))
+        .when(point | comma)
+        .then(pl.when(point).then(pl.lit("point")).otherwise(pl.lit("comma")))
+    )
+    sign = pl.col("text").str.replace("％", "%", literal=True).str.extract(_SIGN, 0)
+    return pl.DataFrame({"text": text, "bare": _bare(text)}).select(form=form, sign=sign)
+
+
+def numbers(text: pl.Series, mark: str) -> pl.Series:
+    """Null for what is no number."""
+    changes = {",": ""} if mark == "." else {".": "", ",": "."}
+    plain = _bare(text).str.replace_many({" ": "", "'": "", **changes})
+    return plain.cast(pl.Float64, strict=False)
+
+
+def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:
+    """The decimal marks that some column of numbers cannot be read without."""
+    proven = set()
+    for column in columns:
+        cells = {" ".join(cell.strip(" $€£%()−").split()) for cell in column}
+        cells = {cell for cell in cells if cell and cell.lower() not in GAPS}
+        fitting = [mark for mark in ".," if all(re.match(_GRAMMAR[mark], c) for c in cells)]
+        if len(fitting) == 1:
+            proven.add(fitting[0])
+    return proven

@@ -1,0 +1,104 @@
+"""What a format offers to the table: its header, and its cells in pieces, not yet interpreted."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal, Protocol, TypeAlias
+
+import polars as pl
+
+from slopewise.errors import InputError, printable
+from slopewise.sources.names import Names
+from slopewise.sources.storage import File
+
+PARTITION_CELLS = 1 << 23
+
+# "value" lets a format parse plain numbers itself, "spelling" does not, and "copy" is for output.
+Mode: TypeAlias = Literal["value", "spelling", "copy"]
+
+# A workbook's column where only some cells are stored as numbers.
+MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
+
+
+@dataclass(frozen=True)
+class Loaded:
+    columns: Mapping[str, pl.Series]
+    rows: int
+    skipped: int = 0  # blank rows and comments
+
+
+class Piece(Protocol):
+    """A picklable recipe for some consecutive rows of one part."""
+
+    @property
+    def rows(self) -> int | None:
+        """None if they must be read to be counted."""
+        ...
+
+    def load(self, columns: Mapping[str, Mode]) -> Loaded: ...
+
+
+@dataclass
+class Flaw(Exception):
+    """What a piece ran into. Only its part knows the row number, or how to get round it."""
+
+    kind: Literal["row", "open quote", "encoding"]
+    detail: str
+    row: int = 0  # within the piece, as is the line
+    line: int = 0
+
+    def __post_init__(self) -> None:
+        self.args = (self.kind, self.detail, self.row, self.line)
+
+
+class Part:
+    """One file, sheet or frame."""
+
+    label = "the table"  # as messages call it
+    sheet: str | None = None
+    file: File | None = None
+    names: Names
+    notes: Sequence[str] = ()
+    typed = True  # has types and gaps of its own, so that "NA" can be a level
+    costly = False  # must be parsed, so what was read is worth keeping
+    in_memory = False
+    parsed_mark = ""  # the decimal mark of the text that `load` turns into numbers
+    semicolons = False  # where these separate the cells, 1.234 is as likely 1234
+    revision = 0  # rises when the pieces change
+
+    def dtype(self, name: str) -> pl.DataType | None:
+        """None if only reading will tell."""
+        return None
+
+    def pieces(self, names: Sequence[str]) -> Sequence[Piece]:
+        raise NotImplementedError
+
+    def marks(self) -> set[str]:
+        """The decimal marks that the first rows of any column prove to be in use."""
+        return set()
+
+    def mend(self, flaw: Flaw, piece: int, rows_before: int) -> None:
+        """Revise the pieces so that they can be read, or raise an InputError."""
+        raise InputError(f"Row {rows_before + flaw.row:,} of {self.label} {flaw.detail}")
+
+
+def cuts(rows: int, width: int) -> list[tuple[int, int]]:
+    """Equal slices as (start, length), a power of two of them so that cores share them evenly."""
+    count = min(1 << (max(rows * width - 1, 0) // PARTITION_CELLS).bit_length(), max(rows, 1))
+    edges = [rows * part // count for part in range(count + 1)]
+    return [(start, stop - start) for start, stop in pairwise(edges)]
+
+
+@contextmanager
+def reading(label: str, mend: str = "If it is damaged, save it again.") -> Iterator[None]:
+    """Another library's failure on the user's data, whatever its type, becomes an InputError."""
+    try:
+        yield
+    except (InputError, Flaw, MemoryError):
+        raise
+    except BaseException as error:
+        if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
+            raise
+        cause = printable(str(error).strip().partition("\n")[0][:200]).rstrip(".")
+        raise InputError(f"Cannot read {label}: {cause}. {mend}") from error

@@ -1,0 +1,187 @@
+"""The first pass over a table: count each piece's rows and gather evidence on its cells."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+
+import polars as pl
+
+from slopewise.errors import InputError
+from slopewise.sources.base import Run
+from slopewise.sources.conversion import Conversion
+from slopewise.sources.evidence import Evidence, examine, examine_copy, needs_reading, of_type
+from slopewise.sources.options import Options
+from slopewise.sources.parts import Flaw, Mode, Part, Piece
+from slopewise.sources.storage import File, Store
+
+_NOWHERE = Store(active=False)
+
+
+@dataclass(frozen=True)
+class Want:
+    """How a column is to be loaded."""
+
+    name: str  # in the part
+    mode: Mode
+    numbers_too: bool = False  # of a copy
+
+
+@dataclass(frozen=True)
+class _Task:
+    piece: Piece
+    wants: Sequence[Want]
+    options: Options
+    typed: bool
+    parsed_mark: str
+    store: Store
+    key: Hashable
+
+
+def _look(task: _Task) -> tuple[int, int, list[Evidence]] | Flaw:
+    try:
+        loaded = task.piece.load({want.name: want.mode for want in task.wants})
+    except Flaw as flaw:
+        return flaw.with_traceback(None)
+    columns = [loaded.columns[want.name] for want in task.wants]
+    pairs = list(zip(task.wants, columns, strict=True))
+    task.store.put({(task.key, want): column for want, column in pairs})
+    found = [
+        examine_copy(column, want.numbers_too)
+        if want.mode == "copy"
+        else examine(column, task.options, task.typed, task.parsed_mark)
+        for want, column in pairs
+    ]
+    return loaded.rows, loaded.skipped, found
+
+
+@dataclass(frozen=True)
+class _Partition:
+    piece: Piece
+    rows: int
+    columns: Mapping[str, tuple[Want | None, Conversion]]  # no Want if this part lacks the column
+    store: Store
+    key: Hashable
+    converted: Hashable  # tells this selection's columns from another's in the store
+    file: File | None
+
+    def read(self) -> pl.DataFrame:
+        if self.file:
+            self.file.check()
+        cells, done = {}, {}
+        for name, (want, conversion) in self.columns.items():
+            if want is None:
+                done[name] = pl.Series(dtype=conversion.dtype).clear(self.rows)
+            elif (column := self.store.get((self.converted, self.key, name))) is not None:
+                done[name] = column
+            elif (column := self.store.get((self.key, want))) is not None:
+                cells[want.name] = column
+        left = {n: (want, c) for n, (want, c) in self.columns.items() if want and n not in done}
+        if absent := {want.name: want.mode for want, _ in left.values() if want.name not in cells}:
+            loaded = self.piece.load(absent)
+            if loaded.rows != self.rows:
+                raise InputError("The data changed between two passes. Run again on fixed data.")
+            cells.update(loaded.columns)
+        fresh: dict[Hashable, pl.Series] = {}
+        for name, (want, conversion) in left.items():
+            done[name] = conversion(cells[want.name])
+            if done[name] is not cells[want.name]:
+                fresh[self.converted, self.key, name] = done[name]
+        self.store.put(fresh)
+        if not done:
+            return pl.DataFrame(height=self.rows)
+        return pl.DataFrame([done[name].alias(name) for name in self.columns])
+
+
+@dataclass
+class Survey:
+    """What is known so far of one part."""
+
+    part: Part
+    options: Options
+    store: Store
+    found: dict[Want, Evidence] = field(default_factory=dict)
+    rows: list[int] | None = None  # of each piece, if they had to be counted
+    skipped: int = 0
+
+    @property
+    def _store(self) -> Store:
+        return self.store if self.part.costly else _NOWHERE
+
+    def _key(self, piece: int) -> Hashable:
+        return id(self), self.part.revision, piece
+
+    def plan(self, wants: Sequence[Want]) -> tuple[list[Want], list[_Task]]:
+        part, unknown = self.part, []
+        for want in wants:
+            if want in self.found:
+                continue
+            dtype = part.dtype(want.name)
+            if dtype is not None and want.mode == "copy":
+                self.found[want] = Evidence(dtypes=[dtype])
+            elif dtype is not None and not needs_reading(dtype):
+                self.found[want] = of_type(dtype)
+            else:
+                unknown.append(want)
+        pieces = part.pieces([want.name for want in wants])
+        if not unknown and (self.rows is not None or all(p.rows is not None for p in pieces)):
+            return [], []
+        self.found.update({want: Evidence() for want in unknown if not pieces})
+        return unknown, [
+            _Task(
+                piece,
+                unknown,
+                self.options,
+                part.typed,
+                part.parsed_mark,
+                self._store,
+                self._key(at),
+            )
+            for at, piece in enumerate(pieces)
+        ]
+
+    def partitions(self, columns: Mapping[str, tuple[Want | None, Conversion]]) -> list[_Partition]:
+        pieces = self.part.pieces([want.name for want, _ in columns.values() if want])
+        file = self.part.file
+        file = None if file is None or file.scratch else file
+        converted = hash(repr(columns)) if self.part.costly else None
+        counts = [
+            (self.rows or [])[at] if p.rows is None else p.rows for at, p in enumerate(pieces)
+        ]
+        return [
+            _Partition(piece, rows, columns, self._store, self._key(at), converted, file)
+            for at, (piece, rows) in enumerate(zip(pieces, counts, strict=True))
+            if rows
+        ]
+
+
+def survey(asked: Sequence[tuple[Survey, Sequence[Want]]], run: Run, several: bool) -> None:
+    """Fill in the evidence for these columns, in one pass over whatever is not yet known."""
+    while not _attempt(asked, run, several):
+        pass
+
+
+def _attempt(asked: Sequence[tuple[Survey, Sequence[Want]]], run: Run, several: bool) -> bool:
+    """False if a part had to revise its pieces, which each does at most twice."""
+    plans = [(known, *known.plan(wants)) for known, wants in asked]
+    tasks = [task for _, _, own in plans for task in own]
+    results = iter(run(_look, tasks, "Reading") if tasks else ())
+    try:
+        for known, wants, own in plans:
+            merged, counts, skipped, before = [Evidence() for _ in wants], [], 0, 0
+            where = f" of {known.part.label}" if several else ""
+            for piece, result in enumerate(islice(results, len(own))):
+                if isinstance(result, Flaw):
+                    known.part.mend(result, piece, before)
+                    known.found, known.rows = {}, None
+                    return False
+                for whole, later in zip(merged, result[2], strict=True):
+                    whole.add(later, before, where)
+                counts.append(result[0])
+                before, skipped = before + result[0], skipped + result[1]
+            if own:
+                known.found.update(zip(wants, merged, strict=True))
+                known.rows, known.skipped = counts, skipped
+        return True
+    finally:
+        # Stop the threads now, lest they write to a scratch folder that is being removed.
+        getattr(results, "close", lambda: None)()
