@@ -14,11 +14,13 @@ if TYPE_CHECKING:
     from slopewise.api.correlate import Correlation as Correlation
     from slopewise.api.correlate import correlate as correlate
     from slopewise.api.demo import demo as demo
+    from slopewise.api.descent import DescentFit as DescentFit
     from slopewise.api.explore import explore as explore
     from slopewise.api.fit import fit as fit
     from slopewise.api.hypotheses import HypothesisTest as HypothesisTest
     from slopewise.api.linear import Fit as Fit
     from slopewise.api.matrix import matrix as matrix
+    from slopewise.api.neighbours import NeighboursFit as NeighboursFit
     from slopewise.api.predict import load as load
     from slopewise.api.predict import predict as predict
     from slopewise.api.steps import steps as steps
@@ -29,8 +31,10 @@ _HOMES = {
     "Anova": "anova",
     "Calibration": "calibrate",
     "Correlation": "correlate",
+    "DescentFit": "descent",
     "Fit": "linear",
     "HypothesisTest": "hypotheses",
+    "NeighboursFit": "neighbours",
     "Working": "working",
     "anova": "anova",
     "bayes": "bayes",

@@ -1,55 +1,115 @@
 """A table and a formula in, a fitted model out."""
 
-from typing import Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from slopewise.analysis.robust import check_errors, with_errors
+from slopewise.api.fitted import Fitted
 from slopewise.api.inputs import announce, run_on
 from slopewise.api.linear import Fit
+from slopewise.errors import InputError, quoted
+from slopewise.figures import listed
 from slopewise.files import PathLike, check_output
 from slopewise.models.frame import model_frame
 from slopewise.models.linear import fit_linear
 from slopewise.numeric.distributions import check_level
 from slopewise.present.request import Request, file_names
-from slopewise.sources.base import ReadOptions
 from slopewise.sources.opening import Data, open_table
+
+if TYPE_CHECKING:
+    from slopewise.api.descent import DescentFit
+    from slopewise.api.neighbours import NeighboursFit
+
+_ERRORS = ("se", "lags", "cluster")
+_METHOD_OPTIONS = {
+    "least-squares": _ERRORS,
+    "descent": (*_ERRORS, "rate", "batch_size", "max_steps", "start", "scale", "seed"),
+    "knn": ("k", "max_k", "averaging"),
+}
+
+
+@overload
+def fit(formula: str, data: Data, *, method: Literal["knn"], **options: Any) -> "NeighboursFit": ...
+@overload
+def fit(formula: str, data: Data, *, method: Literal["descent"], **options: Any) -> "DescentFit": ...
+@overload
+def fit(formula: str, data: Data, *, method: Literal["least-squares"] = ..., **options: Any) -> Fit: ...
 
 
 def fit(
     formula: str,
     data: Data,
     *,
+    method: str = "least-squares",
     weights: str | None = None,
     order: str | None = None,
     level: float = 0.95,
-    se: str | None = None,
-    lags: int | None = None,
-    cluster: str | None = None,
     checks: bool = True,
+    report: PathLike | None = None,
     save: PathLike | None = None,
     client: Any = None,
     scheduler: str | None = None,
-    **reading: Unpack[ReadOptions],
-) -> Fit:
+    **options: Any,
+) -> Fitted:
     """Fit `formula`, such as "log(price) ~ area + zone", to files or a frame.
 
     `weights` is a column or arithmetic such as "1/x^2". `order` names the column that puts the
-    rows in time order. `se` is "classical", "hc3" or "hac", and `cluster` names a column of groups
-    whose errors may be related. `client` or `scheduler` runs the work on a Dask cluster.
+    rows in time order. `checks` says whether the summary includes them; they run only when it is
+    shown. `client` or `scheduler` runs the work on a Dask cluster. The other options are:
+
+    - for least squares and descent: `se` ("classical", "hc3" or "hac"), `lags`, `cluster`;
+    - for method="descent": `rate`, `batch_size`, `max_steps`, `start`, `scale`, `seed`;
+    - for method="knn": `k`, `max_k`, `averaging`;
+    - for reading: `sheet`, `encoding`, `separator`, `decimal`, `date_format`, `header_row`,
+      `missing`, `similar_levels`.
     """
-    level = check_level(level)
-    check_errors(se, lags, cluster)
+    level, (own, reading) = check_level(level), _sorted_options(method, options)
+    check_errors(own.get("se"), own.get("lags"), own.get("cluster"))
     table = open_table(data, **reading)
-    if save is not None:
-        check_output(save, table.paths)
-    run = run_on(client, scheduler)
+    outputs = [check_output(path, table.paths) for path in (report, save) if path is not None]
+    if len(set(outputs)) < len(outputs):
+        raise InputError("The report and the model would overwrite each other. Use two names.")
+    asked = {
+        "method": None if method == "least-squares" else method,
+        "weights": weights,
+        "order": order,
+        "level": None if level == 0.95 else level,
+    }
+    request = Request("fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler})
+    run, cluster = run_on(client, scheduler), own.pop("cluster", None)
     frame = model_frame(formula, table, run, weights=weights, order=order, cluster=cluster)
     announce(frame.source.notes)
-    options = {"weights": weights, "order": order, "level": None if level == 0.95 else level}
-    options |= {"se": se, "lags": lags, "cluster": cluster}
-    request = Request(
-        "fit", formula, file_names(data), {**options, **reading, "scheduler": scheduler}
-    )
-    result = Fit(with_errors(fit_linear(frame, level), se, lags), request, table.paths, checks)
+    result: Fitted
+    if method == "knn":
+        from slopewise.api.neighbours import fit_neighbours
+
+        result = fit_neighbours(frame, request, table.paths, **own)
+    elif method == "descent":
+        from slopewise.api.descent import fit_descent
+
+        result = fit_descent(frame, request, table.paths, level=level, checks=checks, **own)
+    else:
+        model = with_errors(fit_linear(frame, level), own.get("se"), own.get("lags"))
+        result = Fit(model, request, table.paths, checks)
     if save is not None:
         result.save(save)
+    if report is not None:
+        result.report(report)
     return result
+
+
+def _sorted_options(method: str, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The method's own options, and the rest, which are the reader's."""
+    if not isinstance(method, str) or method not in _METHOD_OPTIONS:
+        methods = listed(list(_METHOD_OPTIONS), word="or")
+        raise InputError(f"There is no method {quoted(method)}. Use {methods}.")
+    own, reading = {}, {}
+    for name, value in options.items():
+        takers = [other for other, names in _METHOD_OPTIONS.items() if name in names]
+        if not takers:
+            reading[name] = value
+        elif value is not None:
+            if method not in takers:
+                flag = "--" + name.replace("_", "-")
+                raise InputError(f"{flag} belongs to --method {takers[0]}. Use that, or drop {flag}.")
+            own[name] = value
+    return own, reading

@@ -38,6 +38,10 @@ class Fitted(Shown):
         """What `--json` prints."""
 
     @abstractmethod
+    def report(self, path: PathLike) -> None:
+        """Write one HTML page that works offline."""
+
+    @abstractmethod
     def _stored(self) -> Stored:
         """The model as plain data, with its "method"."""
 

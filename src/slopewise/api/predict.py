@@ -23,8 +23,15 @@ def load(path: PathLike) -> Any:
         )
 
     def restore(stored: Stored) -> Fitted:
-        kind = {"least-squares": Fit}[stored["method"]]
-        return kind.restored(stored, ())
+        if stored["method"] == "knn":
+            from slopewise.api.neighbours import NeighboursFit
+
+            return NeighboursFit.restored(stored, ())
+        if stored["method"] == "descent":
+            from slopewise.api.descent import DescentFit
+
+            return DescentFit.restored(stored, ())
+        return Fit.restored(stored, ())
 
     return read_model(path, restore)
 

@@ -27,8 +27,10 @@ class Request:
         words = [*first, *self.files]
         for key, value in options.items():
             flag = "--" + key.rstrip("_").replace("_", "-")
-            for item in value if isinstance(value, list | tuple) else [value]:
-                words += [flag] if item is True else [flag, str(item)]
+            items = value if isinstance(value, list | tuple) else [value]
+            for item in [",".join(map(str, items))] if key == "start" else items:
+                switch = flag if item is True else f"--no{flag[1:]}" if item is False else None
+                words += [switch] if switch else [flag, str(item)]
         return " ".join(["slopewise", self.function, *map(_shell_word, words)])
 
 
