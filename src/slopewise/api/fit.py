@@ -30,9 +30,13 @@ _METHOD_OPTIONS = {
 @overload
 def fit(formula: str, data: Data, *, method: Literal["knn"], **options: Any) -> "NeighboursFit": ...
 @overload
-def fit(formula: str, data: Data, *, method: Literal["descent"], **options: Any) -> "DescentFit": ...
+def fit(
+    formula: str, data: Data, *, method: Literal["descent"], **options: Any
+) -> "DescentFit": ...
 @overload
-def fit(formula: str, data: Data, *, method: Literal["least-squares"] = ..., **options: Any) -> Fit: ...
+def fit(
+    formula: str, data: Data, *, method: Literal["least-squares"] = ..., **options: Any
+) -> Fit: ...
 
 
 def fit(
@@ -74,7 +78,9 @@ def fit(
         "order": order,
         "level": None if level == 0.95 else level,
     }
-    request = Request("fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler})
+    request = Request(
+        "fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler}
+    )
     run, cluster = run_on(client, scheduler), own.pop("cluster", None)
     frame = model_frame(formula, table, run, weights=weights, order=order, cluster=cluster)
     announce(frame.source.notes)
@@ -110,6 +116,8 @@ def _sorted_options(method: str, options: dict[str, Any]) -> tuple[dict[str, Any
         elif value is not None:
             if method not in takers:
                 flag = "--" + name.replace("_", "-")
-                raise InputError(f"{flag} belongs to --method {takers[0]}. Use that, or drop {flag}.")
+                raise InputError(
+                    f"{flag} belongs to --method {takers[0]}. Use that, or drop {flag}."
+                )
             own[name] = value
     return own, reading

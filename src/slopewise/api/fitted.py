@@ -99,9 +99,12 @@ class Predictions:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return each_partition(self.source, self.task, self.run, "Predicting")
 
-    def beside_input(self) -> Iterator[pl.DataFrame]:
+    def beside_input(self, path: PathLike = "") -> Iterator[pl.DataFrame]:
         """The table's own columns first. One that shares a result's name gains "_input"."""
-        copied = self.table.select(dict.fromkeys(self.table.names, Role.AS_IS), self.run)
+        # Text keeps each cell's spelling, but a typed file needs numbers as numbers.
+        typed = Path(path).suffix.lower() in (".xlsx", ".parquet")
+        roles = dict.fromkeys(self.table.names, Role.AS_VALUES if typed else Role.AS_IS)
+        copied = self.table.select(roles, self.run)
         inputs = each_partition(copied, _frame_of, self.run, "Copying")
         held = next(inputs)
         for results in self:

@@ -14,6 +14,7 @@ from slopewise.analysis.hypotheses import term_tests
 from slopewise.api.fitted import Fitted
 from slopewise.api.hypotheses import HypothesisTest
 from slopewise.figures import percent
+from slopewise.files import PathLike, write_text
 from slopewise.models.linear import LinearModel
 from slopewise.models.prediction import Predictor, predictor_of
 from slopewise.models.storage import Stored
@@ -131,6 +132,9 @@ class Fit(Fitted):
     def rows(self) -> pl.DataFrame:
         """row, fitted, residual, leverage, studentised and cooks_distance of each row used."""
         return self.model.rows()
+
+    def report(self, path: PathLike) -> None:
+        write_text(path, self.to_html(), self.inputs)
 
     def plot(self, kind: str = "fit") -> Figure:
         """A matplotlib figure. An unknown `kind` is refused with a list of them."""

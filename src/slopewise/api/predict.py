@@ -50,5 +50,5 @@ def predict(
     inputs = [*fitted.inputs, *([] if isinstance(model, Fitted) else [Path(model)])]
     check_writable(out, inputs)
     predictions = fitted.predictions(data, **options)
-    write_table(out, predictions.beside_input(), [*inputs, *predictions.table.paths])
+    write_table(out, predictions.beside_input(out), [*inputs, *predictions.table.paths])
     return None
