@@ -1,0 +1,54 @@
+"""One check's answer, and the rule that turns evidence into a status."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal, TypeAlias
+
+Check: TypeAlias = Literal[
+    "linearity", "variance", "normality", "independence", "influence", "collinearity"
+]
+Status: TypeAlias = Literal["ok", "problem", "unclear", "skipped"]
+
+FITTED, WEIGHTS = "the fitted values", "the weights"  # in `along`, beside predictors' names
+ALARM = 0.01
+HINT = 0.05
+FEWEST_DF_TO_TEST = 5
+FEWEST_DF_TO_CLEAR = 30  # below this, a defect that matters is missed more often than not
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: Check
+    status: Status
+    message: str
+    rows: list[int] = field(default_factory=list)
+    along: list[str] = field(default_factory=list)  # the variables to blame, worst first
+    statistic_name: str | None = None
+    statistic: float | None = None
+    p_value: float | None = None  # after allowing for the number of tests
+    size_name: str | None = None
+    size: float | None = None
+    rows_used: int = 0
+    sampled: bool = False
+    allowed_for: bool = False  # the standard errors that were asked for are robust to it
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            key: defined(value) if isinstance(value, float) else value
+            for key, value in asdict(self).items()
+        }
+
+
+def defined(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def status_of(p_value: float, matters: bool, df: int) -> Status:
+    """A problem is both beyond chance and large enough to matter."""
+    if matters and p_value < ALARM:
+        return "problem"
+    return "unclear" if df < FEWEST_DF_TO_CLEAR or (matters and p_value < HINT) else "ok"
+
+
+def too_few(check: Check) -> Finding:
+    return Finding(check, "unclear", "There are too few rows to tell.")

@@ -1,0 +1,45 @@
+"""Takes the residuals apart in the order in which each defect would fool the next test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from slopewise.analysis.checks.independence import Dependence, dependence
+from slopewise.analysis.checks.linearity import Curves, find_curves
+from slopewise.analysis.checks.normality import Shape, shape_of
+from slopewise.analysis.checks.scatter import Scatter
+from slopewise.analysis.checks.variance import Fans, find_fans
+from slopewise.models.residuals import Residuals
+
+
+@dataclass(frozen=True, eq=False)
+class Patterns:
+    rows: Residuals  # the rows in hand, under the fit to all but those set aside
+    scatter: Scatter
+    curves: Curves
+    fans: Fans
+    dependence: Dependence | None = None
+    shape: Shape | None = None
+
+    @property
+    def rho(self) -> float:
+        return 0.0 if self.dependence is None else self.dependence.evident
+
+
+def find_patterns(rows: Residuals, scatter: Scatter, ordered: bool) -> Patterns:
+    """Not `ordered` if the order of the rows can say nothing about their errors."""
+    found = _in_turn(rows, scatter, ordered, 0.0)
+    # Streaks can pass for a curve, and taking that out weakens them, so look again knowing of them.
+    if any(not curve.is_problem(found.rho) for curve, _ in found.curves.removed) and found.rho > 0:
+        return _in_turn(rows, scatter, ordered, found.rho)
+    return found
+
+
+def _in_turn(rows: Residuals, scatter: Scatter, ordered: bool, rho: float) -> Patterns:
+    curves = find_curves(scatter, rho)
+    if curves.is_exact:
+        return Patterns(rows, scatter, curves, Fans([], curves.straightened))
+    fans = find_fans(curves.straightened)
+    streaks = dependence(fans.evened) if ordered else None
+    shape = shape_of(fans.evened, 0.0 if streaks is None else streaks.evident)
+    return Patterns(rows, scatter, curves, fans, streaks, shape)

@@ -1,0 +1,253 @@
+"""Is the scatter wider in some rows than in others?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from slopewise.analysis.checks.axes import FITTED_HANDICAP, Axis, shortlist
+from slopewise.analysis.checks.finding import (
+    ALARM,
+    FEWEST_DF_TO_TEST,
+    HINT,
+    Finding,
+    status_of,
+    too_few,
+)
+from slopewise.analysis.checks.scatter import Scatter, inflation, orthonormal
+from slopewise.errors import quoted
+from slopewise.figures import figure, listed, p_phrase, percent
+from slopewise.numeric.distributions import f_p_value, t_critical
+from slopewise.numeric.double_double import Flags, Floats
+
+SIZE = 1.5  # the ratio of standard deviations, between the 10th and 90th percentile of an axis
+MOST_FANS = 3
+FEWEST_ROWS_A_LEVEL = 4
+_STEADY_SHARE = 0.7  # of the risk of a false alarm, which goes to a spread that only grows or falls
+_NARROWEST = 1e-3  # a fitted spread, beside the typical one
+
+
+@dataclass(frozen=True, eq=False)
+class Fan:
+    """The evidence that the spread changes along one axis."""
+
+    axis: Axis
+    added: int
+    df: int
+    f: float
+    serial: float
+    tests: float
+    size: float  # less what chance gives the extremes of several levels
+    ratio: float  # of the widest spread to the narrowest, as observed
+    spread: Floats  # of each row, beside the typical one
+
+    def p_value(self, rho: float = 0.0) -> float:
+        # The sizes of errors correlate about as the square of the errors' own correlation.
+        f = self.f / max(1.0, inflation(rho * rho, self.serial))
+        return min(1.0, float(f_p_value(f, self.added, self.df)) * self.tests)
+
+    def is_problem(self, rho: float = 0.0) -> bool:
+        return self.p_value(rho) < ALARM and self.size >= SIZE
+
+    def spread_at(self, values: Floats) -> Floats:
+        """For other rows. In the tails, where ranks flatten it, a fan is carried on straight."""
+        distinct, places = np.unique(self.axis.values, return_index=True)
+        at = partial(np.interp, xp=distinct, fp=self.spread[places])
+        spread = np.interp(values, distinct, self.spread[places])
+        if self.axis.kind == "factor":
+            return spread
+        low, middle, high = np.quantile(self.axis.values, [0.1, 0.5, 0.9])
+        for end in {low, high} - {middle}:
+            reach = (values - middle) / (end - middle)
+            line = at(middle) + reach * (at(end) - at(middle))
+            spread = np.where(reach > 1, np.maximum(spread, line), spread)
+        return spread
+
+
+def _scores(scatter: Scatter) -> Floats:
+    """Glejser's absolute residuals, with Im's correction, which skewed errors do not fool."""
+    errors = scatter.standardised
+    scores: Floats = np.abs(errors) - np.sign(errors.round(9)).mean() * errors
+    return scores - float(scores.mean())
+
+
+def _f(pattern: Floats, scores: Floats, added: int, df: int) -> float:
+    explained = float(pattern @ pattern)
+    return explained / added / max((float(scores @ scores) - explained) / df, 1e-12)
+
+
+def _along(scatter: Scatter, scores: Floats, axis: Axis, axes: int) -> Fan:
+    rank = axis.ranks - 0.5
+    steady = rank / np.linalg.norm(rank)
+    bowed = rank * rank - np.mean(rank * rank)
+    both = orthonormal(np.array([steady, bowed]).T) if len(axis.distinct) > 2 else steady[:, None]
+    tries = []
+    for basis, share in (steady[:, None], _STEADY_SHARE), (both, 1 - _STEADY_SHARE):
+        pattern, added = basis @ (scores @ basis), basis.shape[1]
+        df = scatter.df - added
+        f = _f(pattern, scores, added, df)
+        tries.append((float(f_p_value(f, added, df)) / share, added, df, f, share, pattern))
+    _, added, df, f, share, pattern = min(tries, key=lambda found: found[0])
+    shapes = 3 if scatter.df >= 100 else added
+    spread = _smooth_spread(np.abs(scatter.standardised), axis.ranks, shapes)
+    # With many ties, the rows at the 10th and 90th percentile may have ranks beyond them.
+    low, high = np.quantile(axis.ranks, [0.1, 0.9], method="nearest")
+    inner = spread[(low <= axis.ranks) & (axis.ranks <= high)] if len(axis.distinct) > 2 else spread
+    serial = float(scatter.serial(pattern[:, None])[0])
+    size = float(inner.max() / inner.min())
+    return Fan(axis, added, df, f, serial, axes / share, size, size, spread)
+
+
+def _smooth_spread(sizes: Floats, ranks: Floats, shapes: int) -> Floats:
+    """A gamma regression with a log link, on normal scores."""
+    from scipy.special import ndtri
+
+    z = ndtri(ranks)
+    basis = orthonormal(np.array([np.ones(len(z)), z, z * z, ranks][: shapes + 1]).T)
+    sizes = np.maximum(sizes / sizes.mean(), _NARROWEST)
+    logs = basis @ (np.log(sizes + 0.1) @ basis)
+    for _ in range(20):
+        step = basis @ ((sizes * np.exp(-logs) - 1) @ basis)
+        logs += step / max(1.0, np.abs(step).max())
+        if np.abs(step).max() < 0.01:
+            break
+    spread: Floats = np.maximum(np.exp(logs), _NARROWEST)
+    return spread
+
+
+def _across(scatter: Scatter, scores: Floats, axis: Axis, axes: int) -> Fan | None:
+    codes = axis.values.astype(np.intp)
+    counts = np.bincount(codes)
+    full = counts >= FEWEST_ROWS_A_LEVEL
+    used, levels = full[codes], int(full.sum())
+    df = min(int(used.sum()) - levels, scatter.df)
+    if levels < 2:
+        return None
+    scores = np.where(used, scores - scores[used].mean(), 0.0)
+    means = np.bincount(codes, scores) / np.maximum(counts, 1)
+    f = _f(means[codes], scores, levels - 1, df)
+    sizes = np.abs(scatter.standardised) / np.abs(scatter.standardised).mean()
+    typical = np.maximum(np.bincount(codes, sizes) / np.maximum(counts, 1), _NARROWEST)
+    # The extremes of many levels stray by chance, so each is drawn in by that much.
+    doubt = np.std(sizes / typical[codes]) / np.sqrt(np.maximum(counts, 1))
+    logs, chance = np.log(typical), math.sqrt(2 * math.log(levels / 2)) * doubt
+    logs = np.sign(logs) * np.maximum(np.abs(logs) - chance, 0.0) * full
+    low, high = np.quantile(logs[full], [0.1, 0.9]) if levels > 10 else (logs.min(), logs.max())
+    size = math.exp(max(high - low, logs.max()))
+    serial = float(scatter.serial(means[codes, None])[0])
+    # The pull towards the typical spread leaves ties, which the spreads as observed then break.
+    spread = np.exp(logs + 1e-6 * np.log(typical) * full)
+    ratio = float(typical[full][np.argmax(spread[full])] / typical[full][np.argmin(spread[full])])
+    return Fan(axis, levels - 1, df, f, serial, axes, size, ratio, spread[codes])
+
+
+def _strength(fan: Fan) -> tuple[int, float]:
+    if fan.p_value() >= ALARM:
+        return 0, -float(f_p_value(fan.f, fan.added, fan.df)) * fan.tests
+    handicap = FITTED_HANDICAP if fan.axis.kind in ("fitted", "weights") else 1
+    return 1 + fan.is_problem(), (fan.f - 1) * fan.added * handicap
+
+
+def _quick_score(scores: Floats, axis: Axis) -> float:
+    rank = axis.ranks - 0.5
+    return float(12 * (scores @ rank) ** 2 + 180 * (scores @ (rank * rank)) ** 2)
+
+
+@dataclass(frozen=True, eq=False)
+class Fans:
+    found: Sequence[Fan]  # strongest first; the first may be mere noise
+    evened: Scatter
+
+    def problems(self, rho: float = 0.0) -> list[Fan]:
+        return [fan for fan in self.found if fan.is_problem(rho)]
+
+
+def find_fans(scatter: Scatter) -> Fans:
+    axes = [axis for axis in scatter.axes if len(axis.distinct) > 1]
+    found: list[Fan] = []
+    count = len(axes)
+    while len(found) < MOST_FANS and scatter.df >= FEWEST_DF_TO_TEST:
+        scores = _scores(scatter)
+        tried = [
+            (_across if axis.kind == "factor" else _along)(scatter, scores, axis, count)
+            for axis in shortlist(axes, partial(_quick_score, scores))
+        ]
+        if (fan := max(filter(None, tried), key=_strength, default=None)) is None:
+            break
+        found.append(fan)
+        if fan.p_value() >= HINT or fan.size < SIZE**0.5:
+            break
+        scatter = scatter.evened(fan.spread)
+        axes.remove(fan.axis)
+    return Fans(found, scatter)
+
+
+def _ends(fan: Fan) -> tuple[str, str, Flags]:
+    """Where the scatter is widest and narrowest, in words, and the widest rows."""
+    axis, spread = fan.axis, fan.spread
+    if axis.kind == "factor":
+        wide, narrow = (axis.values[pick(spread)] for pick in (np.argmax, np.argmin))
+        names = [quoted(axis.levels[int(code)], 30) for code in (wide, narrow)]
+        return f"where {axis.label} is {names[0]}", f"where it is {names[1]}", axis.values == wide
+    low, middle, high = fan.spread_at(np.quantile(axis.values, [0.1, 0.5, 0.9]))
+    name, widest = axis.label.removeprefix("the "), spread >= np.quantile(spread, 0.8)
+    if middle > 1.2 * max(low, high):
+        return f"at middling {name}", "at the ends", widest
+    if middle * 1.2 < min(low, high):
+        return f"at extreme {name}", "in the middle", widest
+    if low == high:
+        low, high = fan.spread_at(axis.distinct[[0, -1]])
+    wider, narrower = ("high", "low") if high > low else ("low", "high")
+    return f"at {wider} {name}", f"at {narrower}", widest
+
+
+def variance(
+    scatter: Scatter, fans: Fans, rho: float, level: float, effect: Callable[[], str]
+) -> Finding:
+    """`effect` says what becomes of the standard errors."""
+    if not fans.found:
+        if fans.evened.df < FEWEST_DF_TO_TEST or any(len(a.distinct) > 1 for a in scatter.axes):
+            return too_few("variance")
+        return Finding("variance", "skipped", "There is no predictor for the scatter to vary with.")
+    problems = fans.problems(rho)
+    fan = (problems or fans.found)[0]
+    p_value = fan.p_value(rho)
+    status = status_of(p_value, fan.size >= SIZE, scatter.df)
+    along = [problem.axis.label for problem in problems]
+    wide, narrow, widest = _ends(fan)
+    times = f"{figure(fan.ratio, 2)} times" if fan.ratio < 100 else "over 100 times"
+    contrast = f"{times} as wide {wide} as {narrow}"
+    if status == "problem":
+        others = f", and also varies with {listed(along[1:])}" if along[1:] else ""
+        inside = np.abs(scatter.standardised[widest]) < t_critical(level, scatter.df)
+        band = "Prediction intervals are too wide in some rows and too narrow in others"
+        if round(covered := float(inside.mean()), 2) < level:
+            band = (
+                f"Where it is widest, a {percent(level, 6)} prediction interval holds "
+                f"{percent(covered, 2)} of rows"
+            )
+        message = f"The scatter is {contrast} ({p_phrase(p_value)}){others}. {band}{effect()}."
+    elif fan.size >= SIZE and p_value < HINT:
+        along = [fan.axis.label]
+        message = f"There is a hint that the scatter is wider {wide} ({p_phrase(p_value)})."
+    elif status == "unclear":
+        message = f"No change in the scatter shows, but {len(scatter)} rows could hide one."
+    elif p_value < ALARM:
+        message = f"The scatter varies with {fan.axis.label}, but too little to matter."
+    else:
+        message = "No sign that the scatter changes."
+    return Finding(
+        "variance",
+        status,
+        message,
+        along=along,
+        statistic_name="F for the sizes of the residuals",
+        statistic=fan.f,
+        p_value=p_value,
+        size_name="ratio of the wide residual standard deviation to the narrow",
+        size=fan.ratio,
+    )
