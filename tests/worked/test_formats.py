@@ -5,7 +5,7 @@ import pytest
 from browser import chromium, visiting
 from typeset import compiled
 
-from slopewise.api.steps import steps
+from slopewise import steps
 from slopewise.formula.expressions import spelled
 from slopewise.present.document import Document
 from slopewise.present.render import render

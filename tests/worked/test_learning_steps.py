@@ -1,17 +1,17 @@
 """The working of gradient descent and of nearest neighbours."""
 
 import json
+import re
 from datetime import date
 from fractions import Fraction
-from itertools import permutations
+from itertools import permutations, product
 
 import numpy as np
 import pytest
 import sympy
 from click.testing import CliRunner
 
-from slopewise import InputError
-from slopewise.api.steps import steps
+from slopewise import InputError, fit, steps
 from slopewise.cli import commands
 
 ESTRIOL = "birthweight ~ estriol", "example:estriol"
@@ -119,6 +119,41 @@ def test_the_point_goes_through_the_formula():
     assert steps("y ~ center(x)", table, method="knn", at=40).at == {"center(x)": 3}
 
 
+def test_weighting_by_distance():
+    options = {"method": "knn", "k": 2, "averaging": "distance"}
+    working = steps(*ESTRIOL, at="4.25", **options)
+    assert (working.result, working.rounded) == (Fraction(5, 2), [])
+    assert "(4 × 2 + 4/3 × 4) / (16/3)" in prose(working)
+    assert steps(*ESTRIOL, at=5, **options).result == 4
+    assert steps("price ~ .", HOMES, **options).rounded == ["1/d"]
+
+
+@pytest.mark.parametrize("averaging", ["uniform", "distance"])
+@pytest.mark.parametrize(
+    "formula", ["y ~ a", "y ~ a * g", "y ~ poly(a, 2) + log(b) + I(a)", "g ~ a + b", "flag ~ a + g"]
+)
+def test_the_prediction_is_that_of_fit(formula, averaging):
+    draw = np.random.default_rng(1)
+    table = {name: draw.integers(1, 6, 25) / 10 for name in "yab"}
+    table |= {"g": draw.choice([*"pqr"], 25).tolist(), "flag": draw.random(25) < 0.5}
+    names = re.findall(r"\w+", formula)[1:]
+    for k, a in product([1, 4, 9], [0.2, 0.35]):
+        at = {name: {"a": a, "b": 0.3, "g": "q"}[name] for name in "abg" if name in names}
+        ours = steps(formula, table, method="knn", k=k, at=at, averaging=averaging).result
+        model = fit(formula, table, method="knn", k=k, averaging=averaging)
+        theirs = model.predict({name: [value] for name, value in at.items()})["prediction"][0]
+        if isinstance(ours, str):
+            assert ours == theirs
+        else:
+            assert float(ours) == pytest.approx(theirs, rel=1e-12)
+
+
+def test_the_updates_are_those_of_fit_without_scaling():
+    model = fit(*ESTRIOL, method="descent", rate=0.02, max_steps=10, scale=False)
+    ours = [*map(float, steps(*ESTRIOL, method="descent", rate=0.02).result)]
+    assert model.terms["estimate"].to_list() == pytest.approx(ours, rel=1e-12)
+
+
 def test_by_default_three_rows_predict_the_middle():
     working = steps(*ESTRIOL, method="knn")
     assert (working.at, working.k, working.result) == ({"estriol": 3}, 3, Fraction(5, 3))
@@ -140,7 +175,7 @@ def test_many_neighbours_are_abridged():
 @pytest.mark.parametrize(
     ("formula", "options", "phrase"),
     [
-        ("price ~ area", {"k": 7}, "from 1 to 6, the number of rows"),
+        ("price ~ area", {"k": 7}, "at most 6, the number of rows"),
         ("price ~ area", {"k": 1.5}, "whole number"),
         ("price ~ area", {"at": "1,5"}, "2 values, but the formula has 1 predictor"),
         ("price ~ area", {"at": "big"}, "'area' is 'big', which is not a number"),

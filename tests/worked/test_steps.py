@@ -11,8 +11,7 @@ import pytest
 import sympy
 from click.testing import CliRunner
 
-from slopewise import InputError, fit
-from slopewise.api.steps import steps
+from slopewise import InputError, fit, steps
 from slopewise.cli import commands
 from slopewise.worked.sample import MOST_COEFFICIENTS, MOST_ROWS
 

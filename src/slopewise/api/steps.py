@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral
 from typing import Any, TypeAlias, Unpack
 
 from slopewise.api.inputs import announce
@@ -11,6 +10,8 @@ from slopewise.engine.threads import Threads
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, listed
 from slopewise.models.frame import ModelFrame, model_frame
+from slopewise.models.neighbours_model import AVERAGING
+from slopewise.models.settings import one_of, whole
 from slopewise.numeric.distributions import check_level
 from slopewise.present.document import Document
 from slopewise.present.worked.steps import (
@@ -24,7 +25,7 @@ from slopewise.worked.descent import MOST_UPDATES, descend, gradient
 from slopewise.worked.elimination import Vector
 from slopewise.worked.exact import Surd, exact
 from slopewise.worked.least_squares import Problem, Solution, Sums, Trial
-from slopewise.worked.neighbours import search
+from slopewise.worked.neighbours import for_neighbours, search
 from slopewise.worked.operands import listed_values
 from slopewise.worked.point import read_point, with_point
 from slopewise.worked.sample import Sample, linear_problem, read_sample
@@ -44,6 +45,7 @@ def steps(
     updates: int | None = None,
     k: int | None = None,
     at: Any = None,
+    averaging: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Working:
     """Work a regression in exact fractions, on the rows that `fit` would use.
@@ -53,17 +55,15 @@ def steps(
     - "descent": so many `updates` (10) from `start` (zeros) at `rate` (a round, stable one).
       The `.result` is the coefficients after the last.
     - "knn": the `k` (3) rows nearest to `at` (the middle of the data), which is a number or a
-      mapping from each predictor to its value. The `.result` is the prediction.
+      mapping from each predictor to its value. `averaging` is "uniform" or "distance". The
+      `.result` is the prediction.
     """
     methods: dict[str, tuple[Callable[..., _Worked], dict[str, Any]]] = {
         "least-squares": (_least_squares, {"line": line, "level": level}),
         "descent": (_descent, {"start": start, "rate": rate, "updates": updates}),
-        "knn": (_neighbours, {"k": k, "at": at}),
+        "knn": (_neighbours, {"k": k, "at": at, "averaging": averaging}),
     }
-    if method not in methods:
-        raise InputError(
-            f"There is no method {quoted(method)}. Use {listed([*methods], word='or')}."
-        )
+    one_of(method, "--method", [*methods])
     for other, (_, options) in methods.items():
         for name, value in options.items():
             if value is not None and other != method:
@@ -150,7 +150,7 @@ def _descent(
     problem = linear_problem(frame, sample)
     if rate is not None and (rate := exact(rate, "--rate")) <= 0:
         raise InputError("--rate must be above 0, such as 0.01.")
-    count = _whole(10 if updates is None else updates, "--updates", MOST_UPDATES, "")
+    count = whole(10 if updates is None else updates, "--updates", 1, MOST_UPDATES)
     origin = _coefficients([0] * len(problem.names) if start is None else start, "--start", problem)
     descent, best = descend(problem, origin, rate, count), Solution(problem).best
     values = {
@@ -166,13 +166,18 @@ def _descent(
     return partial(descent_document, sample, descent, best), values
 
 
-def _neighbours(frame: ModelFrame, sample: Sample, k: int | None, at: Any) -> _Worked:
-    design, n = frame.design, len(sample.rows)
-    k = _whole(min(3, n) if k is None else k, "--k", n, ", the number of rows")
+def _neighbours(
+    frame: ModelFrame, sample: Sample, k: int | None, at: Any, averaging: str | None
+) -> _Worked:
+    sample, n = for_neighbours(sample), len(sample.rows)
+    design = sample.design
+    if (k := whole(min(3, n) if k is None else k, "--k")) > n:
+        raise InputError(f"--k is {k:,}, but it can be at most {n:,}, the number of rows.")
+    by_distance = one_of(averaging or "uniform", "--averaging", AVERAGING) == "distance"
     point = None if at is None else read_point(at, design.formula.predictors, frame.table)
     sample = with_point(sample, point)
-    found, response = search(sample, k), design.formula.response.label
-    values: dict[str, Any] = {"rounded": sample.rounded}
+    found, response = search(sample, k, by_distance), design.formula.response.label
+    values: dict[str, Any] = {"rounded": sample.rounded + ["1/d"] * (not found.is_exact)}
     if classes := sample.levels.get(response):
         chances = found.probabilities(classes, design.levels[response])
         values |= {"result": max(chances, key=chances.__getitem__), "probabilities": chances}
@@ -198,11 +203,3 @@ def _coefficients(given: Any, flag: str, problem: Problem) -> Vector:
             f"decimals with a point, as in {flag} {','.join(['0.5'] * len(names))}."
         )
     return tuple(exact(value, f"In {flag}, number {at}") for at, value in enumerate(values, 1))
-
-
-def _whole(value: Any, flag: str, most: int, why: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise InputError(
-            f"{flag} is {quoted(value)}, but must be a whole number from 1 to {most:,}{why}."
-        )
-    return int(value)

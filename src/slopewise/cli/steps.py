@@ -22,6 +22,11 @@ from slopewise.cli._working import deliver, output_flags
 @click.option("--updates", type=int, metavar="N", help="Descent: how many.  [default: 10]")
 @click.option("--k", type=int, metavar="N", help="k-NN: how many neighbours.  [default: 3]")
 @click.option("--at", metavar="POINT", help="k-NN: where to predict, as 3.5 or x=3.5,zone=B.")
+@click.option(
+    "--averaging",
+    type=click.Choice(["uniform", "distance"]),
+    help="k-NN: count neighbours equally, as by default, or by 1/distance.",
+)
 @output_flags
 @reading_flags
 def command(

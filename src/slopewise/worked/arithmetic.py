@@ -47,7 +47,7 @@ class Cells:
 
     def evaluate(self, variable: Variable) -> tuple[Matrix, bool]:
         """One column, or one for each degree, and whether they are exact."""
-        if variable.kind == "column":
+        if variable.kind != "poly" and isinstance(variable.expression, Column):
             return (self.columns[variable.columns[0]],), True
         if variable.kind == "poly" and not variable.raw:
             return self._rounded(variable), False

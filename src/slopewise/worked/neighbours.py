@@ -1,19 +1,22 @@
 """The nearest neighbours of one point. Distances are compared by their squares, so exactly."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
 
 from slopewise.errors import InputError
+from slopewise.formula.expressions import bare
 from slopewise.formula.layout import Part
+from slopewise.formula.variables import Variable
+from slopewise.models.neighbours_model import classes_of
+from slopewise.models.neighbours_search import MISMATCH
 from slopewise.worked.elimination import Vector
-from slopewise.worked.exact import dot, total
+from slopewise.worked.exact import Surd, decimal, dot, total
 from slopewise.worked.least_squares import spread
 from slopewise.worked.sample import Sample, check_width
 
-# Two rows differ by this much, on average, in the square of a standardised column.
-OTHER_LEVEL = Fraction(2)
+OTHER_LEVEL = Fraction(MISMATCH)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Category:
 class Search:
     axes: Sequence[Measure | Category]
     k: int
+    by_distance: bool
 
     @cached_property
     def squares(self) -> Vector:
@@ -67,30 +71,79 @@ class Search:
         share = Fraction(self.k - len(nearer), len(self.tied))
         return dict.fromkeys(nearer, Fraction(1)) | dict.fromkeys(self.tied, share)
 
+    @property
+    def is_hit(self) -> bool:
+        """Whether some row lies at the new point itself."""
+        return not self.squares[self.order[0]]
+
+    @cached_property
+    def weights(self) -> dict[int, Fraction]:
+        """Each share or, by distance, share/d. A root that is no fraction keeps 30 digits."""
+        if not self.by_distance:
+            return self.shares
+        if self.is_hit:
+            return {row: share * (not self.squares[row]) for row, share in self.shares.items()}
+        nearness = {row: Surd(1 / self.squares[row]) for row in self.shares}
+        return {
+            row: self.shares[row] * (root.rational or Fraction(decimal(root)))
+            for row, root in nearness.items()
+        }
+
+    @property
+    def is_exact(self) -> bool:
+        if not self.by_distance or self.is_hit:
+            return True
+        return all(Surd(self.squares[row]).rational for row in self.shares)
+
+    @cached_property
+    def weight(self) -> Fraction:
+        return total(self.weights.values())
+
     def average(self, y: Vector) -> Fraction:
-        return dot(self.shares.values(), (y[row] for row in self.shares)) / self.k
+        return dot(self.weights.values(), (y[row] for row in self.weights)) / self.weight
 
     def probabilities(self, classes: Sequence[str], known: Sequence[str]) -> dict[str, Fraction]:
-        found = dict.fromkeys(known, Fraction())
-        for row, share in self.shares.items():
-            found[classes[row]] += share / self.k
-        return found
+        return {
+            name: total(w for row, w in self.weights.items() if classes[row] == name) / self.weight
+            for name in known
+        }
 
 
-def search(sample: Sample, k: int) -> Search:
-    """The sample's last row is the new point."""
-    variables = sample.design.formula.variables
-    parts = [Part(v, degree=degree + 1) for v in variables for degree in range(v.degree)]
-    if not parts:
+def for_neighbours(sample: Sample) -> Sample:
+    """As in `fit`: each predictor once, with no products or poly(), and true/false as classes."""
+    design, levels = sample.design, dict(sample.levels)
+    axes: dict[object, Variable] = {}
+    for variable in design.formula.variables:
+        if design.is_factor(variable):
+            axes[variable.columns[0]] = variable
+        else:
+            number = bare(variable.expression)
+            axes[number] = Variable(str(number), "number", number)
+    if not axes:
         raise InputError("Distances need a predictor. Name one after the ~.")
-    check_width(len(parts), "predictors")
+    check_width(len(axes), "predictors")
+    response, classes = design.formula.response.label, classes_of(design)
+    if classes and response not in levels:
+        levels[response] = [classes[int(value)] for value in sample.y]
+    design = replace(
+        design,
+        formula=replace(design.formula, terms=tuple((axis,) for axis in axes.values())),
+        levels={**design.levels, response: classes},
+    )
+    return replace(sample, cells=replace(sample.cells, design=design), levels=levels)
 
-    def axis(part: Part) -> Measure | Category:
-        if levels := sample.levels.get(part.variable.label):
-            return Category(part.variable.columns[0], levels[:-1], levels[-1])
-        column = sample.column(part)
+
+def search(sample: Sample, k: int, by_distance: bool) -> Search:
+    """The sample is one `for_neighbours`, and its last row is the new point."""
+    variables = sample.design.formula.variables
+
+    def axis(variable: Variable) -> Measure | Category:
+        if sample.design.is_factor(variable):
+            levels = sample.levels[variable.label]
+            return Category(variable.columns[0], levels[:-1], levels[-1])
+        column = sample.column(Part(variable))
         x = column[:-1]
-        variance = spread(x, x) / max(len(x) - 1, 1) if len(parts) > 1 else Fraction(1)
-        return Measure(part.name, x, column[-1], variance)
+        variance = spread(x, x) / max(len(x) - 1, 1) if len(variables) > 1 else Fraction(1)
+        return Measure(variable.label, x, column[-1], variance)
 
-    return Search([*map(axis, parts)], k)
+    return Search([*map(axis, variables)], k, by_distance)

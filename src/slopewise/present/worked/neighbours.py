@@ -51,6 +51,14 @@ def neighbours_working(
     yield _distances(search, rows, y)
     yield Heading("The nearest" if search.k == 1 else f"The {search.k} nearest")
     yield Paragraph(_places(search, rows))
+    if search.by_distance:
+        yield Paragraph(
+            "Weighting by 1/d gives all the weight w to the rows at the new point itself."
+            if search.is_hit
+            else "Nearer rows count for more: a row’s weight w is its places divided by d."
+            + " These roots are not fractions, so the weights keep 30 digits."
+            * (not search.is_exact)
+        )
 
 
 def _value(axis: Measure | Category) -> str:
@@ -122,6 +130,8 @@ def _distances(search: Search, rows: Sequence[int], y: Vector | Sequence[str]) -
         columns["d²"] = cells([search.squares[row] for row in shown])
     columns |= {"d": cells(distances), "y": column(y)}
     columns["places"] = [as_fraction(search.shares.get(row, Fraction())) for row in shown]
+    if search.by_distance:
+        columns["w"] = cells([search.weights.get(row, Fraction()) for row in shown])
     body = [*zip(*columns.values(), strict=True)]
     caption = "The rows, nearest first."
     if len(body) < len(rows):
@@ -153,32 +163,32 @@ def _places(search: Search, rows: Sequence[int]) -> str:
 def average(search: Search, y: Vector, response: str) -> Iterator[Block]:
     prediction = search.average(y)
     yield Heading("The average")
-    shared = len(search.shares) > search.k
-    yield Paragraph(
-        "Add up the neighbours’ y"
-        + ", each times its share of a place," * shared
-        + " and divide by k."
-    )
+    if search.by_distance:
+        yield Paragraph("Multiply each y by its weight, add up, and divide by the total weight.")
+    else:
+        shared = ", each times its share of a place," * (len(search.shares) > search.k)
+        yield Paragraph(f"Add up the neighbours’ y{shared} and divide by k.")
     added: list[Math] = []
-    for row, share in search.shares.items():
-        weight = [stacked(share), " × "] if share < 1 else []
-        added.append([" + " * bool(added), weight, factor(y[row])])
-    sums = [added] * (len(added) <= MOST_ADDED) + [[number(prediction * search.k)]]
-    yield chain("ŷ", *(Over(top, str(search.k)) for top in sums), result=prediction)
+    for row, weight in search.weights.items():
+        times = [stacked(weight), " × "] if weight != 1 else []
+        added.append([" + " * bool(added), times, factor(y[row])])
+    sums = [added] * (len(added) <= MOST_ADDED) + [[number(prediction * search.weight)]]
+    yield chain("ŷ", *(Over(top, number(search.weight)) for top in sums), result=prediction)
     yield Paragraph(f"The predicted {response} is {said(prediction, 6)}.")
 
 
 def vote(search: Search, chances: Mapping[str, Fraction], response: str) -> Iterator[Block]:
     yield Heading("The vote")
-    yield Paragraph("A class’s probability is its share of the k places.")
+    votes = "weight" if search.by_distance else "places"
+    yield Paragraph(f"A class’s probability is its share of the neighbours’ {votes}.")
     yield Table(
-        [response, "places", "probability"],
+        [response, votes, "probability"],
         [
-            [name, as_fraction(chance * search.k), both_ways(chance)]
+            [name, as_fraction(chance * search.weight), both_ways(chance)]
             for name, chance in chances.items()
             if chance or len(chances) <= MOST_ROWS
         ],
-        totals=["sum", str(search.k), "1"],
+        totals=["sum", as_fraction(search.weight), "1"],
     )
     most = max(chances.values())
     first, *others = [name for name, chance in chances.items() if chance == most]
