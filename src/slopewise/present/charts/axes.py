@@ -69,7 +69,7 @@ def set_scales(axes: Axes, across: Scale, up: Scale) -> None:
 
 
 def name_axes(axes: Axes, across: Scale, up: Scale, size: tuple[float, float]) -> None:
-    width, height = size[0] - 0.7, size[1] - 0.8
+    width, height = size[0] - 0.8, size[1] - 0.8
     if across.kind == "levels":
         _name_levels(axes, across, width)
     else:
@@ -140,7 +140,7 @@ def fit_margins(axes: Axes, size: tuple[float, float]) -> None:
         left = max(left, LETTER * len(ticks[0]) * math.cos(slant))
     top = 0.3 if axes.get_title("left") or axes.get_legend() else 0.1
     right = max(0.12, LETTER * len(ticks[-1]) / 2) if ticks and not slant else 0.12
-    width, height = size
-    axes.set_position(
-        (left / width, bottom / height, 1 - (left + right) / width, 1 - (bottom + top) / height)
-    )
+    width, height = size[0] - left - right, size[1] - bottom - top
+    axes.set_position((left / size[0], bottom / size[1], width / size[0], height / size[1]))
+    axes.xaxis.set_label_coords(0.5, (0.2 - bottom) / height)
+    axes.yaxis.set_label_coords((0.2 - left) / width, 0.5)

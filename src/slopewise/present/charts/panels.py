@@ -51,7 +51,8 @@ def size_among(count: int) -> Size:
 
 def panel_chart(panel: Panel, picture: Picture, size: Size) -> Chart:
     with drawing(size) as figure:
-        figure.set_layout_engine(None if panel.solid else "none")
+        if not panel.solid:
+            figure.set_layout_engine(None)
         axes, description = _drawn(figure, (1, 1, 1), panel, picture, size)
         if not panel.solid:
             fit_margins(axes, size)
