@@ -72,7 +72,8 @@ _DRAWN = ("axes", "font", "text", "lines", "patch", "grid", "legend", "xtick", "
 _SETTINGS: Any = {
     key: value
     for key, value in mpl.rcParamsDefault.items()
-    if key.split(".")[0] in (*_DRAWN, "figure", "svg", "savefig", "scatter", "markers", "date", "path")
+    if key.split(".")[0]
+    in (*_DRAWN, "figure", "svg", "savefig", "scatter", "markers", "date", "path")
 } | _STYLE
 
 

@@ -1,0 +1,50 @@
+"""The report on a linear model: the conclusion first, then the evidence for it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import dropwhile
+from typing import Any
+
+from slopewise.analysis.checks import Checks
+from slopewise.analysis.picture.survey import survey_of
+from slopewise.models.linear import LinearModel
+from slopewise.present.charts.canvas import chart
+from slopewise.present.charts.coefficients import coefficients_figure, slopes
+from slopewise.present.document import Block, Document, Heading, Paragraph, Table
+from slopewise.present.report.abridging import abridged
+from slopewise.present.report.checks import checks_section
+from slopewise.present.report.conclusion import conclusion_section
+from slopewise.present.report.data import data_section
+from slopewise.present.report.gallery import gallery_of
+from slopewise.present.report.record import record_sections
+from slopewise.present.request import Request
+from slopewise.present.summary import summary_blocks
+
+
+def report_document(
+    model: LinearModel,
+    checks: Checks | None,
+    remedies: Any,
+    request: Request,
+    notes: Sequence[str] = (),
+) -> Document:
+    """`notes` are what the reader of the table assumed."""
+    gallery = gallery_of(survey_of(model), checks)
+    blocks = [
+        *conclusion_section(gallery.survey, checks, remedies, request),
+        *data_section(gallery),
+        *_coefficients_section(model),
+        *checks_section(gallery, checks),
+        *record_sections(model, request, notes),
+    ]
+    return abridged(Document(model.design.formula.text, blocks))
+
+
+def _coefficients_section(model: LinearModel) -> list[Block]:
+    """The summary from its equation on, with a chart after the table of terms."""
+    summary = dropwhile(lambda block: isinstance(block, Paragraph), summary_blocks(model))
+    blocks = [replace(b, level=3) if isinstance(b, Heading) else b for b in summary]
+    if len(slopes(model)) > 1:
+        table = next(place for place, block in enumerate(blocks) if isinstance(block, Table))
+        blocks.insert(table + 1, chart(*coefficients_figure(model)))
+    return [Heading("Coefficients"), *blocks]

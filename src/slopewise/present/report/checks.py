@@ -1,0 +1,88 @@
+"""Each check beside its plot."""
+
+import numpy as np
+
+from slopewise.analysis.checks import Checks
+from slopewise.analysis.checks.finding import Check
+from slopewise.figures import figure
+from slopewise.present.charts.canvas import HALF, SMALL
+from slopewise.present.charts.panels import panel_chart
+from slopewise.present.document import Beside, Block, Heading, Paragraph, Table
+from slopewise.present.findings import TITLES, classical_blocks, finding_block, scope_sentence
+from slopewise.present.report.gallery import Gallery, checked_predictors
+
+_WHAT_TO_SEE: dict[Check, str] = {
+    "linearity": "If the model has the right shape, the residuals form a level band around zero. "
+    "A bend means that it predicts too high in some ranges and too low in others.",
+    "variance": "The intervals assume the same scatter everywhere. If it grows or shrinks, they "
+    "are too narrow in some places and too wide in others.",
+    "normality": "Points that follow the line have the shape that prediction intervals assume. "
+    "A bow means skew, and ends that fly off mean heavy tails.",
+    "independence": "Long runs on one side of zero mean that neighbouring rows share their "
+    "errors, and so hold less evidence than their number suggests.",
+    "influence": "Leverage is how unusual a row's predictors are. A row with high leverage and a "
+    "large residual pulls the fit towards itself.",
+    "collinearity": "",
+}
+
+
+def checks_section(gallery: Gallery, checks: Checks | None) -> list[Block]:
+    if checks is None and gallery.survey.model.solution.is_exact:
+        return []
+    blocks: list[Block] = [Heading("Checks" if checks else "Residuals")]
+    blocks += map(Paragraph, filter(None, [_scope(gallery, checks)]))
+    for check, guide in _WHAT_TO_SEE.items():
+        panels = gallery.panels.get(check, ())
+        if checks:
+            verdict: Block = finding_block(checks[check])
+        elif panels:
+            verdict = Heading(TITLES[check], 3)
+        else:
+            continue
+        if not panels:
+            blocks.append(verdict)
+            continue
+        first, *rest = panels
+        chart = panel_chart(first, gallery.picture, HALF)
+        blocks.append(Beside([[verdict, Paragraph(guide)], [chart]]))
+        if rest:
+            blocks.append(Beside([[panel_chart(p, gallery.picture, SMALL)] for p in rest]))
+        if check == "influence":
+            blocks += _extreme_rows(gallery)
+    if checks and not gallery.survey.model.solution.is_exact:
+        blocks += [Heading("Classical figures", 3), *classical_blocks(checks)]
+    return blocks
+
+
+def _scope(gallery: Gallery, checks: Checks | None) -> str:
+    survey, text = gallery.survey, scope_sentence(checks) if checks else ""
+    shown, count = len(checked_predictors(survey, checks)), len(survey.ranked)
+    if shown < count and not survey.model.solution.is_exact:
+        which = "any that a check blames, and " * bool(checks)
+        text += (
+            f" Residuals are plotted against {shown} of the {count:,} predictors: {which}those "
+            "that matter most."
+        )
+    return text.strip()
+
+
+def _extreme_rows(gallery: Gallery) -> list[Block]:
+    rows = gallery.picture.extremes
+    if not len(rows.observations):
+        return []
+    response = gallery.survey.model.design.formula.response.label
+    figures = zip(
+        rows.observations.response.high,
+        rows.fitted,
+        rows.studentised,
+        rows.leverage,
+        rows.cooks_distance,
+        strict=True,
+    )
+    cells = [
+        [str(number), *(figure(value, 5 if k < 2 else 3) for k, value in enumerate(values))]
+        for number, values in zip(rows.observations.numbers, figures, strict=True)
+    ]
+    order = np.argsort(-np.nan_to_num(rows.cooks_distance, nan=np.inf), kind="stable")
+    header = ["Row", response, "Fitted", "Studentised residual", "Leverage", "Cook's distance"]
+    return [Table(header, [cells[k] for k in order], "r" * 6, "The rows that are ringed")]
