@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 from browser import chromium, visiting
 
-from slopewise.api.explore import explore
+from slopewise import explore
 
 TABS = {"correlation": "patterns", "residuals": "patterns"}
 SCREENS = {

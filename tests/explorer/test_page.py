@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from browser import visiting
 
-from slopewise.api.explore import explore
+from slopewise import explore
 
 VIEWS = "line", "descent", "flexibility", "residuals", "plane"
 

@@ -57,12 +57,14 @@ def test_the_line_its_dot_its_bead_and_a_point_can_be_moved(explorer, by):
     assert "least-squares line" in line.text("verdict")
 
 
-def test_dragging_follows_the_mouse_on_a_projector(explorer):
-    line = explorer("hours ~ lot_size", "example:lot-size", "projector")("line")
+@pytest.mark.parametrize(("screen", "by"), [("projector", "mouse"), ("touch", "touch")])
+def test_a_ring_follows_the_pointer_and_the_page_stays_still(explorer, screen, by):
+    line = explorer("hours ~ lot_size", "example:lot-size", screen)("line")
     ring = line.handle("Right end")
     x, y = line.middle(ring)
-    line.drag("mouse", ring, 0, -100)
-    assert line.middle(ring) == approx((x, y - 100), abs=1)
+    line.drag(by, ring, 0, -50)
+    assert line.middle(ring) == approx((x, y - 50), abs=1)
+    assert line.page.evaluate("scrollY") == 0
 
 
 def test_a_typed_line_shows_the_cost_and_its_half(explorer):

@@ -11,7 +11,6 @@ import pytest
 from click.testing import CliRunner
 
 import slopewise as sw
-from slopewise.api.explore import explore
 from slopewise.cli import commands
 from slopewise.engine.threads import Threads
 from slopewise.models.frame import model_frame
@@ -31,7 +30,7 @@ def tables_in(html):
 
 
 def drawn(formula, data, **options):
-    (table,) = tables_in(explore(formula, data, **options).html)
+    (table,) = tables_in(sw.explore(formula, data, **options).html)
     return table
 
 
@@ -57,7 +56,7 @@ def test_the_command_reads_several_files_and_counts_the_rows_left_out(tmp_path):
     html = (tmp_path / "page.html").read_text("utf-8")
     assert tables_in(html)[0]["rows"] == [1, 3, 5]
     assert "3 rows; 2 more left out." in html
-    assert "2 rows left out (rows 2, 4): 'y' is missing in 1 and 'x' is" in result.stderr
+    assert "2 of 5 rows were left out (rows 2 and 4): y is missing in 1 and x" in result.stderr
 
 
 def test_an_input_is_never_overwritten(tmp_path):
@@ -66,7 +65,7 @@ def test_an_input_is_never_overwritten(tmp_path):
     before = table.read_bytes()
     assert run("y ~ x", table, "--out", table).exit_code == 2
     with pytest.raises(sw.InputError, match="is an input"):
-        explore("y ~ x", table).save(table)
+        sw.explore("y ~ x", table).save(table)
     assert table.read_bytes() == before
 
 
@@ -96,12 +95,12 @@ def test_a_refusal_names_the_cause_and_leaves_the_old_page(
     out = tmp_path / "page.html"
     out.write_text("old")
     with pytest.raises(sw.InputError, match=message):
-        explore(formula, data, out, **options)
+        sw.explore(formula, data, out, **options)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_terms_become_columns_with_numbers_before_categories():
-    explorer = explore("log(y) ~ zone + x + x^2 + same + x:zone", SMALL)
+    explorer = sw.explore("log(y) ~ zone + x + x^2 + same + x:zone", SMALL)
     (table,) = tables_in(explorer.html)
     assert table["response"]["values"] == pytest.approx(np.log(SMALL["y"]), rel=1e-15)
     assert list(columns_of(table).values()) == [
@@ -125,7 +124,7 @@ def test_dates_count_in_days():
 
 def test_columns_past_the_limit_are_named():
     noise = np.random.default_rng(1).normal(size=(23, 30))
-    explorer = explore("x0 ~ .", {f"x{j}": column for j, column in enumerate(noise)})
+    explorer = sw.explore("x0 ~ .", {f"x{j}": column for j, column in enumerate(noise)})
     assert len(tables_in(explorer.html)[0]["predictors"]) == 20
     assert "Not drawn, since the page holds 20 columns: 'x21' and 'x22'." in explorer.notes
 
@@ -137,7 +136,7 @@ def large():
 
 
 def test_a_large_table_is_a_stated_even_sample_of_its_complete_rows(large):
-    explorer = explore("y ~ x", large, seed=3)
+    explorer = sw.explore("y ~ x", large, seed=3)
     (table,) = tables_in(explorer.html)
     rows = table["rows"]
     assert len(set(rows)) == 500
@@ -148,7 +147,7 @@ def test_a_large_table_is_a_stated_even_sample_of_its_complete_rows(large):
     assert np.abs(np.array(rows) / 200_000 - np.arange(500) / 500).max() < 1.95 / 500**0.5
     assert "A sample of 500 of 180,000 rows; 20,000 more left out." in explorer.html
     assert "(seed 3)" in explorer.notes[1]
-    assert explore("y ~ x", large, seed=3).html == explorer.html
+    assert sw.explore("y ~ x", large, seed=3).html == explorer.html
     assert len(set(drawn("y ~ x", large, seed=4)["rows"]) & set(rows)) < 10
 
 
@@ -165,10 +164,10 @@ def test_partitions_do_not_change_the_sample(large):
 def test_a_bad_row_is_refused_even_outside_the_sample(large):
     assert 1 not in drawn("y ~ x", large)["rows"]
     with pytest.raises(sw.InputError, match="Row 1:"):
-        explore("y ~ log(x - 1)", large)
+        sw.explore("y ~ log(x - 1)", large)
 
 
 def test_the_page_holds_no_other_column_and_no_path(tmp_path):
     path = tmp_path / "private.csv"
     pl.DataFrame(SMALL | {"patient": ["Zebedee"] * 6}).write_csv(path)
-    assert not re.search("Zebedee|patient|private", explore("y ~ x", path).html)
+    assert not re.search("Zebedee|patient|private", sw.explore("y ~ x", path).html)

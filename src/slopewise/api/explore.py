@@ -62,10 +62,10 @@ def explore(
             'Give both a formula and a table, as in "sales ~ spend" sales.csv, '
             "or neither, to explore the examples."
         )
-    if not hasattr(seed, "__index__") or not 0 <= seed < 2**64:
-        raise InputError(f"The seed {quoted(seed)} must be a whole number from 0 to 2^64 − 1.")
+    if not hasattr(seed, "__index__") or seed < 0:
+        raise InputError(f"The seed {quoted(seed)} must be a whole number, 0 or more.")
     if formula is not None:
-        explorer = _of_table(formula, data, out, seed, reading)
+        explorer = _of_table(formula, data, out, int(seed), reading)
     elif unused := [name for name, value in reading.items() if value]:
         raise InputError(f"There is no option {quoted(unused[0])} when no table is given.")
     else:

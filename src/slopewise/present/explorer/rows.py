@@ -1,13 +1,8 @@
 """Chooses the rows and columns of a model that the page draws, and says what it chose."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from slopewise.errors import InputError, printable, quoted
 from slopewise.figures import counted, listed
@@ -21,43 +16,19 @@ from slopewise.models.frame import ModelFrame
 from slopewise.models.least_squares import LARGEST, SMALLEST
 from slopewise.numeric.double_double import Floats
 from slopewise.present.explorer.page import Column, Drawn
-from slopewise.summaries.base import Batch, Several, Sums
+from slopewise.present.summary import left_out_sentences
+from slopewise.summaries.base import Several, Sums
 from slopewise.summaries.left_out import LeftOut
+from slopewise.summaries.sample import sample_of
+from slopewise.summaries.top_rows import TopRows
 
 MOST_ROWS = 500  # more would hide each other, and slow a drag on a phone
 MOST_COLUMNS = 20
 _DIGITS = 12  # the page works in doubles, and needs the last few digits to place its marks
 
 
-@dataclass(frozen=True, eq=False)
-class _Sample:
-    """The rows whose numbers hash lowest, so that partitions do not change the choice."""
-
-    batch: Batch
-    seed: int
-
-    @staticmethod
-    def of(batch: Batch, seed: int) -> _Sample:
-        if len(batch) > MOST_ROWS:
-            keys = _stirred(batch.numbers.astype(np.uint64) + _stirred(np.array([seed], np.uint64)))
-            batch = batch.filter(keys <= np.partition(keys, MOST_ROWS - 1)[MOST_ROWS - 1])
-        return _Sample(batch, seed)
-
-    def merge(self, other: _Sample) -> _Sample:
-        frame = pl.concat([self.batch.frame, other.batch.frame])
-        numbers = np.concatenate([self.batch.numbers, other.batch.numbers])
-        return _Sample.of(Batch(frame, numbers), self.seed)
-
-
-def _stirred(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """SplitMix64's finaliser, which maps different numbers to different keys."""
-    for shift, factor in [(30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)]:
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return bits
-
-
-def _summarise(seed: int, rows: Observations) -> Several[_Sample, Sums, LeftOut]:
-    return Several(_Sample.of(rows.batch, seed), Sums(len(rows)), rows.left_out)
+def _summarise(seed: int, rows: Observations) -> Several[TopRows, Sums, LeftOut]:
+    return Several(sample_of(rows.batch, MOST_ROWS, seed=seed), Sums(len(rows)), rows.left_out)
 
 
 def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
@@ -89,7 +60,7 @@ def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
     varying = sorted((each for each in columns if _varies(columns[each])), key=_is_coded)
     shown = varying[:MOST_COLUMNS]
 
-    notes = [_left_out_note(left_out)] if left_out.rows else []
+    notes = [*map(printable, left_out_sentences(left_out, frame.vanished, complete.total))]
     if sampled:
         notes.append(
             f"The page draws a random sample of {len(rows):,} of the {complete.total:,} complete "
@@ -158,13 +129,6 @@ def _column(design: Design, label: str, variables: list[Variable], values: Float
     rounding = FLOAT32_ROUNDING if "float32" in kinds else DOUBLE_ROUNDING
     date = len(variables) == 1 and _is_date(design, variables[0])
     return Column(printable(label.replace("`", "")), values.tolist(), rounding, date)
-
-
-def _left_out_note(left_out: LeftOut) -> str:
-    gaps = [f"{quoted(name)} is missing in {count:,}" for name, count in left_out.gaps.items()]
-    first = [*map(str, left_out.first_rows[:6]), *(["..."] if left_out.rows > 6 else [])]
-    rows = f"row{'s' if left_out.rows > 1 else ''} {', '.join(first)}"
-    return f"{counted(left_out.rows, 'row')} left out ({rows}): {listed(gaps)}."
 
 
 def _model_notes(design: Design, shown: list[Coefficient]) -> list[str]:

@@ -48,8 +48,11 @@ function lineView() {
   }
 
   function movePoint(index, [x, y]) {
+    // A moved point lands on a round number, clear of the chart's edge.
     const tidy = (to, from, { values }) =>
-      Math.abs(to - from) < spread(values) / 1000 ? from : roundWithin(to, spread(values));
+      Math.abs(to - from) < spread(values) / 1000
+        ? from
+        : roundWithin(clamp(to, ...padded(values, 0.13)), spread(values));
     const moved = xs.with(index, tidy(x, xs[index], data.x));
     stacked = spread(moved) < spread(data.x.values) / 100;
     if (!stacked) xs = moved;
