@@ -29,6 +29,7 @@ from slopewise.summaries.base import Batch
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
     from slopewise.api.calibrate import Calibration
 
 

@@ -13,7 +13,7 @@ from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import is_name_part
-from slopewise.formula.grammar import LOOKALIKES, NUMBER, DEEPEST, LONGEST, syntax_error
+from slopewise.formula.grammar import DEEPEST, LONGEST, LOOKALIKES, NUMBER, syntax_error
 from slopewise.formula.layout import INTERCEPT
 
 _CONSTANT = -1
