@@ -9,6 +9,7 @@ from slopewise.engine.progress import tracked
 from slopewise.errors import InputError, quoted
 
 CONNECTION_SECONDS = 10
+WORKER_SECONDS = 60  # a cluster that scales on demand starts with none
 TASKS_A_THREAD = 4  # in flight, which bounds the results that wait to be merged
 
 
@@ -50,7 +51,7 @@ class Cluster:
 
     def _threads(self) -> int:
         try:
-            self.client.wait_for_workers(1, timeout=CONNECTION_SECONDS)
+            self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError as error:
             raise InputError(
                 "The Dask cluster has no workers. Start one with `dask worker`."
