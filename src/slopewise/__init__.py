@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from slopewise.api.demo import demo as demo
     from slopewise.api.descent import DescentFit as DescentFit
     from slopewise.api.explore import explore as explore
+    from slopewise.api.findings import Findings as Findings
     from slopewise.api.fit import fit as fit
     from slopewise.api.hypotheses import HypothesisTest as HypothesisTest
     from slopewise.api.linear import Fit as Fit
@@ -32,6 +33,7 @@ _HOMES = {
     "Calibration": "calibrate",
     "Correlation": "correlate",
     "DescentFit": "descent",
+    "Findings": "findings",
     "Fit": "linear",
     "HypothesisTest": "hypotheses",
     "NeighboursFit": "neighbours",

@@ -99,7 +99,8 @@ def test_a_file_that_cannot_grow_is_an_error(folder, limit, out):
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_on_a_terminal_only(folder, terminal):
     reading, writing = os.openpty() if terminal else os.pipe()
-    setting = "import os; os.environ['TERM'] = 'xterm'; from slopewise.engine import progress; progress.PATIENCE = 0"
+    setting = "import os; os.environ['TERM'] = 'xterm'\n"
+    setting += "from slopewise.engine import progress; progress.PATIENCE = 0"
     process = start(
         folder, "fit", "y ~ x", "rows.csv", "--no-checks", setting=setting, stderr=writing
     )

@@ -2,7 +2,9 @@
 
 from slopewise.api.fit import fit
 from slopewise.api.linear import Fit
+from slopewise.files import PathLike
 
 
-def demo() -> Fit:
-    return fit("sales ~ spend", "example:advertising")
+def demo(report: PathLike | None = "slopewise-demo.html") -> Fit:
+    """Fit sales to advertising spend, and write the report."""
+    return fit("sales ~ spend", "example:advertising", report=report)

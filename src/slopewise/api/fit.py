@@ -77,6 +77,7 @@ def fit(
         "weights": weights,
         "order": order,
         "level": None if level == 0.95 else level,
+        "checks": None if checks else False,
     }
     request = Request(
         "fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler}

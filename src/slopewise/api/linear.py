@@ -14,7 +14,7 @@ from slopewise.analysis.hypotheses import term_tests
 from slopewise.api.fitted import Fitted
 from slopewise.api.hypotheses import HypothesisTest
 from slopewise.figures import percent
-from slopewise.files import PathLike, write_text
+from slopewise.files import PathLike, check_output, write_text
 from slopewise.models.linear import LinearModel
 from slopewise.models.prediction import Predictor, predictor_of
 from slopewise.models.storage import Stored
@@ -30,7 +30,9 @@ from slopewise.summaries.base import Batch
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from slopewise.analysis.checks import Checks
     from slopewise.api.calibrate import Calibration
+    from slopewise.api.findings import Findings
 
 
 def _defined(value: float) -> float | None:
@@ -47,8 +49,8 @@ class Fit(Fitted):
         inputs: Sequence[Path] = (),
         checks: bool = False,
     ) -> None:
-        self.model, self.request, self.inputs, self._checks = model, request, inputs, checks
-        self.design = model.design
+        self.model, self.request, self.inputs = model, request, inputs
+        self.design, self._shows_checks = model.design, checks
 
     @staticmethod
     def restored(stored: Stored, inputs: Sequence[Path]) -> Fit:
@@ -134,8 +136,26 @@ class Fit(Fitted):
         """row, fitted, residual, leverage, studentised and cooks_distance of each row used."""
         return self.model.rows()
 
+    @cached_property
+    def _checks(self) -> Checks:
+        from slopewise.analysis.checks import check_fit
+
+        return check_fit(self.model)
+
+    def check(self) -> Findings:
+        """Whether to believe the fit: findings with .check, .status, .message and .rows."""
+        from slopewise.api.findings import Findings
+
+        return Findings(self._checks)
+
     def report(self, path: PathLike) -> None:
-        write_text(path, self.to_html(), self.inputs)
+        from slopewise.present.render import render
+        from slopewise.present.report import report_document
+
+        check_output(path, self.inputs)
+        checks, notes = self._checks if self._shows_checks else None, self.model.frame.source.notes
+        document = report_document(self.model, checks, None, self.request, notes)
+        write_text(path, render(document, "html"), self.inputs)
 
     def plot(self, kind: str = "fit") -> Figure:
         """A matplotlib figure. An unknown `kind` is refused with a list of them."""
@@ -174,7 +194,12 @@ class Fit(Fitted):
         return {"method": "least-squares", **store_linear(self.predictor)}
 
     def document(self) -> Document:
-        return Document(self.formula, summary_blocks(self.model))
+        blocks = summary_blocks(self.model)
+        if self._shows_checks:
+            from slopewise.present.findings import findings_blocks
+
+            blocks += findings_blocks(self._checks)
+        return Document(self.formula, blocks)
 
     def to_dict(self) -> dict[str, Any]:
         model = self.model
@@ -199,4 +224,5 @@ class Fit(Fitted):
             "undefined": self.undefined,
             "findings": [],
             "remedies": [],
+            **(self._checks.to_dict() if self._shows_checks else {}),
         }

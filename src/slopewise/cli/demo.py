@@ -1,11 +1,15 @@
 import click
 
-from slopewise.cli._shared import show
+from slopewise.cli._shared import show, tell
 
 
 @click.command("demo")
-def command() -> None:
+@click.option("--report", metavar="FILE.html", default="slopewise-demo.html", show_default=True)
+def command(report: str) -> None:
     """Fit a bundled table, and write its report."""
     from slopewise.api.demo import demo
 
-    show(str(demo()))
+    result = demo(report)
+    show(str(result))
+    tell(f"\nWrote {report}: open it in a browser.")
+    tell(f"For a table of your own, change this command: {result.request.command()}")
