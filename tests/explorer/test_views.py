@@ -126,6 +126,18 @@ def test_descent_takes_the_textbook_steps_from_a_dragged_start(explorer, by):
     assert [descent["intercept"], descent["slope"], descent["cost"]] == approx(expected, rel=1e-12)
 
 
+def test_descent_follows_the_history_of_fit(explorer):
+    model = "birthweight ~ estriol", "example:estriol"
+    history = sw.fit(*model, method="descent", rate=0.05, scale=False, start=[0, 0]).history
+    descent = explorer(*model)("descent")
+    descent.set(scaling="none", rate=0.05)
+    descent.press("zero")
+    for step in range(4):
+        shown = [descent[name] for name in ("steps", "cost", "intercept", "slope")]
+        assert shown == approx(history.row(step), rel=1e-12)
+        descent.press("step")
+
+
 def test_descent_plays_to_the_fit_below_the_limit_and_diverges_above_it(explorer):
     descent = explorer("birthweight ~ estriol", "example:estriol")("descent")
     descent.set(scaling="none")
@@ -206,6 +218,8 @@ def test_tied_neighbours_share_their_places(explorer):
             neighbour_weights(train["x"], at, k) @ train["y"].to_numpy() for at in test["x"]
         ]
         assert flexibility["test"] == approx(error_of(predictions, test), rel=1e-12)
+        library = sw.fit("y ~ x", train, method="knn", k=k).predict(test)["prediction"]
+        assert flexibility["test"] == approx(error_of(library, test), rel=1e-12)
 
 
 def test_polynomials_agree_with_fit(explorer):
