@@ -18,6 +18,11 @@ def written(scale: Scale, value: float, digits: int = 4) -> str:
     return figure(value, digits)
 
 
+def roughly(value: float, digits: int = 3) -> float:
+    """36008 becomes 36000: in a sentence, further digits only distract."""
+    return float(f"{value:.{digits}g}")
+
+
 def course(survey: Survey, name: str, x: Floats, fit: Floats) -> str:
     """ "As dose goes from 1 to 8, the fitted yield rises from 2.1 to 9.4." """
     across, up = survey.scale(name), survey.response_scale
@@ -30,7 +35,7 @@ def course(survey: Survey, name: str, x: Floats, fit: Floats) -> str:
         return written(across, x[place], digits_to_tell_apart(x[0], x[-1], least))
 
     def height(place: int) -> str:
-        return written(up, fit[place], digits)
+        return written(up, fit[place] if up.kind == "date" else roughly(fit[place], digits), digits)
 
     subject = f"fitted {'median of ' * survey.predictor.is_transformed}{up.name}"
     top, bottom = int(fit.argmax()), int(fit.argmin())

@@ -100,13 +100,13 @@ def _look(
     def flat(measure: Measure) -> Floats:
         return measure.scale.flattened(measure.of(rows))
 
-    grids, cells = [], _CELLS if rows.solution.rows >= _FINE_FROM_ROWS else _COARSE_CELLS
+    grids = []
     for view in views:
         with np.errstate(all="ignore"):
             columns = [flat(measure) for measure in (view.across, view.up) if measure]
         if not (keep := _drawable(view, rows, columns)).all():
             columns = [column[keep] for column in columns]
-        grids.append(Grid.of(columns, cells if view.across else _DISTRIBUTION_CELLS))
+        grids.append(Grid.of(columns, _cells(view, rows.solution.rows)))
     batch = rows.observations.batch
     decisive = (rows.leverage == 1) & (not rows.solution.is_exact)
     influence = np.where(decisive, np.inf, rows.cooks_distance)
@@ -116,6 +116,15 @@ def _look(
         TopRows.of(batch, np.isin(batch.numbers, named).astype(np.float64), MOST_NAMED, 0),
     )
     return Several(Several(*grids), Several(*tops))
+
+
+def _cells(view: View, rows: int) -> tuple[int, ...]:
+    if view.across is None:
+        return _DISTRIBUTION_CELLS
+    across, up = _CELLS if rows >= _FINE_FROM_ROWS else _COARSE_CELLS
+    if levels := len(view.across.scale.levels):  # so that gaps show between their strips
+        across = min(max(8 * levels, across // 3), 256)
+    return across, up
 
 
 def _drawable(view: View, rows: Residuals, columns: Sequence[Floats]) -> Flags:

@@ -30,17 +30,18 @@ def trend(cloud: Cloud) -> tuple[Floats, Floats] | None:
     sparse = min(10, cloud.rows // 50)
     ends = x[np.searchsorted(counts.cumsum(), [sparse + 1, cloud.rows - sparse])]
     at = np.linspace(ends[0], ends[1], _STEPS)
-    share = 0.75 if cloud.rows < 100 else 0.35 if cloud.grid is None else 0.15
-    heights = [_local_line((x - x0) / np.ptp(x), sums / counts, counts, share) for x0 in at]
+    share = 0.75 if cloud.rows < 100 else 0.35 if cloud.rows < 10_000 else 0.15
+    width = (ends[1] - ends[0]) or np.ptp(x)
+    heights = [_local_line((x - x0) / width, sums / counts, counts, share) for x0 in at]
     return scale.restored(at), np.array(heights)
 
 
 def _local_line(x: Floats, y: Floats, counts: Integers, share: float) -> float:
-    """The height at x = 0."""
+    """The height at x = 0, from about this share of the rows or of the range, if that is more."""
     distances = np.abs(x)
     order = np.argsort(distances)
     needed = np.searchsorted(counts[order].cumsum(), share * counts.sum())
-    reach = 1.05 * distances[order[max(int(needed), 3)]]
+    reach = max(1.05 * distances[order[max(int(needed), 3)]], 0.6 * share)
     weights = counts * np.clip(1 - (distances / reach) ** 3, 0, None) ** 3
     weights = weights / weights.sum()
     centre, mean = weights @ x, weights @ y

@@ -39,8 +39,8 @@ MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")  # so that colour is never th
 SEQUENTIAL = LinearSegmentedColormap.from_list("density", ["#c9cfd7", "#8f99a6", "#434d5a"])
 DIVERGING = LinearSegmentedColormap.from_list("sign", [VERMILION, "#ffffff", BLUE])
 
-# In inches. Text stays readable on a phone up to about the wide size.
-WIDE, HALF, SMALL = (6.2, 3.8), (4.5, 3.1), (3.3, 2.5)
+# In inches. The wider a chart, the smaller its text on a phone.
+WIDE, LONE, HALF, SMALL = (6.2, 3.8), (5.2, 3.3), (4.5, 3.0), (3.3, 2.5)
 GRID = (96, 64)  # cells across and up in a density
 
 _STYLE = {

@@ -9,7 +9,7 @@ from slopewise.analysis.picture.survey import Scale
 from slopewise.figures import percent
 from slopewise.models.linear import LinearModel
 from slopewise.present.charts.axes import set_ticks
-from slopewise.present.charts.canvas import BLUE, SLATE, WIDE, drawing, label
+from slopewise.present.charts.canvas import BLUE, LONE, SLATE, drawing, label
 
 MOST_COEFFICIENTS = 25
 
@@ -30,14 +30,14 @@ def coefficients_figure(model: LinearModel) -> tuple[Figure, str]:
     places = sorted(sorted(every, key=lambda p: -np.nan_to_num(strength[p]))[:MOST_COEFFICIENTS])
     estimate, low, high = figures[places].T
     up, response = -np.arange(len(places)), model.design.formula.response.label
-    with drawing((WIDE[0], 0.75 + 0.22 * len(places))) as figure:
+    with drawing((LONE[0], 0.75 + 0.18 * len(places))) as figure:
         axes = figure.subplots()
         axes.axvline(0, color=SLATE, linewidth=0.8)
         axes.hlines(up, low, high, color=BLUE, linewidth=1.8)
         apart = ~((low <= 0) & (high >= 0))
         for chosen, face in ((apart, BLUE), (~apart, "white")):
             axes.plot(estimate[chosen], up[chosen], "o", color=BLUE, mfc=face, markersize=5)
-        names = [label(coefficients[p].name, 26) + " (per SD)" * bool(scaled[p]) for p in places]
+        names = [label(coefficients[p].name, 22) + " (per SD)" * bool(scaled[p]) for p in places]
         axes.set_yticks(up, names)
         axes.set(ylim=(-len(places) + 0.4, 0.6), xlabel=f"Difference in {label(response)}")
         axes.spines.left.set_visible(False)

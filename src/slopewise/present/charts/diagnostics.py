@@ -12,12 +12,12 @@ from slopewise.analysis.picture import measures
 from slopewise.analysis.picture.clouds import Cloud, Picture, Spots, View
 from slopewise.analysis.picture.survey import Scale, Survey
 from slopewise.analysis.picture.trend import trend
-from slopewise.figures import figure
+from slopewise.figures import counted, figure
 from slopewise.present.charts.canvas import BLUE, GREY, RUST, SKY, SLATE, VERMILION, points
 from slopewise.present.charts.panels import Panel, bars, draw_line, draw_rows, mark_rows, remarks
 
 _MOST_JOINED = 200
-_ALONE = "leverage is 1, so that the fit passes through whatever the response"
+_ALONE = "the leverage is 1, so that there is no residual to standardise"
 
 
 def residuals_panel(survey: Survey, title: str = "Residuals against fitted") -> Panel:
@@ -117,9 +117,12 @@ def _draw_order(name: str, axes: Axes, cloud: Cloud) -> str:
     else:
         _draw_trend(axes, cloud)
     mark_rows(axes, cloud.marked)
+    if cloud.grid is not None or cloud.rows < 2:
+        return f"Residuals in the order of {name}.{remarks(cloud)}"
+    changes = np.count_nonzero(np.diff(cloud.spots.y > 0))
     return (
-        f"Residuals in the order of {name}. Long runs on one side of zero would mean that rows "
-        f"depend on their neighbours.{remarks(cloud)}"
+        f"Residuals in the order of {name}. They change sign in {changes:,} of "
+        f"{counted(cloud.rows - 1, 'step')}.{remarks(cloud)}"
     )
 
 
@@ -128,11 +131,8 @@ def _draw_spread(axes: Axes, cloud: Cloud) -> str:
     ends = _draw_trend(axes, cloud)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.03)
     mark_rows(axes, cloud.marked)
-    said = f", in blue, runs between {ends[0]} and {ends[1]}; it" if ends else ""
-    return (
-        f"The residuals' size against the fitted values. Its trend{said} is level where the "
-        f"spread is even.{remarks(cloud, _ALONE)}"
-    )
+    said = f" Its trend, in blue, runs between {ends[0]} and {ends[1]}." if ends else ""
+    return f"The residuals' size against the fitted values.{said}{remarks(cloud, _ALONE)}"
 
 
 def _draw_leverage(survey: Survey, view: View, axes: Axes, picture: Picture) -> str:

@@ -183,7 +183,7 @@ def _legend(axes: Axes, survey: Survey, curve: Curve) -> None:
         (curve.new_band, _NEW, "a new row"),
     ):
         if (band[1] > band[0]).any():
-            keys[f"{level} band for {what}"] = Patch(color=colour, linewidth=0)
+            keys[f"{level} for {what}"] = Patch(color=colour, linewidth=0)
     axes.legend(
         keys.values(), keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.1
     )

@@ -18,10 +18,10 @@ from slopewise.present.charts.axes import LETTER, fit_margins, name_axes, set_sc
 from slopewise.present.charts.canvas import (
     BLUE,
     HALF,
+    LONE,
     RUST,
     SMALL,
     VERMILION,
-    WIDE,
     chart,
     density,
     drawing,
@@ -31,6 +31,9 @@ from slopewise.present.charts.canvas import (
 from slopewise.present.document import Chart
 
 Size = tuple[float, float]
+_SOLID = (5.0, 4.0)
+# Where a row's number may stand, best first: the side of its ring, and the rise in points.
+_PLACINGS = ((1, 0), (-1, 0), (0, 10), (0, -11), (1, 9), (-1, 9), (1, -9), (-1, -9))
 
 
 @dataclass(frozen=True)
@@ -46,21 +49,23 @@ class Panel:
 
 
 def size_among(count: int) -> Size:
-    return WIDE if count == 1 else HALF if count in (2, 4) else SMALL
+    return LONE if count == 1 else HALF if count in (2, 4) else SMALL
 
 
 def panel_chart(panel: Panel, picture: Picture, size: Size) -> Chart:
+    size = _SOLID if panel.solid else size
     with drawing(size) as figure:
-        if not panel.solid:
-            figure.set_layout_engine(None)
+        figure.set_layout_engine(None)
         axes, description = _drawn(figure, (1, 1, 1), panel, picture, size)
-        if not panel.solid:
+        if panel.solid:
+            axes.set_position((0.04, 0.06, 0.96, 0.88 if panel.title else 1.0))
+        else:
             fit_margins(axes, size)
     return chart(figure, description)
 
 
 def panels_figure(panels: Sequence[Panel], picture: Picture) -> Figure:
-    size = size_among(len(panels))
+    size = _SOLID if panels[0].solid else size_among(len(panels))
     columns = 2 if size == HALF else min(3, len(panels))
     rows = math.ceil(len(panels) / columns)
     with drawing((size[0] * columns, size[1] * rows)) as figure:
@@ -121,9 +126,9 @@ def mark_rows(axes: Axes, marked: Spots) -> None:
     taken = [(x - 4, x + 4, y) for x, y in spots]
     for number, x, y, (across, up) in zip(marked.numbers, marked.x, marked.y, spots, strict=True):
         width = 5.4 * len(str(number))
-        for rise, side in ((rise, side) for rise in (0, 9, -9) for side in (1, -1)):
-            start = across + 6 if side > 0 else across - 6 - width
-            inside = start > 0 and start + width < box[0] and 3 < up + rise < box[1] - 3
+        for side, rise in _PLACINGS:
+            start = across + 6 * side + (side - 1) * width / 2
+            inside = start > 0 and start + width < box[0] + 7 and 3 < up + rise < box[1]
             if inside and not any(
                 start < end and left < start + width and abs(up + rise - height) < 8.5
                 for left, end, height in taken
@@ -134,7 +139,7 @@ def mark_rows(axes: Axes, marked: Spots) -> None:
                     (x, y),
                     (6 * side, rise),
                     textcoords="offset points",
-                    ha="left" if side > 0 else "right",
+                    ha=("right", "center", "left")[side + 1],
                     va="center",
                     size=8,
                     color=RUST,

@@ -67,7 +67,7 @@ def _draw(survey: Survey, sampled: str, axes: Any, picture: Picture) -> str:
     for axis, scale in zip((axes.xaxis, axes.yaxis, axes.zaxis), scales, strict=True):
         _name_axis(axis, scale)
     axes.view_init(elev=20, azim=_azimuth(heights))
-    axes.set_box_aspect((4, 4, 2.9), zoom=1.08)
+    axes.set_box_aspect((4, 4, 3.1))
     return (
         f"The fitted surface of {scales[2].name} over {names[0]} and {names[1]}. Filled points lie "
         f"above it and hollow ones below.{f' {sampled} is drawn.' * bool(sampled)}"

@@ -9,7 +9,7 @@ _REFERENCE = re.compile(r"(?<=url\(#)[^)]+")
 _FRACTION = re.compile(r"-?\d+\.\d{3,}")
 _FAMILY = re.compile(r"font-family:[^;]*;? ?")
 _FEW_POINTS = 8
-_PIXELS_PER_POINT = 1.55  # at its largest, a chart's text is a little smaller than the page's
+_POINTS_AN_EM = 9.5  # at its largest, a chart's text is about the size of the page's
 
 
 def inline(file: str, salt: str) -> str:
@@ -28,7 +28,7 @@ def inline(file: str, salt: str) -> str:
     box = root.attrib["viewBox"]
     root.attrib = {
         "viewBox": box,
-        "style": f"max-width:{float(box.split()[2]) * _PIXELS_PER_POINT:.0f}px",
+        "style": f"max-width:{float(box.split()[2]) / _POINTS_AN_EM:.1f}em",
         "font-family": "system-ui,sans-serif",
         "stroke-linejoin": "round",
     }

@@ -5,21 +5,15 @@ import numpy as np
 from slopewise.analysis.checks import Checks
 from slopewise.analysis.checks.finding import Check
 from slopewise.figures import figure
-from slopewise.present.charts.canvas import HALF, SMALL
-from slopewise.present.charts.panels import panel_chart
-from slopewise.present.document import Beside, Block, Heading, Paragraph, Table
+from slopewise.present.document import Block, Heading, Paragraph, Table
 from slopewise.present.findings import TITLES, classical_blocks, finding_block, scope_sentence
 from slopewise.present.report.gallery import Gallery, checked_predictors
 
 _WHAT_TO_SEE: dict[Check, str] = {
-    "linearity": "If the model has the right shape, the residuals form a level band around zero. "
-    "A bend means that it predicts too high in some ranges and too low in others.",
-    "variance": "The intervals assume the same scatter everywhere. If it grows or shrinks, they "
-    "are too narrow in some places and too wide in others.",
-    "normality": "Points that follow the line have the shape that prediction intervals assume. "
-    "A bow means skew, and ends that fly off mean heavy tails.",
-    "independence": "Long runs on one side of zero mean that neighbouring rows share their "
-    "errors, and so hold less evidence than their number suggests.",
+    "linearity": "If the model has the right shape, the residuals form a level band around zero.",
+    "variance": "If the scatter is the same everywhere, the blue line is level.",
+    "normality": "A bow away from the line means skew, and ends that fly off mean heavy tails.",
+    "independence": "Long runs on one side of zero mean that neighbouring rows share errors.",
     "influence": "Leverage is how unusual a row's predictors are. A row with high leverage and a "
     "large residual pulls the fit towards itself.",
     "collinearity": "",
@@ -42,11 +36,7 @@ def checks_section(gallery: Gallery, checks: Checks | None) -> list[Block]:
         if not panels:
             blocks.append(verdict)
             continue
-        first, *rest = panels
-        chart = panel_chart(first, gallery.picture, HALF)
-        blocks.append(Beside([[verdict, Paragraph(guide)], [chart]]))
-        if rest:
-            blocks.append(Beside([[panel_chart(p, gallery.picture, SMALL)] for p in rest]))
+        blocks += gallery.grid(check, [verdict, Paragraph(guide)])
         if check == "influence":
             blocks += _extreme_rows(gallery)
     if checks and not gallery.survey.model.solution.is_exact:

@@ -9,9 +9,9 @@ from slopewise.analysis.picture.survey import Survey
 from slopewise.figures import counted, digits_to_tell_apart, figure, listed, p_phrase, percent
 from slopewise.formula.back_transform import BackTransform
 from slopewise.models.linear import LinearModel
-from slopewise.present.course import course, written
+from slopewise.present.course import course, roughly, written
 from slopewise.present.document import Block, Bullets, Heading, Paragraph, Verdict
-from slopewise.present.findings import TITLES, finding_block
+from slopewise.present.findings import TITLES
 from slopewise.present.meaning import meanings
 from slopewise.present.request import Request
 from slopewise.present.summary import cautions, method_sentence
@@ -22,16 +22,15 @@ MOST_STATEMENTS = 3
 def conclusion_section(
     survey: Survey, checks: Checks | None, remedies: Any, request: Request
 ) -> list[Block]:
-    model, statements = survey.model, _statements(survey)
-    dropped = model.left_out.rows
+    model, dropped = survey.model, survey.model.left_out.rows
     lost = f" {counted(dropped, 'more row')} {'was' if dropped == 1 else 'were'} left out."
+    problems = [f"{TITLES[f.check]}. {f.message}" for f in (checks.problems if checks else ())]
     return [
         Paragraph(method_sentence(model) + lost * bool(dropped)),
         Heading("Conclusion"),
+        *_findings(survey),
         _headline(model, checks),
-        Paragraph(" ".join([_strength(survey), *statements[: len(statements) == 1]])),
-        *([Bullets(statements)] if statements[1:] else []),
-        *map(finding_block, checks.problems if checks else ()),
+        *([Bullets(problems)] if problems else []),
     ]
 
 
@@ -50,13 +49,31 @@ def _headline(model: LinearModel, checks: Checks | None) -> Verdict:
     if problems:
         count = "a problem" if len(problems) == 1 else f"{len(problems)} problems"
         text = f"The checks found {count}: {listed(problems)}."
-        return Verdict("problem", "Do not take this fit at face value.", text)
+        return Verdict("problem", _consequence(checks), text)
     if unclear:
         rows = counted(model.solution.rows, "row")
         text = f"The {rows} cannot settle {listed(unclear)}, so look at the plots as well."
         return Verdict("unclear", "The checks found no problem, but cannot rule one out.", text)
     text = f"They looked at {listed(clear)}. No check can show that a model is right."
     return Verdict("ok", "The checks found no problem.", text)
+
+
+def _consequence(checks: Checks) -> str:
+    """Of the gravest problem."""
+    found = {finding.check for finding in checks.problems}
+    unmet = {finding.check for finding in checks.problems if not finding.allowed_for}
+    if "linearity" in found:
+        return "Do not rely on these figures: the model has the wrong shape."
+    if "influence" in found:
+        rows = "One row sways" if len(checks["influence"].rows) == 1 else "A few rows sway"
+        return f"{rows} these figures."
+    if unmet & {"variance", "independence"}:
+        return "Do not rely on the intervals and p-values."
+    if found & {"variance", "normality"}:
+        return "Do not rely on the intervals for new rows."
+    if "collinearity" in found:
+        return "Some predictors' effects cannot be told apart."
+    return "The rows depend on one another, which the standard errors allow for."
 
 
 def _strength(survey: Survey) -> str:
@@ -86,21 +103,24 @@ def _typical_miss(model: LinearModel, back: BackTransform | None, name: str) -> 
     if model.design.weights is not None:  # each row then has its own
         return ""
     if back is None or not back.rate or len(back.steps) > 1 or back.rate * sigma > 100:
-        return f"a row typically lies about {figure(sigma, 3)} from it"
+        return f"a row typically lies about {figure(roughly(sigma))} from it"
     factor = math.exp(back.rate * sigma)
     by = percent(factor - 1, 2) if factor < 1.5 else f"a factor of {figure(factor, 2)}"
     return f"a row's {back.column} typically differs from it by about {by}"
 
 
-def _statements(survey: Survey) -> list[str]:
-    """One for each of the predictors that matter most."""
-    model, names = survey.model, survey.ranked[:MOST_STATEMENTS]
-    if not names:
-        return meanings(model, [0]) if model.solution.intercept else []
-    found = [_statement(survey, name) for name in names]
-    if len(survey.ranked) > 1:
-        found = [f"{name}: {text}" for name, text in zip(names, found, strict=True)]
-    return found
+def _findings(survey: Survey) -> list[Block]:
+    """What the fit says of the predictors that matter most."""
+    model, count = survey.model, len(survey.ranked)
+    statements = [_statement(survey, name) for name in survey.ranked[:MOST_STATEMENTS]]
+    if not count:
+        statements = meanings(model, [0]) if model.solution.intercept else []
+    if count <= 1:
+        return [Paragraph(" ".join(filter(None, [*statements, _strength(survey)])))]
+    lead = "Comparing rows that are otherwise alike"
+    if count > MOST_STATEMENTS:
+        lead += f", for the {MOST_STATEMENTS} of {count:,} predictors that matter most"
+    return [Paragraph(f"{_strength(survey)} {lead}:".lstrip()), Bullets(statements)]
 
 
 def _statement(survey: Survey, name: str) -> str:
@@ -112,13 +132,10 @@ def _statement(survey: Survey, name: str) -> str:
         return meanings(model, places)[0] + " Chance could explain that." * doubt
     x = positions(survey, name)
     text = course(survey, name, x, curve_at(survey, {name: x}).fit)
-    others = [other for other in survey.leading(len(survey.ranked)) if other != name]
+    others = [other for other in survey.ranked if other != name]
     if not others:
         return text
-    return f"{text[:-1]}, with {held_at(survey, others)}."
-
-
-def held_at(survey: Survey, names: list[str]) -> str:
-    if len(names) > 2:
-        return "the other predictors at typical values"
-    return listed([f"{n} at {written(survey.scale(n), survey.typical[n])}" for n in names])
+    if len(others) > 2:
+        return f"{text[:-1]}, at typical values of the others."
+    held = [f"{n} at {written(survey.scale(n), survey.typical[n])}" for n in others]
+    return f"{text[:-1]}, with {listed(held)}."

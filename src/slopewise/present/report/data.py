@@ -4,9 +4,8 @@ from slopewise.analysis.picture.curves import counts_aliases_as_zero, weight_fol
 from slopewise.analysis.picture.survey import MOST_POINTS, Survey
 from slopewise.figures import listed, percent
 from slopewise.present.charts import effects
-from slopewise.present.charts.canvas import HALF
 from slopewise.present.course import written
-from slopewise.present.document import Beside, Block, Heading, Paragraph
+from slopewise.present.document import Block, Heading, Paragraph
 from slopewise.present.report.gallery import Gallery
 
 
@@ -15,9 +14,8 @@ def data_section(gallery: Gallery) -> list[Block]:
     blocks: list[Block] = [Heading("The data and the fit"), *gallery.grid("plane")]
     if not effects.shows_raw_rows(survey):
         blocks += [Heading("Each predictor's effect", 3), Paragraph(_about_effects(survey))]
-    blocks += gallery.grid("fit")
-    if key := " ".join(filter(None, [_about_bands(survey), _about_rows(gallery)])):
-        blocks.append(Paragraph(key))
+    key = " ".join(filter(None, [_about_bands(survey), _about_rows(gallery)]))
+    blocks += [Paragraph(key), *gallery.grid("fit")]
     if added := gallery.panels.get("added"):
         about = (
             "Each plot takes out of the response and of one term all that the other terms explain. "
@@ -26,10 +24,10 @@ def data_section(gallery: Gallery) -> list[Block]:
         if len(added) < (count := len(effects.lone_coefficients(survey))):
             about += f" These are {len(added)} of {count:,} terms with one coefficient."
         blocks.append(Heading("Added-variable plots", 3))
-        if added[1:]:
-            blocks += [Paragraph(about), *gallery.grid("added")]
+        if len(added) in (1, 5):  # the text fills the empty cell
+            blocks += gallery.grid("added", [Paragraph(about)])
         else:
-            blocks.append(Beside([[Paragraph(about)], gallery.charts("added", HALF)]))
+            blocks += [Paragraph(about), *gallery.grid("added")]
     return blocks
 
 
@@ -37,11 +35,11 @@ def _about_effects(survey: Survey) -> str:
     names, count = survey.leading(effects.MOST_PANELS), len(survey.ranked)
     held = [f"{name} {written(survey.scale(name), survey.typical[name])}" for name in names]
     held += [f"{count - len(names):,} more"] * (count > len(names))
-    median = f"median in a random {MOST_POINTS:,} rows" if survey.is_dense else "median"
+    median = f"medians of a random {MOST_POINTS:,} rows" if survey.is_dense else "medians"
     factors = sum(name in survey.factors for name in survey.ranked)
-    kinds = [median] * (factors < count) + ["commonest level"] * bool(factors)
+    kinds = [median] * (factors < count) + ["commonest levels"] * bool(factors)
     text = (
-        f"Each plot moves one predictor and holds the others at their {' or '.join(kinds)} "
+        f"Each plot moves one predictor and holds the others at the {' and the '.join(kinds)} "
         f"({listed(held, len(held))}). Each row is adjusted to those values and keeps its residual."
     )
     if count > len(names):

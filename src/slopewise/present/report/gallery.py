@@ -7,9 +7,9 @@ from slopewise.analysis.checks import Checks
 from slopewise.analysis.picture.clouds import Picture, gather
 from slopewise.analysis.picture.survey import Survey
 from slopewise.present.charts import diagnostics, effects
-from slopewise.present.charts.panels import Panel, Size, panel_chart, size_among
+from slopewise.present.charts.panels import Panel, panel_chart, size_among
 from slopewise.present.charts.plane import has_plane, plane_panel
-from slopewise.present.document import Beside, Block, Chart
+from slopewise.present.document import Beside, Block
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +18,12 @@ class Gallery:
     picture: Picture
     panels: Mapping[str, Sequence[Panel]]  # by their place in the report
 
-    def charts(self, place: str, size: Size) -> list[Chart]:
-        return [panel_chart(panel, self.picture, size) for panel in self.panels.get(place, ())]
-
-    def grid(self, place: str) -> list[Block]:
-        charts = self.charts(place, size_among(len(self.panels.get(place, ()))))
-        return [Beside([[chart] for chart in charts])] if charts[1:] else [*charts]
+    def grid(self, place: str, text: Sequence[Block] = ()) -> list[Block]:
+        """The charts side by side, after a first cell of text if there is any."""
+        panels = self.panels.get(place, ())
+        size = size_among(len(panels) + bool(text))
+        cells = [[*text]] * bool(text) + [[panel_chart(p, self.picture, size)] for p in panels]
+        return [Beside(cells)] if cells[1:] else [block for cell in cells for block in cell]
 
 
 def gallery_of(survey: Survey, checks: Checks | None) -> Gallery:
@@ -35,7 +35,7 @@ def gallery_of(survey: Survey, checks: Checks | None) -> Gallery:
     if not survey.model.solution.is_exact:
         panels |= _residual_panels(survey, checks)
     views = [view for group in panels.values() for panel in group for view in panel.views]
-    named = checks["influence"].rows if checks else []
+    named = [*dict.fromkeys(checks["influence"].rows + checks.influential.rows)] if checks else []
     return Gallery(survey, gather(survey, views, named), panels)
 
 
