@@ -95,7 +95,9 @@ def test_the_commands_take_an_address(client, rows, tmp_path, monkeypatch):
 @pytest.mark.parametrize("persisted", [False, True])
 def test_a_dask_dataframe_is_data(client, rows, persisted):
     frame = dd.from_pandas(rows.to_pandas(), npartitions=5)
-    there = sw.fit(FORMULA, client.persist(frame) if persisted else frame, client=client)
+    with client.as_current():
+        there = sw.fit(FORMULA, client.persist(frame) if persisted else frame)
+    assert there.model.frame.run.remote
     here = sw.fit(FORMULA, rows)
     np.testing.assert_allclose(there.terms.drop("name"), here.terms.drop("name"), rtol=1e-12)
     assert [f.status for f in there.check()] == [f.status for f in here.check()]

@@ -82,7 +82,7 @@ def fit(
     request = Request(
         "fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler}
     )
-    run, cluster = run_on(client, scheduler), own.pop("cluster", None)
+    run, cluster = run_on(client, scheduler, data), own.pop("cluster", None)
     frame = model_frame(formula, table, run, weights=weights, order=order, cluster=cluster)
     announce(frame.source.notes)
     result: Fitted

@@ -75,7 +75,7 @@ class Fitted(Shown):
     ) -> "Predictions":
         """As `predict`, but a frame at a time, for a table larger than memory."""
         task = self._predicting(None if level is None else check_level(level))
-        table, run = open_table(data, **reading), run_on(client, scheduler)
+        table, run = open_table(data, **reading), run_on(client, scheduler, data)
         source = new_source(self.design, table, run, self._further_columns(table))
         announce(source.notes)
         return Predictions(

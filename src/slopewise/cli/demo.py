@@ -11,5 +11,6 @@ def command(report: str) -> None:
 
     result = demo(report)
     show(str(result))
-    tell(f"\nWrote {report}: open it in a browser.")
+    tell("")
+    tell(f"Wrote {report}: open it in a browser.")
     tell(f"For a table of your own, change this command: {result.request.command()}")
