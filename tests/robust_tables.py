@@ -1,16 +1,12 @@
 """Made-up tables, and models of them cut into chosen partitions, for the tests of inference."""
 
-from dataclasses import dataclass, replace
-from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from tables import frame_cut_at
 
 from slopewise.analysis.robust import with_errors
-from slopewise.engine.threads import Threads
-from slopewise.models.frame import model_frame
 from slopewise.models.linear import fit_linear
-from slopewise.sources.opening import open_table
 
 
 def table(rows=240, levels=4, seed=0):
@@ -33,19 +29,5 @@ def table(rows=240, levels=4, seed=0):
     )
 
 
-@dataclass(frozen=True)
-class Piece:
-    frame: pl.DataFrame
-    rows: int
-
-    def read(self):
-        return self.frame
-
-
 def model(formula, data, se=None, lags=None, cuts=(), **columns):
-    frame = model_frame(formula, open_table(data), Threads(), **columns)
-    if cuts:
-        whole = pl.concat(partition.read() for partition in frame.source.partitions)
-        pieces = tuple(Piece(whole[a:b], b - a) for a, b in pairwise([0, *cuts, whole.height]))
-        frame = replace(frame, source=replace(frame.source, partitions=pieces))
-    return with_errors(fit_linear(frame), se, lags)
+    return with_errors(fit_linear(frame_cut_at(formula, data, cuts, **columns)), se, lags)

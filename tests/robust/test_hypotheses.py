@@ -105,14 +105,14 @@ def test_restrictions_match_statsmodels(text, matrix, targets, cluster):
 
 
 def test_every_printed_name_can_be_tested_bare_or_in_backticks():
-    levels = ["1-2", "1", "a, b", "a = b", "<5", "Very Good", "Very", "10+", "(0,1]", "0"]
+    levels = ["A-2", "A", "a, b", "a = b", "<5 g", "Very Good", "Very", "B+", "(0,1]", "(none)"]
     data = DATA.rename({"z": "dose (mg)"}).with_columns(k=np.resize(levels, 240))
     ours = model("y ~ k * `dose (mg)` + poly(x, 2) + I(w - 1) + log(w)", data)
     for name, t in ours.terms.select("name", "t").rows():
         for text in (f"{name} = 0", f"2*{name}", "`{}`=0".format(name.replace("`", ""))):
             assert HypothesisTest(ours, text).t == pytest.approx(t, rel=1e-9), text
-    found = HypothesisTest(ours, "k1 - 2 = 0, k1-2 = 0, poly(x,2)1 = I(w-1)").restrictions
-    assert found["combination"].to_list() == ["k1", "k1-2", "poly(x, 2)1 - I(w - 1)"]
+    found = HypothesisTest(ours, "kA - 2 = 0, kA-2 = 0, poly(x,2)1 = I(w-1)").restrictions
+    assert found["combination"].to_list() == ["kA", "kA-2", "poly(x, 2)1 - I(w - 1)"]
 
 
 def test_only_what_the_data_determine_can_be_tested():

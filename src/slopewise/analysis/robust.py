@@ -10,6 +10,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 
@@ -155,9 +156,9 @@ def default_lags(rows: int) -> int:
     return min(rows - 1, math.floor(4 * (rows / 100) ** (2 / 9) + 1e-9))
 
 
-def _windows(lags: int, rows: Residuals) -> Windows:
-    scores = Basis(rows.solution, sparse=False).rows(rows.observations.columns, _pulls(rows))
-    return Windows.of(scores, lags)
+def _windows(basis: Basis, lags: int, rows: Residuals) -> Windows:
+    scores = basis.rows(rows.observations.columns, _pulls(rows))
+    return Windows.of(scores.toarray() if basis.sparse else scores, lags)
 
 
 def hac(model: LinearModel, lags: int | None = None) -> Sandwich:
@@ -169,13 +170,15 @@ def hac(model: LinearModel, lags: int | None = None) -> Sandwich:
             f"--lags {lags} needs more than the {counted(rows, 'row')} of this fit. Use far fewer "
             f"lags than rows; the default here is {default_lags(rows)}."
         )
-    middle = model.fold(partial(_windows, lags), "Measuring robust errors").bartlett()
+    basis = Basis.of(model.design, model.solution)
+    products = model.fold(partial(_windows, basis, lags), "Measuring robust errors").bartlett()
+    middle = basis.whitened(basis.whitened(products).T)
     ordered = "as they stand in the table" if order is None else f"in order of {order}"
     description = (
         f"robust to autocorrelation and unequal spread (Newey-West, {counted(lags, 'lag')}, "
         f"rows {ordered})"
     )
-    return Sandwich("hac", description, middle, model.solution.df_residual)
+    return Sandwich("hac", description, middle, model.solution.df_residual, lags=lags)
 
 
 def _distinct(column: str, rows: Observations) -> DistinctCount:
@@ -213,18 +216,28 @@ def _cluster_sums(
     return ClusterSums.of(observations.batch.frame[column], scores)
 
 
+def _squared(model: LinearModel, basis: Basis, sums: Any) -> Floats:
+    """Whitening the sums first loses fewer digits, but fills in those of small clusters."""
+    count, width = sums.shape
+    if Basis.of(model.design, model.solution).sparse and sums.nnz < count * width / 8:
+        return basis.products(sums, basis, sums)
+    total, step = np.zeros((model.solution.rank,) * 2), batch_rows(width + 1)
+    for start in range(0, count, step):
+        whitened = basis.whitened(sums[start : start + step])
+        total += whitened.T @ whitened
+    return total
+
+
 def clustered(model: LinearModel, column: str) -> Sandwich:
     solution = model.solution
     basis = Basis.of(model.design, solution, most_cancellation=1e5)
-    passes, step = _passes(model, column, basis), batch_rows(solution.rank + 1)
+    passes = _passes(model, column, basis)
     middle, count = np.zeros((solution.rank, solution.rank)), 0
     for share in range(passes):
         task = partial(_cluster_sums, basis, column, share, passes)
         (sums,) = model.fold(task, "Summing clusters", _batch_rows(basis, model)).regrouped().sums
         count += sums.shape[0]
-        for start in range(0, sums.shape[0], step):
-            whitened = basis.whitened(sums[start : start + step])
-            middle += whitened.T @ whitened
+        middle += _squared(model, basis, sums)
         del sums
     few = "; with so few they tend to be too small" if 1 < count < FEW_CLUSTERS else ""
     description = f"clustered by {column} ({counted(count, 'cluster')}, t on {count - 1:,} df{few})"

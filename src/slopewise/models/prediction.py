@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
@@ -10,11 +11,13 @@ import numpy as np
 import polars as pl
 
 from slopewise.errors import quoted
+from slopewise.figures import listed, percent
 from slopewise.formula.back_transform import BackTransform, back_transform
 from slopewise.formula.observations import weights_of
 from slopewise.models.linear import LinearModel
 from slopewise.models.new_rows import NewRows, new_rows, outside_ranges
 from slopewise.models.residuals import Residuals
+from slopewise.models.spread import Spread, driver_name, sites_of
 from slopewise.numeric.distributions import t_critical
 from slopewise.numeric.double_double import Flags, Floats
 from slopewise.summaries.base import Batch, Several, Sums
@@ -37,6 +40,7 @@ class Predictor:
     model: LinearModel
     reach: Reach
     smearing: Smearing | None
+    spread: Spread | None = None  # only where the variance check failed
 
     @cached_property
     def back(self) -> BackTransform | None:
@@ -52,10 +56,44 @@ class Predictor:
 
     def in_own_units(self, fitted: Floats, margin: Floats) -> tuple[Floats, Floats]:
         """The ends of fitted ± margin. An end with no bound is infinite."""
+        return self._undone(fitted - margin, fitted + margin)
+
+    def _undone(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         if self.back is None:
-            return fitted - margin, fitted + margin
-        ends = self.back(fitted - margin), self.back(fitted + margin)
+            return low, high
+        ends = self.back(low), self.back(high)
         return np.minimum(*ends), np.maximum(*ends)
+
+    def why_spread(self) -> str:
+        """Empty if there is no interval that follows the spread."""
+        if self.spread is None:
+            return ""
+        drivers = listed([driver_name(effect.driver) for effect in self.spread.effects])
+        return (
+            "the variance check failed, so use spread_low to spread_high, which follows the "
+            f"spread{f' as it changes with {drivers}' * bool(drivers)}"
+        )
+
+    def guide(self, level: float) -> list[str]:
+        """Sentences that explain the columns of `predict`."""
+        share, centre = percent(level, 6), "median" if self.is_transformed else "mean"
+        if why := self.why_spread():
+            guide = [
+                f"For a new observation's {share} interval: {why}.",
+                "low to high is the classical interval, which assumes one spread for all rows, "
+                f"and mean_low to mean_high is the one for the {centre} of such rows.",
+            ]
+        else:
+            guide = [
+                f"low to high is the {share} interval for a new observation, and mean_low to "
+                f"mean_high the one for the {centre} of such rows."
+            ]
+        if self.back is not None and self.is_transformed:
+            guide.append(
+                f"All are in the units of {self.back.column}: prediction is the median, and "
+                "mean is the smearing-corrected mean, which is the one to add up."
+            )
+        return guide
 
     def predict(self, batch: Batch, level: float) -> pl.DataFrame:
         """One row for each of the batch's."""
@@ -68,19 +106,25 @@ class Predictor:
             fitted = np.where(determined, solution.fitted(rows.columns), np.nan)
             extrapolated = self._extrapolated(rows, distances, determined)
             weights = new_weights(model, rows)
-            spread = solution.sigma * np.sqrt(distances)
+            errors = solution.sigma * np.sqrt(distances)
             margin = t_critical(level, solution.df_residual) * np.hypot(
-                spread, solution.sigma / np.sqrt(weights)
+                errors, solution.sigma / np.sqrt(weights)
             )
             if model.sandwich is not None:
-                spread = model.spread_of(solution.whiten(rows.columns))
-            figures = self._figures(
-                rows, fitted, margin, t_critical(level, model.df) * spread, weights
-            )
+                errors = model.spread_of(solution.whiten(rows.columns))
+            mean_margin = t_critical(level, model.df) * errors
+            intervals = {"": (-margin, margin), "mean_": (-mean_margin, mean_margin)}
+            if self.spread is not None:
+                sites = sites_of(model.design, rows.values, rows.codes, fitted, distances, weights)
+                low, high = self.spread.ends(sites, level)
+                rows.note((low > 0) | (high < 0), _BIASED)
+                intervals = {"spread_": (low, high), **intervals}
+            figures = self._figures(rows, fitted, intervals, weights)
         if not solution.df_residual:
             rows.note(determined, "no intervals: the fit has no residual degrees of freedom")
-        elif model.sandwich is not None and model.sandwich.reason:
-            rows.note(determined, "no interval for the mean: the robust errors are undefined")
+        elif model.sandwich is not None:
+            undefined = determined & np.isnan(errors)
+            rows.note(undefined, "no interval for the mean: the robust errors are undefined")
         table = {
             name: rows.spread(np.where(np.isfinite(v), v, np.nan)) for name, v in figures.items()
         }
@@ -96,8 +140,13 @@ class Predictor:
         return outside | hidden
 
     def _figures(
-        self, rows: NewRows, fitted: Floats, margin: Floats, mean_margin: Floats, weights: Floats
+        self,
+        rows: NewRows,
+        fitted: Floats,
+        intervals: Mapping[str, tuple[Floats, Floats]],
+        weights: Floats,
     ) -> dict[str, Floats]:
+        """`intervals` are measured from the fitted values, and named by their columns' prefix."""
         response, known = self.model.design.formula.response, np.isfinite(fitted)
         prediction = on_scale = fitted
         if self.back is None:
@@ -109,8 +158,9 @@ class Predictor:
             fitted = np.where(possible, fitted, np.nan)
             prediction = self.back(fitted)
         figures = {"prediction": prediction}
-        figures["low"], figures["high"] = self.in_own_units(fitted, margin)
-        figures["mean_low"], figures["mean_high"] = self.in_own_units(fitted, mean_margin)
+        for prefix, (low, high) in intervals.items():
+            ends = self._undone(fitted + low, fitted + high)
+            figures[f"{prefix}low"], figures[f"{prefix}high"] = ends
         unbounded = np.asarray(np.isinf(list(figures.values())).any(axis=0))
         rows.note(unbounded, "an empty figure has no finite bound")
         if self.is_transformed:
@@ -131,6 +181,7 @@ class Predictor:
 
 
 _UNDETERMINED = "the fitted rows do not determine this combination, since a term is aliased"
+_BIASED = "the spread interval lies to one side of the prediction, since the fit misses such rows"
 
 
 def new_weights(model: LinearModel, rows: NewRows) -> Floats:

@@ -5,6 +5,7 @@ import numpy as np
 from slopewise.models.linear import LinearModel, Sandwich
 from slopewise.models.prediction import Predictor, Smearing
 from slopewise.models.solution import Solution
+from slopewise.models.spread import Effect, Shape, Spread
 from slopewise.models.storage import (
     Stored,
     restore_array,
@@ -39,6 +40,7 @@ def store_linear(predictor: Predictor) -> Stored:
             "shares": store_array(smearing.shares),
             "offset": smearing.offset,
         },
+        "spread": predictor.spread and _store_spread(predictor.spread),
     }
 
 
@@ -56,7 +58,33 @@ def restore_linear(stored: Stored) -> Predictor:
     level = check_level(stored["level"])
     model = LinearModel(design, solution, level, left_out, vanished, sandwich)
     ranges = {name: (float(a), float(b)) for name, (a, b) in stored["reach"]["ranges"].items()}
-    return Predictor(model, Reach(ranges, stored["reach"]["distance"]), smearing)
+    spread = stored["spread"] and _restore_spread(stored["spread"])
+    return Predictor(model, Reach(ranges, stored["reach"]["distance"]), smearing, spread)
+
+
+def _store_spread(spread: Spread) -> Stored:
+    def effect(one: Effect) -> Stored:
+        return {"driver": one.driver, "curve": store_array(np.array([one.knots, one.values]))}
+
+    return {
+        "drift": spread.drift and effect(spread.drift),
+        "base": spread.base,
+        "effects": [*map(effect, spread.effects)],
+        "places": store_array(spread.shape.places),
+        "reach": spread.shape.reach,
+        "quantiles": store_array(spread.shape.quantiles),
+    }
+
+
+def _restore_spread(stored: Stored) -> Spread:
+    def effect(one: Stored) -> Effect:
+        kind, name = one["driver"]
+        return Effect((kind, name), *restore_array(one["curve"], 2, -1))
+
+    places = restore_array(stored["places"], -1)
+    shape = Shape(places, stored["reach"], restore_array(stored["quantiles"], len(places), -1))
+    drift = stored["drift"] and effect(stored["drift"])
+    return Spread(drift, stored["base"], [*map(effect, stored["effects"])], shape)
 
 
 def store_solution(solution: Solution) -> Stored:

@@ -23,6 +23,9 @@ def predictions_document(
         if note is not None:
             notes.setdefault(note, []).append(row)
     figures = shown.drop("note", "fitted", "median", "extrapolated", strict=False)
+    ends = [name for name in figures.columns if name.endswith(("low", "high"))]
+    if len(shown) and all(figures[name].is_null().all() for name in ends):
+        figures = figures.drop(ends)
     table = [
         [f"{row}{' *' if outside else ''}", *_cells(values)]
         for row, (values, outside) in enumerate(
