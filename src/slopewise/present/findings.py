@@ -1,9 +1,14 @@
 """The checks and their remedies, as a person reads them."""
 
+from collections.abc import Sequence
+
 from slopewise.analysis.checks import Checks, Finding
 from slopewise.analysis.checks.classical import Classic
-from slopewise.figures import UNDEFINED, figure, listed, p_figure
-from slopewise.present.document import Block, Heading, Paragraph, Table, Verdict
+from slopewise.analysis.checks.finding import DEFECTS, Check
+from slopewise.analysis.remedies import BoxCox, Remedies, Remedy
+from slopewise.figures import UNDEFINED, figure, listed, p_figure, percent
+from slopewise.present.document import Block, Code, Heading, Paragraph, Table, Verdict
+from slopewise.present.request import Request
 
 TITLES = {
     "linearity": "Linearity",
@@ -30,7 +35,7 @@ def scope_sentence(checks: Checks) -> str:
     tested = [f for f in checks.findings[:4] if f.statistic is not None]
     if not tested:
         return ""
-    names, aside = listed([finding.check for finding in tested]), checks.set_aside
+    names, aside = listed([finding.check for finding in tested]), checks.aside.rows
     without = f" without {'rows' if aside[1:] else 'row'} {listed(aside)}" if aside else ""
     if tested[0].sampled:
         return (
@@ -67,3 +72,66 @@ def _cells(test: Classic) -> list[str]:
         return [UNDEFINED, "", "", test.note]
     p = "" if test.p_value is None else p_figure(test.p_value)
     return [figure(test.statistic), " and ".join(f"{df:,}" for df in test.df), p, test.note]
+
+
+def remedies_blocks(remedies: Remedies, request: Request) -> list[Block]:
+    """Empty if no check failed."""
+    blocks: list[Block] = []
+    for number, remedy in enumerate(remedies.best, 1):
+        label = f"{number}. " if len(remedies.best) > 1 else ""
+        blocks += [
+            Paragraph(label + remedy_sentence(remedy)),
+            Code(request.command(remedy.formula, **remedy.options)),
+        ]
+    notes = [*remedies.advice, ranking_sentence(remedies), box_cox_sentence(remedies.box_cox)]
+    blocks += map(Paragraph, filter(None, notes))
+    return [Heading("What would help"), *blocks] if blocks else []
+
+
+def remedy_sentence(remedy: Remedy) -> str:
+    def names(checks: Sequence[Check]) -> str:
+        return listed([DEFECTS[check] for check in checks])
+
+    parts = []
+    if not remedy.changes_model:
+        parts.append("keeps the model")
+    elif remedy.mends:
+        parts.append(f"mends {names(remedy.mends)}")
+    elif not remedy.allows_for:
+        parts.append("fits better, but mends nothing outright")
+    if remedy.allows_for:
+        parts.append(f"makes the standard errors allow for {names(remedy.allows_for)}")
+    text = f"This {', and '.join(parts)}."
+    if remedy.leaves:
+        text += f" The checks then flag {names(remedy.leaves)}."
+    return f"{text} Gain {figure(remedy.gain, 2)}." if remedy.changes_model else text
+
+
+def ranking_sentence(remedies: Remedies) -> str:
+    if not any(remedy.changes_model for remedy in remedies.best):
+        return ""
+    rows = f", on a sample of {remedies.rows_scored:,} rows" if remedies.sampled else ""
+    return (
+        f"Gain is the rise in log-likelihood per held-out row, in the response's own units{rows}; "
+        f"0.1 is like intervals 10% narrower. Of {remedies.tried} models tried, the simpler "
+        "comes first where gains are within noise."
+    )
+
+
+def box_cox_sentence(profile: BoxCox | None) -> str:
+    if profile is None:
+        return ""
+    apart = min(abs(profile.best - (end or 9.0)) for end in (profile.low, profile.high))
+    places = 2 if apart > 0.01 else 3
+    best, low, high = (
+        beyond if power is None else f"{power:z.{places}f}"
+        for power, beyond in [
+            (profile.best, ""),
+            (profile.low, "under -2"),
+            (profile.high, "over 2"),
+        ]
+    )
+    return (
+        f"With the predictors as they are, Box-Cox favours the response to the power {best} "
+        f"({percent(profile.level, 6)} interval {low} to {high}; 0 is the log, 1 no change)."
+    )

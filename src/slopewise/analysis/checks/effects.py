@@ -26,9 +26,9 @@ def _pulls(model: LinearModel, rest: Patterns) -> tuple[list[str], Floats]:
     return [model.design.coefficients[place].name for place in slopes], pulls
 
 
-def of_uneven_scatter(model: LinearModel, rest: Patterns) -> str:
+def of_uneven_scatter(model: LinearModel, rest: Patterns, robust: bool) -> str:
     """The end of a sentence about prediction intervals."""
-    if model.sandwich is not None:
+    if robust:
         return "; the robust standard errors allow for it"
     names, pulls = _pulls(model, rest)
     squares = pulls**2

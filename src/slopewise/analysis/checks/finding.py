@@ -9,6 +9,14 @@ Check: TypeAlias = Literal[
 ]
 Status: TypeAlias = Literal["ok", "problem", "unclear", "skipped"]
 
+DEFECTS: dict[Check, str] = {
+    "linearity": "the curve",
+    "variance": "the uneven scatter",
+    "normality": "the long tail",
+    "independence": "the streaks",
+    "influence": "the pull of single rows",
+    "collinearity": "the collinearity",
+}
 FITTED, WEIGHTS = "the fitted values", "the weights"  # in `along`, beside predictors' names
 ALARM = 0.01
 HINT = 0.05
@@ -31,6 +39,7 @@ class Finding:
     rows_used: int = 0
     sampled: bool = False
     allowed_for: bool = False  # the standard errors that were asked for are robust to it
+    behind_curve: bool = False  # it cannot be judged until the curve is mended
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -17,13 +17,15 @@ from slopewise.analysis.checks.finding import (
     too_few,
 )
 from slopewise.analysis.checks.scatter import Scatter, inflation
-from slopewise.figures import figure, p_phrase
+from slopewise.figures import counted, figure, p_phrase
 from slopewise.models.residuals import Residuals
 from slopewise.numeric.double_double import Flags, Floats
 
 SIZE = 0.2  # the lag-1 correlation
 SORTED_SHARE = 0.9  # of the steps that go one way
 FEWEST_EFFECTIVE_ROWS = 8  # with fewer, no standard error can be believed
+LEAST_CAUGHT = 0.5  # the share of the long-run variance that Newey-West lags must take in
+MOST_LAGS = 1_000
 _WIDEST = 4.0  # standard deviations; two wild rows side by side must not decide
 
 SORTED = Finding(
@@ -146,19 +148,31 @@ def independence(
     )
 
 
-def effective_rows(rows: int, rho: float) -> float:
-    return rows / inflation(rho, 1.0)
+def _too_long(rows: int, rho: float) -> bool:
+    return rows / inflation(rho, 1.0) < FEWEST_EFFECTIVE_ROWS
 
 
-def under_hac(finding: Finding, rows: int) -> Finding:
+def lags_for(rows: int, rho: float) -> int | None:
+    """Andrews' (1991) Bartlett bandwidth for AR(1) errors; None if no lags would do."""
+    if _too_long(rows, rho):
+        return None
+    lags = 1.1447 * (rows * (2 * rho / (1 - rho * rho)) ** 2) ** (1 / 3)
+    return max(1, min(round(lags), rows // 4, MOST_LAGS))
+
+
+def under_hac(finding: Finding, rows: int, lags: int) -> Finding:
     """The finding as it stands once the standard errors are Newey-West."""
-    if finding.status != "problem" or finding.size is None:
-        return finding
-    streaks = f"Neighbouring residuals have a correlation of {figure(finding.size, 2)}"
-    if effective_rows(rows, finding.size) < FEWEST_EFFECTIVE_ROWS:
+    rho = finding.size or 0.0
+    streaks = f"Neighbouring residuals have a correlation of {figure(rho, 2)}"
+    if (wanted := lags_for(rows, rho)) is None:
+        message = f"{streaks}, too strong for Newey-West errors to allow for in {rows:,} rows."
+        return replace(finding, message=message)
+    steps = np.arange(1, lags + 1)
+    caught = (1 + 2 * np.sum((1 - steps / (lags + 1)) * rho**steps)) / inflation(rho, 1.0)
+    if lags < wanted and caught < LEAST_CAUGHT:
         message = (
-            f"{streaks}, too strong for Newey-West errors to allow for in {rows:,} rows. "
-            "Fit the changes from row to row instead of the levels."
+            f"{streaks}. With {counted(lags, 'lag')}, Newey-West errors allow for only part of "
+            f"that, and may need to be {figure(caught**-0.5, 2)} times as large."
         )
         return replace(finding, message=message)
     message = f"{streaks}, which the Newey-West standard errors allow for."
@@ -167,8 +181,6 @@ def under_hac(finding: Finding, rows: int) -> Finding:
 
 def under_clusters(finding: Finding, between: Dependence | None, cluster: str) -> Finding:
     """`between` is the dependence of neighbours that lie in different clusters."""
-    if finding.status != "problem" or finding.size is None:
-        return finding
     if between is not None and between.is_problem:
         message = (
             f"Neighbouring residuals correlate ({figure(between.rho, 2)}) even where {cluster} "

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from slopewise.analysis.checks import independence as serial
 from slopewise.analysis.checks.classical import Classical, classical_tests
@@ -33,20 +34,54 @@ _OF_RESIDUALS: tuple[Check, ...] = ("linearity", "variance", "normality", "indep
 
 
 @dataclass(frozen=True, eq=False)
+class Errors:
+    """The standard errors in use, which decide whether a defect still spoils them."""
+
+    kind: str | None = None
+    lags: int | None = None
+    clusters: pl.Series | None = None  # of the rows in hand, under the column's name
+
+
+@dataclass(frozen=True, eq=False)
 class Checks:
-    findings: Sequence[Finding]
-    influential: Influential  # the rows that the influence finding names, or else the top one
-    set_aside: Sequence[int]  # influential rows that the checks of the residuals did without
+    """The six findings, in order; also by name, as in `checks["variance"]`."""
+
     model: LinearModel
     survey: Survey
-    held: Residuals  # all the rows, or the sample
+    held: Residuals  # all the rows, or a sample
+    sampled: bool
     is_binary: bool
+    is_ordered: bool  # false if the rows are sorted by the response
+    patterns: Patterns | None  # None if no scatter is left to look at
+    aside: Influential  # the rows that the checks of the residuals did without
+    influential: Influential  # the rows that the influence finding names, or else the top one
+    of_rows: Sequence[Finding]  # influence and collinearity
+
+    @cached_property
+    def errors(self) -> Errors:
+        sandwich, cluster = self.model.sandwich, self.model.frame.cluster
+        if sandwich is None:
+            return Errors()
+        clusters = None if cluster is None else self.held.observations.batch.frame[cluster]
+        return Errors(sandwich.kind, sandwich.lags, clusters)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return self.under(self.errors)
 
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
 
-    def __getitem__(self, check: Check) -> Finding:
-        return {finding.check: finding for finding in self.findings}[check]
+    def __len__(self) -> int:
+        return len(self.findings)
+
+    def __getitem__(self, check: str | int) -> Finding:
+        if isinstance(check, str):
+            return {str(finding.check): finding for finding in self.findings}[check]
+        return self.findings[check]
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{f.check}: {f.status}. {f.message}" for f in self.findings)
 
     @property
     def problems(self) -> list[Finding]:
@@ -59,6 +94,62 @@ class Checks:
     def to_dict(self) -> dict[str, Any]:
         findings = [finding.to_dict() for finding in self.findings]
         return {"findings": findings, "classical": self.classical.to_dict()}
+
+    def under(self, errors: Errors) -> list[Finding]:
+        """The findings as they would stand with these standard errors."""
+        used = int(np.sum(~np.isin(self.held.observations.numbers, self.aside.rows)))
+        rest = self.patterns
+        found = self._without_scatter() if rest is None else self._of_residuals(rest, errors)
+        return [*(replace(f, rows_used=used, sampled=self.sampled) for f in found), *self.of_rows]
+
+    def _without_scatter(self) -> list[Finding]:
+        solution = (self.aside.without or self.model).solution
+        if solution.df_residual < 2 - solution.is_exact:
+            return [too_few(check) for check in _OF_RESIDUALS]
+        which = "The other rows' fit" if self.aside.rows else "The fit"
+        reason = f"{which} is exact, so there is no scatter to check."
+        return [Finding(check, "skipped", reason) for check in _OF_RESIDUALS]
+
+    def _of_residuals(self, rest: Patterns, errors: Errors) -> list[Finding]:
+        model, robust = self.model, errors.kind is not None
+        curve = linearity(rest.scatter, rest.curves, rest.rho, model.solution.intercept)
+        effect = partial(of_uneven_scatter, model, rest, robust)
+        fan = variance(rest.scatter, rest.fans, rest.rho, model.level, effect)
+        fan = replace(fan, allowed_for=robust and fan.status == "problem")
+        if self.is_binary:
+            shape = two_valued(model.design.formula.response.label)
+        else:
+            shape = normality(rest.fans.evened, rest.shape, model.level, self.sampled)
+        others = [fan, shape, self._independence(rest, errors)]
+        overwhelming = curve.status == "problem" and (curve.size or 0.0) > OVERWHELMING_CURVE
+        if overwhelming and not self.is_binary:
+            spent = rest.curves.is_exact
+            others = [_behind_curve(f) if f.status == "problem" or spent else f for f in others]
+        return [curve, *others]
+
+    def _independence(self, rest: Patterns, errors: Errors) -> Finding:
+        if not self.is_ordered:
+            return serial.SORTED
+        model, order, evened = self.model, self.model.frame.order, rest.fans.evened
+        effect = partial(of_streaks, model, rest)
+        finding = serial.independence(evened, rest.dependence, order, effect)
+        if finding.status != "problem":
+            return finding
+        if order is None and any(curve.serial > 0.8 for curve in rest.curves.problems(rest.rho)):
+            return _behind_curve(finding)
+        if errors.kind == "hac":
+            return serial.under_hac(finding, model.solution.rows, errors.lags or 0)
+        if errors.clusters is not None:
+            labels = errors.clusters.filter(np.isin(self.held.observations.numbers, evened.numbers))
+            between = serial.dependence(evened, labels.ne_missing(labels.shift()).to_numpy())
+            return serial.under_clusters(finding, between, labels.name)
+        return finding
+
+
+def _behind_curve(finding: Finding) -> Finding:
+    message = "This cannot be told apart from the curve. Mend that first."
+    cleared = replace(finding, rows=[], along=[], allowed_for=False)
+    return replace(cleared, status="unclear", message=message, behind_curve=True)
 
 
 def check_fit(model: LinearModel, drawn: float = 1.0) -> Checks:
@@ -92,65 +183,8 @@ def check_fit(model: LinearModel, drawn: float = 1.0) -> Checks:
         rest = patterns(aside)
     pull, influential = influence(model, suspects, aside, surveyed.determining)
 
+    of_rows = [replace(f, rows_used=model.solution.rows) for f in (pull, collinearity(model))]
     sampled = surveyed.sampled or drawn < 1
-    if rest is None:
-        of_residuals = _without_scatter(model, aside)
-    else:
-        of_residuals = _of_residuals(model, rest, ordered, is_binary, sampled)
-    used = int(np.sum(~np.isin(numbers, aside.rows)))
-    findings = [
-        *(replace(finding, rows_used=used, sampled=sampled) for finding in of_residuals),
-        *(
-            replace(finding, rows_used=model.solution.rows, sampled=drawn < 1)
-            for finding in (pull, collinearity(model))
-        ),
-    ]
-    return Checks(findings, influential, aside.rows, model, surveyed, held, is_binary)
-
-
-def _without_scatter(model: LinearModel, aside: Influential) -> list[Finding]:
-    solution = (aside.without or model).solution
-    if solution.df_residual < 2 - solution.is_exact:
-        return [too_few(check) for check in _OF_RESIDUALS]
-    which = "The other rows' fit" if aside.rows else "The fit"
-    reason = f"{which} is exact, so there is no scatter to check."
-    return [Finding(check, "skipped", reason) for check in _OF_RESIDUALS]
-
-
-def _of_residuals(
-    model: LinearModel, rest: Patterns, ordered: bool, is_binary: bool, sampled: bool
-) -> list[Finding]:
-    curve = linearity(rest.scatter, rest.curves, rest.rho, model.solution.intercept)
-    effect = partial(of_uneven_scatter, model, rest)
-    fan = variance(rest.scatter, rest.fans, rest.rho, model.level, effect)
-    fan = replace(fan, allowed_for=fan.status == "problem" and model.sandwich is not None)
-    if is_binary:
-        shape = two_valued(model.design.formula.response.label)
-    else:
-        shape = normality(rest.fans.evened, rest.shape, model.level, sampled)
-    others = [fan, shape, _independence(model, rest) if ordered else serial.SORTED]
-    if curve.status == "problem" and (curve.size or 0.0) > OVERWHELMING_CURVE and not is_binary:
-        spent = rest.curves.is_exact
-        others = [_behind_curve(f) if f.status == "problem" or spent else f for f in others]
-    return [curve, *others]
-
-
-def _behind_curve(finding: Finding) -> Finding:
-    message = "This cannot be told apart from the curve. Mend that first."
-    return replace(finding, status="unclear", message=message, rows=[], along=[])
-
-
-def _independence(model: LinearModel, rest: Patterns) -> Finding:
-    order, cluster, evened = model.frame.order, model.frame.cluster, rest.fans.evened
-    finding = serial.independence(evened, rest.dependence, order, partial(of_streaks, model, rest))
-    sorted_along_curve = any(curve.serial > 0.8 for curve in rest.curves.problems(rest.rho))
-    if finding.status == "problem" and order is None and sorted_along_curve:
-        return _behind_curve(finding)
-    if model.sandwich is not None and model.sandwich.kind == "hac":
-        return serial.under_hac(finding, model.solution.rows)
-    if model.sandwich is not None and cluster is not None:
-        batch = rest.rows.observations.batch
-        labels = batch.frame[cluster].filter(np.isin(batch.numbers, evened.numbers))
-        changes = labels.ne_missing(labels.shift()).to_numpy()
-        return serial.under_clusters(finding, serial.dependence(evened, changes), cluster)
-    return finding
+    return Checks(
+        model, surveyed, held, sampled, is_binary, ordered, rest, aside, influential, of_rows
+    )

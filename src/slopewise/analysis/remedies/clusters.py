@@ -1,0 +1,64 @@
+"""Looks through the rest of the table for the groups that make neighbouring rows alike."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from slopewise.analysis.checks import Checks
+from slopewise.analysis.checks.independence import dependence
+from slopewise.engine.fold import each_partition
+from slopewise.errors import InputError
+from slopewise.models.frame import ModelFrame, model_frame
+from slopewise.models.linear import fit_linear
+from slopewise.sources.base import Role
+from slopewise.summaries.base import Batch
+
+MOST_CELLS = 3_000_000  # of the whole table, which is read again for this
+FEWEST_CLUSTERS = 12
+
+
+def _frame_of(batch: Batch) -> pl.DataFrame:
+    return batch.frame
+
+
+def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
+    """A frame clustered by a column within which all the streaks lie, and that whole column."""
+    frame, design, patterns = checks.model.frame, checks.model.design, checks.patterns
+    table = frame.table
+    names = [name for name in table.names if name not in design.kinds]
+    if patterns is None or not 0 < len(names) * frame.source.rows <= MOST_CELLS:
+        return None
+    scatter = patterns.fans.evened
+    source = table.select(dict.fromkeys(names, Role.AS_IS), frame.run)
+    others = pl.concat(each_partition(source, _frame_of, frame.run, "Looking for groups"))
+    shares = {}
+    for column in others[scatter.numbers - 1]:
+        if column.dtype.is_nested() or column.dtype == pl.Object or column.has_nulls():
+            continue
+        changes = column.ne_missing(column.shift()).to_numpy()
+        if changes[scatter.linked].mean() > 0.6 or column.n_unique() < FEWEST_CLUSTERS:
+            continue
+        between = dependence(scatter, changes)
+        if between is None or not between.is_problem:
+            codes = column.cast(pl.String).rank("dense").to_numpy().astype(np.intp) - 1
+            sums, counts = np.bincount(codes, scatter.residual), np.bincount(codes)
+            within = scatter.sse - np.sum(sums**2 / counts)
+            shares[column.name] = within / (len(codes) - len(counts)) / scatter.sse * len(codes)
+    weights = None if design.weights is None else design.weights.label
+    for name in sorted((name for name in shares if shares[name] < 0.9), key=shares.__getitem__)[:2]:
+        try:
+            found = model_frame(
+                design.formula.text,
+                table,
+                frame.run,
+                weights=weights,
+                order=frame.order,
+                cluster=name,
+            )
+        except InputError:
+            continue
+        # A gap in the column would drop rows.
+        if fit_linear(found).solution.rows == checks.model.solution.rows:
+            return found, others[name]
+    return None
