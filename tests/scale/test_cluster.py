@@ -96,7 +96,8 @@ def test_the_commands_take_an_address(client, rows, tmp_path, monkeypatch):
 def test_a_dask_dataframe_is_data(client, rows, persisted):
     frame = dd.from_pandas(rows.to_pandas(), npartitions=5)
     with client.as_current():
-        there = sw.fit(FORMULA, client.persist(frame) if persisted else frame)
+        frame = client.persist(frame) if persisted else frame
+        there = sw.fit(FORMULA, frame.assign(x=frame["x"] * 1))
     assert there.model.frame.run.remote
     here = sw.fit(FORMULA, rows)
     np.testing.assert_allclose(there.terms.drop("name"), here.terms.drop("name"), rtol=1e-12)

@@ -1,5 +1,7 @@
 """Runs work on a Dask cluster. Workers read their own partitions and return only summaries."""
 
+import io
+import pickle
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -59,11 +61,13 @@ class Cluster:
         return max(1, sum(self.client.nthreads().values()))
 
     def _in_order(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        ahead = TASKS_A_THREAD * self._threads()
+        task, ahead = _packed(function), TASKS_A_THREAD * self._threads()
         started: deque[Any] = deque()
         try:
             for item in items:
-                started.append(self.client.submit(_Task(function, item), pure=False))
+                started.append(
+                    self.client.submit(_slopewise_task, *task, *_packed(item), pure=False)
+                )
                 if len(started) > ahead:
                     yield _result(started.popleft())
             while started:
@@ -73,16 +77,37 @@ class Cluster:
                 self.client.cancel(list(started))
 
 
-class _Task:
-    """Opaque to Dask, which would otherwise search the arguments for tasks and keys."""
+def _packed(value: Any) -> tuple[bytes, list[Any]]:
+    """Bytes, and the futures taken out of them, which become the task's inputs.
 
-    __name__ = "slopewise"
+    So a task runs where its part of a persisted frame lies, and a lost part is made again.
+    """
+    from cloudpickle import Pickler
+    from distributed import Future
 
-    def __init__(self, function: Callable[[Any], Any], item: Any) -> None:
-        self.function, self.item = function, item
+    futures, stream = [], io.BytesIO()
 
-    def __call__(self) -> Any:
-        return self.function(self.item)
+    class Packer(Pickler):  # type: ignore[misc]
+        def persistent_id(self, part: Any) -> int | None:
+            if not isinstance(part, Future):
+                return None
+            futures.append(part)
+            return len(futures) - 1
+
+    Packer(stream, pickle.HIGHEST_PROTOCOL).dump(value)
+    return stream.getvalue(), futures
+
+
+def _unpacked(data: bytes, results: Sequence[Any]) -> Any:
+    class Unpacker(pickle.Unpickler):
+        def persistent_load(self, place: int) -> Any:
+            return results[place]
+
+    return Unpacker(io.BytesIO(data)).load()
+
+
+def _slopewise_task(function: bytes, shared: list[Any], item: bytes, own: list[Any]) -> Any:
+    return _unpacked(function, shared)(_unpacked(item, own))
 
 
 def _result(future: Any) -> Any:

@@ -14,6 +14,7 @@ from slopewise.sources.parts import Loaded, Mode, Part, reading
 @dataclass(frozen=True)
 class _Recipe:
     graph: Mapping[Any, Any]  # only the tasks that this partition needs
+    held: Mapping[Any, Any]  # persisted parts that they use: futures or, on a worker, their results
     key: Any
     labels: Mapping[str, Any]
     unordered: frozenset[str]  # categories that differ from one partition to the next
@@ -22,14 +23,17 @@ class _Recipe:
     def load(self, columns: Mapping[str, Mode]) -> Loaded:
         import dask
 
-        with reading("the Dask DataFrame", "Check that its compute() works, or persist() it."):
-            frame = dask.get(self.graph, self.key)
-            if hasattr(frame, "result"):
-                frame = frame.result()
+        with reading("the Dask DataFrame", "Check that its compute() works."):
+            held = {key: v.result() if _is_future(v) else v for key, v in self.held.items()}
+            frame = dask.get({**self.graph, **held}, self.key)
             cells = {name: series(frame[self.labels[name]]) for name in columns}
         for name in self.unordered & cells.keys():
             cells[name] = cells[name].cast(pl.String).cast(pl.Categorical)
         return Loaded(cells, len(frame))
+
+
+def _is_future(value: Any) -> bool:
+    return hasattr(type(value), "result")
 
 
 class DaskFrame(Part):
@@ -38,7 +42,7 @@ class DaskFrame(Part):
     def __init__(self, frame: Any) -> None:
         self._frame, self.names = frame, Names(map(str, frame.columns))
         self._labels = dict(zip(self.names.places, frame.columns, strict=True))
-        self._tasks: list[tuple[Mapping[Any, Any], Any]] = []
+        self._tasks: list[tuple[Mapping[Any, Any], Mapping[Any, Any], Any]] = []
 
     def pieces(self, names: Sequence[str]) -> Sequence[_Recipe]:
         from dask.optimization import cull
@@ -47,11 +51,15 @@ class DaskFrame(Part):
         if not self._tasks:
             delayed = self._frame.to_delayed()
             graph = dict(delayed[0].__dask_graph__())
-            self._tasks = [(cull(graph, [part.key])[0], part.key) for part in delayed]
+            futures = {key: value for key, value in graph.items() if _is_future(value)}
+            graph |= dict.fromkeys(futures)
+            for part in delayed:
+                own = cull(graph, [part.key])[0]
+                self._tasks.append((own, {k: futures[k] for k in own if k in futures}, part.key))
         labels = {name: self._labels[name] for name in names}
         unordered = frozenset(
             name
             for name, label in labels.items()
             if (column := self._frame[label]).dtype == "category" and not column.cat.known
         )
-        return [_Recipe(graph, key, labels, unordered) for graph, key in self._tasks]
+        return [_Recipe(*task, labels, unordered) for task in self._tasks]
