@@ -67,7 +67,7 @@ def test_the_audit_faults_the_classical_interval_on_diamonds(diamonds):
     found = coverage(ours, check_fit(ours))
     assert [0.92 <= band.spread.covered <= 0.98 for band in found.by_fitted] == [True] * 5
     assert [band.classical.off for band in found.by_fitted] == [True, True, True, False, True]
-    assert "only 76.3% where the fitted value is" in coverage_blocks(found)[0].text
+    assert "only 76.3% where the fitted price is" in coverage_blocks(found)[0].text
 
 
 @pytest.mark.parametrize("skewed", [False, True])

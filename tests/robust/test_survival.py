@@ -43,7 +43,7 @@ def test_a_row_that_turns_the_slope_is_told():
     line = survival_line(found)
     assert "With HC3 errors, x is no longer significant" in line
     assert "Without row 40, x changes sign" in line
-    assert survival_blocks(found)[1].rows[1][3].endswith("◆ sign changes")
+    assert survival_blocks(found)[1].rows[1][6].startswith("◆ -0.")
     stored = json.loads(json.dumps(found.to_dict(), allow_nan=False))
     assert stored["without_rows"] == [40] and stored["terms"][1]["without"]["changes"] == ["sign"]
 

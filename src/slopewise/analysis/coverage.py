@@ -48,6 +48,8 @@ class Group:
 @dataclass(frozen=True)
 class Coverage:
     level: float
+    response: str
+    dependent: bool  # the rows are clustered or autocorrelated, so a held-out row is not quite new
     rows: int  # of the fit
     sampled: bool
     overall: Group
@@ -59,7 +61,9 @@ class Coverage:
 
 def coverage(model: LinearModel, checks: Checks) -> Coverage | None:
     """None if there are too few rows or no scatter."""
-    return audit(model, with_spread=needs_spread(checks))
+    allowed_for = model.sandwich is not None and model.sandwich.kind != "hc3"
+    dependent = allowed_for or checks["independence"].status == "problem"
+    return audit(model, needs_spread(checks), dependent)
 
 
 def _covered_by_spread(model: LinearModel, rows: HeldOut) -> Flags | None:
@@ -81,7 +85,7 @@ def _surprise(hits: int, rows: int, level: float) -> float:
     return 2 * min(float(bdtr(hits, rows, level)), float(bdtr(rows - hits, rows, 1 - level)))
 
 
-def audit(model: LinearModel, with_spread: bool) -> Coverage | None:
+def audit(model: LinearModel, with_spread: bool, dependent: bool = False) -> Coverage | None:
     solution, level = model.solution, model.level
     if solution.is_exact or solution.df_residual < 2:
         return None
@@ -123,6 +127,8 @@ def audit(model: LinearModel, with_spread: bool) -> Coverage | None:
     }
     return Coverage(
         level,
+        model.design.formula.response.label,
+        dependent,
         solution.rows,
         solution.rows > sample_size(model),
         group(np.ones(len(fitted), dtype=bool)),

@@ -72,7 +72,7 @@ def survival(model: LinearModel, checks: Checks) -> Survival | None:
         tables["without"] = without.terms
     failed = {finding.check for finding in checks.problems}
     suspected = {
-        "classical": False,  # the user has already chosen not to believe these
+        "classical": False,
         "robust": bool(failed & {"variance", "independence"}),
         "without": "influence" in failed,
     }
@@ -88,6 +88,8 @@ def survival(model: LinearModel, checks: Checks) -> Survival | None:
             changes = _changes(old, new, 1 - model.level)
             # An estimate that is as good as zero changes sign at a touch.
             trifling = changes == ("sign",) and not _significant(old, 1 - model.level)
+            # That classical errors claim too much is why the user asked for robust ones.
+            trifling |= way == "classical" and changes == ("gains",)
             slope = bool(coefficient.parts) or not model.df_model
             matters = bool(changes) and slope and (suspected[way] or (few and not trifling))
             found.append(

@@ -1,12 +1,13 @@
 """The audit of the prediction intervals, for the report."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from slopewise.analysis.coverage import FOLDS, Coverage, Group, Share
 from slopewise.figures import counted, digits_to_tell_apart, figure, listed, percent
 from slopewise.present.document import Block, Chart, Paragraph, Table
 
-FEWEST_TO_JUDGE = 200  # rows; with fewer, a fifth that covers 85% is missed more often than not
+FEWEST_TO_JUDGE = 200  # rows; with fewer, a band's share is mostly chance
 
 
 def coverage_blocks(coverage: Coverage | None) -> list[Block]:
@@ -15,7 +16,9 @@ def coverage_blocks(coverage: Coverage | None) -> list[Block]:
     bands = _band_names(coverage.by_fitted)
     blocks: list[Block] = [Paragraph(_conclusion(coverage, bands))]
     if len(bands) > 1:
-        blocks += [_chart(coverage, bands), _table("Fitted value", bands, coverage.by_fitted)]
+        if coverage.overall.rows >= FEWEST_TO_JUDGE:
+            blocks.append(_chart(coverage, bands))
+        blocks.append(_table(f"Fitted {coverage.response}", bands, coverage.by_fitted))
     for label, groups in coverage.by_factor.items():
         hidden = coverage.levels_hidden[label]
         caption = f"The levels furthest off; {hidden:,} more are not shown." * bool(hidden)
@@ -24,7 +27,8 @@ def coverage_blocks(coverage: Coverage | None) -> list[Block]:
 
 
 def _band_names(bands: Sequence[Group]) -> list[str]:
-    digits = min(9, digits_to_tell_apart(bands[0].fitted[0], bands[-1].fitted[1], 2) + 1)
+    starts = [band.fitted[0] for band in bands]
+    digits = min(9, max((digits_to_tell_apart(*pair) for pair in pairwise(starts)), default=3))
     return [" to ".join(dict.fromkeys(figure(end, digits) for end in g.fitted)) for g in bands]
 
 
@@ -33,7 +37,7 @@ def _percent(share: Share) -> str:
 
 
 def _places(coverage: Coverage, bands: Sequence[str]) -> list[tuple[str, Group]]:
-    places = [f"where the fitted value is {name}" for name in bands]
+    places = [f"where the fitted {coverage.response} is {name}" for name in bands]
     return [*zip(places, coverage.by_fitted, strict=True)] + [
         (f"where {label} is {group.level}", group)
         for label, groups in coverage.by_factor.items()
@@ -66,7 +70,7 @@ def _conclusion(coverage: Coverage, bands: Sequence[str]) -> str:
         following = [(place, group.spread) for place, group in places if group.spread]
         text += (
             " Since the variance check failed, predict leads with spread_low to spread_high, an "
-            f"interval that follows the spread. It "
+            "interval that follows the spread. It "
         )
         text += _how_it_holds(overall.spread, following, level)
     if overall.rows < FEWEST_TO_JUDGE:
@@ -94,6 +98,11 @@ def _method(coverage: Coverage) -> str:
         text += f" The audit uses a random {coverage.overall.rows:,} of {coverage.rows:,} rows."
     elif untried := coverage.rows - coverage.overall.rows:
         text += f" The other rows cannot predict {counted(untried, 'row')} of leverage 1."
+    if coverage.dependent:
+        text += (
+            " A held-out row still has its neighbours in the fit, so for a new cluster or a later "
+            "period the intervals may hold less often."
+        )
     if coverage.factors_hidden:
         text += f" Not shown, being nearer the mark: {listed(coverage.factors_hidden)}."
     return text
@@ -102,7 +111,7 @@ def _method(coverage: Coverage) -> str:
 def _chart(coverage: Coverage, bands: Sequence[str]) -> Chart:
     from matplotlib.ticker import PercentFormatter
 
-    from slopewise.present.charts.canvas import BLUE, GREY, VERMILION, chart, drawing
+    from slopewise.present.charts.canvas import BLUE, GREY, VERMILION, chart, drawing, label
 
     series = {
         "Classical": ([group.classical for group in coverage.by_fitted], VERMILION, "s"),
@@ -122,6 +131,7 @@ def _chart(coverage: Coverage, bands: Sequence[str]) -> Chart:
         axes.set_xticks(range(len(bands)), [name.replace(" to ", "\nto ") for name in bands])
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
         axes.yaxis.get_major_locator().set_params(steps=[1, 2, 5, 10])  # type: ignore[call-arg]
-        axes.set(xlabel="Fitted value", ylabel="Rows inside", ylim=(max(0, lowest), 1.005))
+        axes.set_xlabel(f"Fitted {label(coverage.response)}")
+        axes.set(ylabel="Rows inside", ylim=(max(0, lowest), 1.005))
         picture.legend(loc="outside upper center", ncols=3)
     return chart(picture, f"The share of held-out rows inside each interval. {' '.join(told)}")

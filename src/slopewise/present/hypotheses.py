@@ -49,11 +49,11 @@ def _errors(model: LinearModel, whose: str) -> list[Block]:
 
 def linear_test_blocks(model: LinearModel, test: LinearTest) -> list[Block]:
     rows = []
-    for _, name, target, estimate, error, t, p, low, high in test.restrictions.rows():
+    for _, name, target, estimate, error, _, p, low, high in test.restrictions.rows():
         digits = min(8, digits_to_tell_apart(low or 0.0, high or 0.0, 4))
-        figures = [figure(estimate, digits), figure(error), figure(t, 3), p_figure(p)]
+        figures = [figure(estimate, digits), figure(error), p_figure(p)]
         rows.append([name, figure(target, 8), *figures, figure(low, digits), figure(high, digits)])
-    header = ["Combination", "Claim", "Estimate", "Std. error", "t", "p"]
+    header = ["Combination", "Claim", "Estimate", "Std. error", "p"]
     table = Table([*header, f"{percent(model.level, 6)} low", "high"], rows)
     if math.isnan(test.f):
         return [Paragraph(why_no_f(model)), table, *_errors(model, "Standard errors")]
