@@ -1,6 +1,5 @@
 """Made-up tables, and models of them cut into chosen partitions, for the tests of inference."""
 
-
 import numpy as np
 import polars as pl
 from tables import frame_cut_at

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
     from slopewise.api.correlate import correlate as correlate
     from slopewise.api.demo import demo as demo
     from slopewise.api.descent import DescentFit as DescentFit
+    from slopewise.api.diagnosis import Advice as Advice
+    from slopewise.api.diagnosis import Findings as Findings
     from slopewise.api.explore import explore as explore
-    from slopewise.api.findings import Findings as Findings
     from slopewise.api.fit import fit as fit
     from slopewise.api.hypotheses import HypothesisTest as HypothesisTest
     from slopewise.api.linear import Fit as Fit
@@ -29,11 +30,12 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {
+    "Advice": "diagnosis",
     "Anova": "anova",
     "Calibration": "calibrate",
     "Correlation": "correlate",
     "DescentFit": "descent",
-    "Findings": "findings",
+    "Findings": "diagnosis",
     "Fit": "linear",
     "HypothesisTest": "hypotheses",
     "NeighboursFit": "neighbours",

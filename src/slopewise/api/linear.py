@@ -13,7 +13,7 @@ import polars as pl
 from slopewise.analysis.hypotheses import term_tests
 from slopewise.api.fitted import Fitted
 from slopewise.api.hypotheses import HypothesisTest
-from slopewise.figures import percent
+from slopewise.api.inputs import announce
 from slopewise.files import PathLike, check_output, write_text
 from slopewise.models.linear import LinearModel
 from slopewise.models.prediction import Predictor, predictor_of
@@ -30,9 +30,8 @@ from slopewise.summaries.base import Batch
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from slopewise.analysis.checks import Checks
     from slopewise.api.calibrate import Calibration
-    from slopewise.api.findings import Findings
+    from slopewise.api.diagnosis import Advice, Diagnosis, Findings
 
 
 def _defined(value: float) -> float | None:
@@ -137,24 +136,32 @@ class Fit(Fitted):
         return self.model.rows()
 
     @cached_property
-    def _checks(self) -> Checks:
-        from slopewise.analysis.checks import check_fit
+    def _diagnosis(self) -> Diagnosis:
+        from slopewise.api.diagnosis import Diagnosis
 
-        return check_fit(self.model)
+        return Diagnosis(self.model, self.request)
 
     def check(self) -> Findings:
         """Whether to believe the fit: findings with .check, .status, .message and .rows."""
-        from slopewise.api.findings import Findings
+        from slopewise.api.diagnosis import Findings
 
-        return Findings(self._checks)
+        return Findings(self._diagnosis.checks)
+
+    def remedies(self) -> Advice:
+        """What would mend the problems that the checks found, best first."""
+        from slopewise.api.diagnosis import Advice
+
+        return Advice(self._diagnosis.remedies, self.request)
 
     def report(self, path: PathLike) -> None:
         from slopewise.present.render import render
         from slopewise.present.report import report_document
 
         check_output(path, self.inputs)
-        checks, notes = self._checks if self._shows_checks else None, self.model.frame.source.notes
-        document = report_document(self.model, checks, None, self.request, notes)
+        checks = self._diagnosis.checks if self._shows_checks else None
+        remedies = self._diagnosis.remedies if self._shows_checks else None
+        notes = self.model.frame.source.notes
+        document = report_document(self.model, checks, remedies, self.request, notes)
         write_text(path, render(document, "html"), self.inputs)
 
     def plot(self, kind: str = "fit") -> Figure:
@@ -171,35 +178,25 @@ class Fit(Fitted):
 
     @cached_property
     def predictor(self) -> Predictor:
-        return predictor_of(self.model)
+        if not self._shows_checks:
+            return predictor_of(self.model)
+        from slopewise.analysis.spread import with_spread
+
+        return with_spread(predictor_of(self.model), self.model, self._diagnosis.checks)
 
     def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
+        announce(filter(None, [self.predictor.why_spread()]))
         return partial(self.predictor.predict, level=level or self.model.level)
 
     def prediction_guide(self, level: float | None = None) -> list[str]:
-        share, predictor = percent(level or self.model.level, 6), self.predictor
-        centre = "median" if predictor.is_transformed else "mean"
-        guide = [
-            f"low to high is the {share} interval for a new observation, and mean_low to "
-            f"mean_high the one for the {centre} of such rows."
-        ]
-        if predictor.back is not None and predictor.is_transformed:
-            guide.append(
-                f"All are in the units of {predictor.back.column}: prediction is the median, and "
-                "mean is the smearing-corrected mean, which is the one to add up."
-            )
-        return guide
+        return self.predictor.guide(level or self.model.level)
 
     def _stored(self) -> Stored:
         return {"method": "least-squares", **store_linear(self.predictor)}
 
     def document(self) -> Document:
-        blocks = summary_blocks(self.model)
-        if self._shows_checks:
-            from slopewise.present.findings import findings_blocks
-
-            blocks += findings_blocks(self._checks)
-        return Document(self.formula, blocks)
+        diagnosis = self._diagnosis.blocks() if self._shows_checks else []
+        return Document(self.formula, [*summary_blocks(self.model), *diagnosis])
 
     def to_dict(self) -> dict[str, Any]:
         model = self.model
@@ -224,5 +221,5 @@ class Fit(Fitted):
             "undefined": self.undefined,
             "findings": [],
             "remedies": [],
-            **(self._checks.to_dict() if self._shows_checks else {}),
+            **(self._diagnosis.to_dict() if self._shows_checks else {}),
         }

@@ -1,0 +1,100 @@
+"""Whether a fit can be believed, and what would mend it. Each part is computed when wanted."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from slopewise.analysis.checks import Checks, Finding, check_fit
+from slopewise.analysis.checks.finding import Check
+from slopewise.analysis.remedies import Remedies, Remedy, find_remedies
+from slopewise.analysis.survival import Survival, survival
+from slopewise.api.shown import Shown
+from slopewise.models.linear import LinearModel
+from slopewise.present.document import Block, Document, Heading, Paragraph
+from slopewise.present.findings import classical_blocks, findings_blocks, remedies_blocks
+from slopewise.present.request import Request
+from slopewise.present.survival import survival_line
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    model: LinearModel
+    request: Request
+
+    @cached_property
+    def checks(self) -> Checks:
+        return check_fit(self.model)
+
+    @cached_property
+    def remedies(self) -> Remedies:
+        return find_remedies(self.model, self.checks)
+
+    @cached_property
+    def survival(self) -> Survival | None:
+        return survival(self.model, self.checks)
+
+    def blocks(self) -> list[Block]:
+        blocks = findings_blocks(self.checks)
+        if line := survival_line(self.survival):
+            blocks += [Heading("Does the conclusion survive?"), Paragraph(line)]
+        return blocks + remedies_blocks(self.remedies, self.request)
+
+    def to_dict(self) -> dict[str, Any]:
+        survives = self.survival and self.survival.to_dict()
+        return {**self.checks.to_dict(), **self.remedies.to_dict(), "survival": survives}
+
+
+class Findings(Shown):
+    """One finding for each check, by position or by name, as in `findings["variance"]`."""
+
+    def __init__(self, checks: Checks) -> None:
+        self._checks = checks
+        self.problems = checks.problems
+
+    def __len__(self) -> int:
+        return len(self._checks.findings)
+
+    def __iter__(self) -> Iterator[Finding]:
+        return iter(self._checks.findings)
+
+    def __getitem__(self, key: int | Check) -> Finding:
+        return self._checks[key] if isinstance(key, str) else self._checks.findings[key]
+
+    @property
+    def classical(self) -> dict[str, Any]:
+        """Durbin-Watson, Breusch-Pagan, Shapiro-Wilk, RESET, lack of fit and the VIFs."""
+        return self._checks.classical.to_dict()
+
+    def document(self) -> Document:
+        classical = classical_blocks(self._checks)
+        return Document(
+            "", [*findings_blocks(self._checks), Heading("The classical figures"), *classical]
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._checks.to_dict()
+
+
+class Advice(Shown):
+    """Remedies, best first, each with the `formula` and `options` to pass to `fit`."""
+
+    def __init__(self, remedies: Remedies, request: Request) -> None:
+        self._remedies, self._request = remedies, request
+        self.advice, self.box_cox = remedies.advice, remedies.box_cox
+
+    def __len__(self) -> int:
+        return len(self._remedies)
+
+    def __iter__(self) -> Iterator[Remedy]:
+        return iter(self._remedies)
+
+    def __getitem__(self, place: int) -> Remedy:
+        return self._remedies[place]
+
+    def document(self) -> Document:
+        blocks = remedies_blocks(self._remedies, self._request)
+        return Document("", blocks or [Paragraph("No check found a problem to mend.")])
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._remedies.to_dict()
