@@ -80,8 +80,8 @@ STOPPED_SHORT = (
 
 
 def history_table(descent: Descent, model: LinearModel) -> Table:
-    last = len(descent.steps) - 1
-    shown = np.unique([0, *np.geomspace(1, last, _STEPS_SHOWN).round().astype(int)]).tolist()
+    wanted = np.geomspace(1, descent.steps[-1], _STEPS_SHOWN)[:-1].round()
+    shown = sorted({0, *np.searchsorted(descent.steps, wanted).tolist(), len(descent.steps) - 1})
     rows = [
         [
             f"{descent.steps[at]:,}",

@@ -1,6 +1,7 @@
 """Error against flexibility, and the fits that make the point."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -22,9 +23,21 @@ from slopewise.present.charts.canvas import (
 )
 from slopewise.present.neighbours import MOST_CLASSES_SHOWN
 
-TRAINING = {"color": BLUE, "marker": "s", "markersize": 4, "linestyle": "--", "linewidth": 1.3}
-TEST = {"color": VERMILION, "marker": "o", "markersize": 4.5}
-RING = {"marker": "o", "markersize": 13, "mfc": "none", "mec": INK, "linestyle": "none"}
+TRAINING: dict[str, Any] = {
+    "color": BLUE,
+    "marker": "s",
+    "markersize": 4,
+    "linestyle": "--",
+    "linewidth": 1.3,
+}
+TEST: dict[str, Any] = {"color": VERMILION, "marker": "o", "markersize": 4.5}
+RING: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 13,
+    "mfc": "none",
+    "mec": INK,
+    "linestyle": "none",
+}
 
 
 def k_axis(axes: Axes, ks: Sequence[int]) -> None:
@@ -50,10 +63,10 @@ def errors(model: NeighboursModel) -> tuple[Figure, str]:
     ks = trial.ks.tolist()
     with drawing() as figure:
         axes = figure.subplots()
-        marked = {"markevery": [at for at, k in enumerate(ks) if k <= 10]}
-        axes.plot(ks, trial.left_out, label="Leave-one-out", **TEST, **marked)  # type: ignore[arg-type]
-        axes.plot(ks, trial.training, label="Training", **TRAINING, **marked)  # type: ignore[arg-type]
-        axes.plot(model.k, trial.left_out[ks.index(model.k)], label=f"k = {model.k}", **RING)  # type: ignore[arg-type]
+        marked: dict[str, Any] = {"markevery": [at for at, k in enumerate(ks) if k <= 10]}
+        axes.plot(ks, trial.left_out, label="Leave-one-out", **TEST, **marked)
+        axes.plot(ks, trial.training, label="Training", **TRAINING, **marked)
+        axes.plot(model.k, trial.left_out[ks.index(model.k)], label=f"k = {model.k}", **RING)
         k_axis(axes, ks)
         axes.set(xlabel="k (more flexible to the right)", ylabel="Mean squared error")
         if model.classes:

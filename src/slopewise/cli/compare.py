@@ -1,0 +1,46 @@
+from typing import Any
+
+import click
+
+from slopewise.cli._shared import json_flag, reading_flags, scheduler_flag, show, show_json, tell
+
+
+@click.command("compare")
+@click.argument("formula")
+@click.argument("data", nargs=-1, required=True)
+@click.option("--with", "with_", multiple=True, metavar="FORMULA", help="A rival; may be repeated.")
+@click.option("--folds", metavar="N", help="By default 10; loo leaves out one row at a time.")
+@click.option("--holdout", type=float, metavar="SHARE", help="Test on this share, such as 0.2.")
+@click.option("--test", metavar="FILE", help="Test on the rows of this table.")
+@click.option("--group", metavar="COL", help="Keep each of this column's groups in one fold.")
+@click.option("--order", metavar="COL", help="Predict only forward in this column's time.")
+@click.option("--weights", metavar="COL", help="A column of weights, or arithmetic such as 1/x^2.")
+@click.option("--degree", default=5, metavar="N", help="Of the highest polynomial; 1 for none.")
+@click.option("--k", type=int, multiple=True, metavar="N", help="A k to try; may be repeated.")
+@click.option("--knn/--no-knn", default=True, help="Try nearest neighbours.")
+@click.option("--seed", default=0, metavar="N", help="Deals the rows into folds.")
+@click.option("--report", metavar="FILE.html", help="Write a page with the charts.")
+@scheduler_flag
+@json_flag
+@reading_flags
+def command(
+    formula: str,
+    data: tuple[str, ...],
+    folds: str | None,
+    k: tuple[int, ...],
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Is the formula good enough? Score it and its rivals on unseen rows.
+
+    \b
+      slopewise compare "sales ~ spend" example:advertising
+      slopewise compare "y ~ x" lab.csv --with "log(y) ~ x" --group batch
+    """
+    from slopewise.api.compare import compare
+
+    count = int(folds) if folds and folds.isdecimal() and len(folds) < 20 else folds
+    result = compare(formula, data, folds=count, k=k or None, **options)
+    show_json(result.to_dict()) if as_json else show(str(result))
+    if options["report"] is not None:
+        tell(f"Wrote {options['report']}.")
