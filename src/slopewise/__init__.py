@@ -9,8 +9,12 @@ if TYPE_CHECKING:
     from slopewise.api.anova import Anova as Anova
     from slopewise.api.anova import anova as anova
     from slopewise.api.bayes import bayes as bayes
+    from slopewise.api.bias_variance import BiasVariance as BiasVariance
+    from slopewise.api.bias_variance import bias_variance as bias_variance
     from slopewise.api.calibrate import Calibration as Calibration
     from slopewise.api.calibrate import calibrate as calibrate
+    from slopewise.api.compare import Comparison as Comparison
+    from slopewise.api.compare import compare as compare
     from slopewise.api.correlate import Correlation as Correlation
     from slopewise.api.correlate import correlate as correlate
     from slopewise.api.demo import demo as demo
@@ -32,7 +36,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "Advice": "diagnosis",
     "Anova": "anova",
+    "BiasVariance": "bias_variance",
     "Calibration": "calibrate",
+    "Comparison": "compare",
     "Correlation": "correlate",
     "DescentFit": "descent",
     "Findings": "diagnosis",
@@ -42,7 +48,9 @@ _HOMES = {
     "Working": "working",
     "anova": "anova",
     "bayes": "bayes",
+    "bias_variance": "bias_variance",
     "calibrate": "calibrate",
+    "compare": "compare",
     "correlate": "correlate",
     "demo": "demo",
     "explore": "explore",

@@ -59,7 +59,7 @@ def least_squares(frame: ModelFrame) -> LeastSquares:
         products, left_out, sums = fold(frame.source, task, frame.run, "Fitting").parts
         if not products.rows:
             raise no_rows_error(left_out)
-        _check_magnitudes(design, products)
+        check_magnitudes(design, products)
         rounding = rounding_of(design, powers, sums.total)
         solution = solve(products, design.formula.intercept, rounding)
         if solution.digits >= FEWEST_DIGITS:
@@ -126,7 +126,7 @@ def _names(design: Design) -> list[str]:
     return ["The weight", *slopes, design.formula.response.label]
 
 
-def _check_magnitudes(design: Design, products: CrossProducts) -> None:
+def check_magnitudes(design: Design, products: CrossProducts) -> None:
     """Refuse a column whose squares overflow or underflow. Its sum and shift still show it."""
     with np.errstate(all="ignore"):
         sums, root = products.matrix.high, math.sqrt(products.weight)

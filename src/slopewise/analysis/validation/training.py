@@ -23,7 +23,7 @@ from slopewise.formula.learning import Fold, learn
 from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding, atoms, rounding_of, sensitivities
 from slopewise.formula.variables import Variable
 from slopewise.models.frame import batch_rows
-from slopewise.models.least_squares import PRECISE_CELLS, _check_magnitudes
+from slopewise.models.least_squares import PRECISE_CELLS, check_magnitudes
 from slopewise.models.solution import Solution, solve
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import Kernel
@@ -189,7 +189,7 @@ def _fitted_family(
 ) -> dict[Linear, Fits]:
     by_block, sums = tally.parts
     blocks = [by_block.products[block] for block in range(scheme.blocks)]
-    _check_magnitudes(widest.design, _own_part(replace(widest, powers=()), merged(blocks)))
+    check_magnitudes(widest.design, _own_part(replace(widest, powers=()), merged(blocks)))
     rounding, splits = (
         _rounding(widest, sums.total),
         list(dict.fromkeys([*scheme.splits, scheme.whole])),
