@@ -175,6 +175,8 @@ def _limits(curves: Sequence[Curve], clouds: Sequence[Cloud]) -> Floats:
 
 
 def _legend(axes: Axes, survey: Survey, curve: Curve) -> None:
+    if axes.get_title("left"):  # which stands in the legend's place
+        return
     level = percent(survey.model.level, 6)
     centre = "median" if survey.predictor.is_transformed else "mean"
     keys: dict[str, Line2D | Patch] = {"Fit": Line2D([], [], color=BLUE)}

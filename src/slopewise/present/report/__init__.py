@@ -7,6 +7,12 @@ from typing import Any
 
 from slopewise.analysis.checks import Checks
 from slopewise.analysis.picture.survey import survey_of
+from slopewise.analysis.coverage import coverage
+from slopewise.analysis.remedies import Remedies
+from slopewise.analysis.survival import survival
+from slopewise.present.coverage import coverage_blocks
+from slopewise.present.report.remedies import remedies_section
+from slopewise.present.survival import survival_blocks
 from slopewise.models.linear import LinearModel
 from slopewise.present.charts.canvas import chart
 from slopewise.present.charts.coefficients import coefficients_figure, slopes
@@ -24,20 +30,30 @@ from slopewise.present.summary import summary_blocks
 def report_document(
     model: LinearModel,
     checks: Checks | None,
-    remedies: Any,
+    remedies: Remedies | None,
     request: Request,
     notes: Sequence[str] = (),
 ) -> Document:
     """`notes` are what the reader of the table assumed."""
     gallery = gallery_of(survey_of(model), checks)
+    survived = None if checks is None else survival(model, checks)
     blocks = [
-        *conclusion_section(gallery.survey, checks, remedies, request),
+        *conclusion_section(gallery.survey, checks, remedies, survived, request),
         *data_section(gallery),
         *_coefficients_section(model),
         *checks_section(gallery, checks),
-        *record_sections(model, request, notes),
     ]
+    if checks is not None:
+        blocks += [] if remedies is None else remedies_section(gallery, checks, remedies, request)
+        blocks += _headed("Does the conclusion survive?", survival_blocks(survived))
+        audit = coverage_blocks(coverage(model, checks))
+        blocks += _headed("Do the prediction intervals hold?", audit)
+    blocks += record_sections(model, request, notes)
     return abridged(Document(model.design.formula.text, blocks))
+
+
+def _headed(title: str, blocks: list[Block]) -> list[Block]:
+    return [Heading(title), *blocks] if blocks else []
 
 
 def _coefficients_section(model: LinearModel) -> list[Block]:

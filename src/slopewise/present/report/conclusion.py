@@ -6,6 +6,11 @@ from typing import Any
 from slopewise.analysis.checks import Checks
 from slopewise.analysis.picture.curves import curve_at, positions
 from slopewise.analysis.picture.survey import Survey
+from slopewise.analysis.remedies import Remedies
+from slopewise.analysis.survival import Survival
+from slopewise.present.document import Code
+from slopewise.present.findings import DEFECTS
+from slopewise.present.survival import survival_line
 from slopewise.figures import counted, digits_to_tell_apart, figure, listed, p_phrase, percent
 from slopewise.formula.back_transform import BackTransform
 from slopewise.models.linear import LinearModel
@@ -20,18 +25,37 @@ MOST_STATEMENTS = 3
 
 
 def conclusion_section(
-    survey: Survey, checks: Checks | None, remedies: Any, request: Request
+    survey: Survey,
+    checks: Checks | None,
+    remedies: Remedies | None,
+    survival: Survival | None,
+    request: Request,
 ) -> list[Block]:
     model, dropped = survey.model, survey.model.left_out.rows
     lost = f" {counted(dropped, 'more row')} {'was' if dropped == 1 else 'were'} left out."
     problems = [f"{TITLES[f.check]}. {f.message}" for f in (checks.problems if checks else ())]
+    problems += filter(None, [survival_line(survival)])
     return [
         Paragraph(method_sentence(model) + lost * bool(dropped)),
         Heading("Conclusion"),
         *_findings(survey),
         _headline(model, checks),
         *([Bullets(problems)] if problems else []),
+        *([] if remedies is None else _next_step(remedies, request)),
     ]
+
+
+def _next_step(remedies: Remedies, request: Request) -> list[Block]:
+    if not remedies.best:
+        return [*map(Paragraph, remedies.advice)]
+    best = remedies.best[0]
+    mends, allows, leaves = (
+        [DEFECTS[check] for check in checks] for checks in (best.mends, best.allows_for, best.leaves)
+    )
+    does = [f"mends {listed(mends)}"] * bool(mends) + [f"allows for {listed(allows)}"] * bool(allows)
+    text = f"Try this instead. It {', and '.join(does) or 'fits better'}"
+    text += f", but leaves {listed(leaves)}." if leaves else "."
+    return [Paragraph(text), Code(request.command(best.formula, **best.options))]
 
 
 def _headline(model: LinearModel, checks: Checks | None) -> Verdict:

@@ -1,0 +1,70 @@
+"""The remedies, with the checks and the plots before and after."""
+
+from dataclasses import replace
+
+from slopewise.analysis.checks import Checks, Finding
+from slopewise.analysis.picture.clouds import gather
+from slopewise.analysis.picture.survey import Survey, survey_of
+from slopewise.analysis.remedies import Remedies, Remedy
+from slopewise.present.charts import diagnostics, effects
+from slopewise.present.charts.box_cox import box_cox_chart
+from slopewise.present.charts.canvas import HALF
+from slopewise.present.charts.panels import Panel, panel_chart
+from slopewise.present.document import Beside, Block, Chart, Heading, Paragraph, Table
+from slopewise.present.findings import TITLES, box_cox_sentence, remedies_blocks
+from slopewise.present.render.layout import STATUS_WORDS
+from slopewise.present.report.gallery import Gallery
+from slopewise.present.request import Request
+
+
+def remedies_section(
+    gallery: Gallery, checks: Checks, remedies: Remedies, request: Request
+) -> list[Block]:
+    blocks = remedies_blocks(replace(remedies, box_cox=None), request)
+    if remedies.best:
+        blocks += [Heading("Before and after", 3), _statuses(checks, remedies)]
+    changing = [pair for pair in enumerate(remedies.best, 1) if pair[1].changes_model]
+    if changing and "linearity" in gallery.panels:
+        number, remedy = changing[0]
+        blocks += _plots(gallery, remedy, f"After remedy {number}" if remedies.best[1:] else "After")
+    if blocks and remedies.box_cox is not None:
+        said = [Heading("Powers of the response", 3), Paragraph(box_cox_sentence(remedies.box_cox))]
+        blocks.append(Beside([said, [box_cox_chart(remedies.box_cox)]]))
+    return blocks
+
+
+def _statuses(checks: Checks, remedies: Remedies) -> Table:
+    count = len(remedies.best)
+    header = [f"After {number}" for number in range(1, count + 1)] if count > 1 else ["After"]
+    columns = zip(checks.findings, *(remedy.findings for remedy in remedies.best), strict=True)
+    rows = [[TITLES[findings[0].check], *map(_status, findings)] for findings in columns]
+    return Table(["Check", "Before", *header], rows, "l" * (count + 2))
+
+
+def _status(finding: Finding) -> str:
+    if finding.status != "problem":
+        return STATUS_WORDS[finding.status]
+    return "Allowed for" if finding.allowed_for else f"◆ {STATUS_WORDS[finding.status]}"
+
+
+def _plots(gallery: Gallery, remedy: Remedy, after: str) -> list[Block]:
+    """The plot that best shows what is mended and, with one predictor, the fit itself."""
+    survey = survey_of(remedy.refit())
+    if survey.model.solution.is_exact:
+        return [Paragraph(f"{after}, the fit passes through every row.")]
+    pairs = [(gallery.panels["linearity"][0], diagnostics.residuals_panel(survey))]
+    if list(remedy.mends) == ["normality"]:
+        pairs = [(gallery.panels["normality"][0], diagnostics.qq_panel(survey))]
+    if len(gallery.survey.ranked) == len(survey.ranked) == 1:
+        pairs.insert(0, (gallery.panels["fit"][0], effects.fit_panels(survey)[0]))
+    picture = gather(survey, [view for _, new in pairs for view in new.views])
+    charts = [
+        [_labelled(panel_chart(replace(panel, title=when), drawn, HALF), when)]
+        for old, new in pairs
+        for panel, when, drawn in ((old, "Before", gallery.picture), (new, after, picture))
+    ]
+    return [Beside(charts)]
+
+
+def _labelled(chart: Chart, when: str) -> Chart:
+    return replace(chart, description=f"{when}. {chart.description}")
