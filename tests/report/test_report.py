@@ -34,7 +34,9 @@ def conclusion(page):
 
 def curved(rows=80):
     x = np.random.default_rng(5).uniform(1, 9, rows)
-    return pl.DataFrame({"x": x, "y": np.exp(x / 2 + np.random.default_rng(6).normal(0, 0.2, rows))})
+    return pl.DataFrame(
+        {"x": x, "y": np.exp(x / 2 + np.random.default_rng(6).normal(0, 0.2, rows))}
+    )
 
 
 def test_every_shape_of_model_gets_a_sound_report(any_fit, page_of):

@@ -3,19 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
-from typing import Any
 
 from slopewise.analysis.checks import Checks
-from slopewise.analysis.picture.survey import survey_of
 from slopewise.analysis.coverage import coverage
+from slopewise.analysis.picture.survey import survey_of
 from slopewise.analysis.remedies import Remedies
 from slopewise.analysis.survival import survival
-from slopewise.present.coverage import coverage_blocks
-from slopewise.present.report.remedies import remedies_section
-from slopewise.present.survival import survival_blocks
 from slopewise.models.linear import LinearModel
 from slopewise.present.charts.canvas import chart
 from slopewise.present.charts.coefficients import coefficients_figure, slopes
+from slopewise.present.coverage import coverage_blocks
 from slopewise.present.document import Block, Document, Heading, Paragraph, Table
 from slopewise.present.report.abridging import abridged
 from slopewise.present.report.checks import checks_section
@@ -23,8 +20,10 @@ from slopewise.present.report.conclusion import conclusion_section
 from slopewise.present.report.data import data_section
 from slopewise.present.report.gallery import gallery_of
 from slopewise.present.report.record import record_sections
+from slopewise.present.report.remedies import remedies_section
 from slopewise.present.request import Request
 from slopewise.present.summary import summary_blocks
+from slopewise.present.survival import survival_blocks
 
 
 def report_document(

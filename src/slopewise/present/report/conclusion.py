@@ -1,25 +1,23 @@
 """The report's opening: what the fit says, whether to believe it, and what to do next."""
 
 import math
-from typing import Any
 
 from slopewise.analysis.checks import Checks
+from slopewise.analysis.checks.finding import DEFECTS
 from slopewise.analysis.picture.curves import curve_at, positions
 from slopewise.analysis.picture.survey import Survey
 from slopewise.analysis.remedies import Remedies
 from slopewise.analysis.survival import Survival
-from slopewise.present.document import Code
-from slopewise.present.findings import DEFECTS
-from slopewise.present.survival import survival_line
 from slopewise.figures import counted, digits_to_tell_apart, figure, listed, p_phrase, percent
 from slopewise.formula.back_transform import BackTransform
 from slopewise.models.linear import LinearModel
 from slopewise.present.course import course, roughly, written
-from slopewise.present.document import Block, Bullets, Heading, Paragraph, Verdict
+from slopewise.present.document import Block, Bullets, Code, Heading, Paragraph, Verdict
 from slopewise.present.findings import TITLES
 from slopewise.present.meaning import meanings
 from slopewise.present.request import Request
 from slopewise.present.summary import cautions, method_sentence
+from slopewise.present.survival import survival_line
 
 MOST_STATEMENTS = 3
 
@@ -50,9 +48,12 @@ def _next_step(remedies: Remedies, request: Request) -> list[Block]:
         return [*map(Paragraph, remedies.advice)]
     best = remedies.best[0]
     mends, allows, leaves = (
-        [DEFECTS[check] for check in checks] for checks in (best.mends, best.allows_for, best.leaves)
+        [DEFECTS[check] for check in checks]
+        for checks in (best.mends, best.allows_for, best.leaves)
     )
-    does = [f"mends {listed(mends)}"] * bool(mends) + [f"allows for {listed(allows)}"] * bool(allows)
+    does = [f"mends {listed(mends)}"] * bool(mends) + [f"allows for {listed(allows)}"] * bool(
+        allows
+    )
     text = f"Try this instead. It {', and '.join(does) or 'fits better'}"
     text += f", but leaves {listed(leaves)}." if leaves else "."
     return [Paragraph(text), Code(request.command(best.formula, **best.options))]

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from slopewise.analysis.checks import Checks, Finding
 from slopewise.analysis.picture.clouds import gather
-from slopewise.analysis.picture.survey import Survey, survey_of
+from slopewise.analysis.picture.survey import survey_of
 from slopewise.analysis.remedies import Remedies, Remedy
 from slopewise.present.charts import diagnostics, effects
 from slopewise.present.charts.box_cox import box_cox_chart
 from slopewise.present.charts.canvas import HALF
-from slopewise.present.charts.panels import Panel, panel_chart
+from slopewise.present.charts.panels import panel_chart
 from slopewise.present.document import Beside, Block, Chart, Heading, Paragraph, Table
 from slopewise.present.findings import TITLES, box_cox_sentence, remedies_blocks
 from slopewise.present.render.layout import STATUS_WORDS
@@ -26,10 +26,12 @@ def remedies_section(
     changing = [pair for pair in enumerate(remedies.best, 1) if pair[1].changes_model]
     if changing and "linearity" in gallery.panels:
         number, remedy = changing[0]
-        blocks += _plots(gallery, remedy, f"After remedy {number}" if remedies.best[1:] else "After")
+        blocks += _plots(
+            gallery, remedy, f"After remedy {number}" if remedies.best[1:] else "After"
+        )
     if blocks and remedies.box_cox is not None:
-        said = [Heading("Powers of the response", 3), Paragraph(box_cox_sentence(remedies.box_cox))]
-        blocks.append(Beside([said, [box_cox_chart(remedies.box_cox)]]))
+        said, chart = Paragraph(box_cox_sentence(remedies.box_cox)), box_cox_chart(remedies.box_cox)
+        blocks += [Heading("Powers of the response", 3), Beside([[said], [chart]])]
     return blocks
 
 
