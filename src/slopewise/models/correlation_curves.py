@@ -7,20 +7,27 @@ from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
 
 CURVE_ROWS = 10_000
-LEAST_GAIN = 0.02  # in R² over the line
+LEAST_GAIN, LARGE_GAIN = 0.02, 0.2  # in R² over the line
 LEAST_SHARE = 0.2  # of the scatter about the line
+_REVERSE_ALPHA, _LEAST_REVERSE_SHARE = 0.02, 0.04
 _FEWEST_TO_BLANK, _FEWEST_FOR_A_CUBIC = 5, 20
 _ROUNDING = 1e-9
 
 
-def curved_pairs(values: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """The R² of a line and of a curve for column j along column i; NaN unless the curve matters.
+def curved_pairs(values: Floats, alpha: float) -> Floats:
+    """The share of column j's scatter about its line on column i that a curve takes; else 0."""
+    gain, share, p = _bends(np.array([_without_strays(column) for column in values]))
+    bent = (p < alpha) & (gain >= LEAST_GAIN) & (share >= LEAST_SHARE)
+    # When y is straight in an x that is skewed or has a few levels, x is still bent in y. A true
+    # curve bends both ways round, unless it doubles back, and then it gains far more.
+    both_ways = (p.T < _REVERSE_ALPHA) & (share.T >= _LEAST_REVERSE_SHARE)
+    return np.where(bent & (both_ways | (gain >= LARGE_GAIN)), share, 0.0)
 
-    The curve adds powers of column i's rank to the line, which suits a skewed column too.
-    """
-    values = np.array([_without_strays(column) for column in values])
+
+def _bends(values: Floats) -> Floats:
+    """(3, i, j). The curve adds powers of column i's rank, which suits a skewed column too."""
     width, rows = values.shape
-    line, curve = np.full((2, width, width), np.nan)
+    bends = np.full((3, width, width), np.nan)
     present = ~np.isnan(values)
     usable = np.flatnonzero(present.sum(axis=1) > 4)
     scaled = np.zeros((width, rows))
@@ -40,8 +47,8 @@ def curved_pairs(values: Floats, alpha: float) -> tuple[Floats, Floats]:
         sums[:5, :5] = (pairs @ masks)[:, pattern].reshape(5, 5, width)
         sums[:5, 5] = sums[5, :5] = basis @ scaled.T
         sums[5, 5] = squares @ basis[0]
-        line[i], curve[i] = _judged(sums, alpha)
-    return line, curve
+        bends[:, i] = _tested(sums)
+    return bends
 
 
 def _without_strays(column: Floats) -> Floats:
@@ -55,8 +62,8 @@ def _without_strays(column: Floats) -> Floats:
     return np.where((column < low) | (column > high), np.nan, column)
 
 
-def _judged(sums: Floats, alpha: float) -> tuple[Floats, Floats]:
-    """Eliminate the basis from each partner's cross-products, then test what the ranks took."""
+def _tested(sums: Floats) -> Floats:
+    """For each partner, what the ranks add to R², their share of the line's scatter, and its p."""
     rows, sizes = sums[0, 0].copy(), sums.diagonal().T.copy()
     left, added = [], np.zeros(len(rows))
     for k in range(5):
@@ -65,10 +72,8 @@ def _judged(sums: Floats, alpha: float) -> tuple[Floats, Floats]:
         left.append(np.maximum(sums[5, 5], 0.0))
         added += kept * (k > 1)
     total, about_line, about_curve = left[0], left[1], left[-1]
-    gain, df = about_line - about_curve, rows - 2 - added
-    matters = (total > _ROUNDING * sizes[5]) & (df > 0) & (added > 0)
-    matters &= (gain >= LEAST_GAIN * total) & (gain >= LEAST_SHARE * about_line)
+    taken, df = about_line - about_curve, rows - 2 - added
+    testable = (about_line > _ROUNDING * sizes[5]) & (df > 0) & (added > 0)
     with np.errstate(all="ignore"):
-        matters &= f_p_value(gain / added / (about_curve / df), added, df) < alpha
-    total = np.where(matters, total, np.nan)
-    return 1 - about_line / total, 1 - about_curve / total
+        p = f_p_value(taken / added / (about_curve / df), added, df)
+        return np.where(testable, [taken / total, taken / about_line, p], np.nan)

@@ -16,10 +16,9 @@ def pairs_of(table: NumericTable, found: Correlations, level: float) -> pl.DataF
     pairs = x, y = np.triu_indices(len(names), 1)
     alpha = FALSE_ALARMS / len(x)
     lone = lone_rows(table, found, alpha)
-    line, curve = curved_pairs(found.subsample(CURVE_ROWS).values, alpha / 2)
-    gains = np.nan_to_num(curve - line)
-    along = np.where(gains[pairs] >= gains[y, x], x, y)
-    bend = along, x + y - along
+    curves = curved_pairs(found.subsample(CURVE_ROWS).values, alpha / 2)
+    along = np.where(curves[pairs] > 0, x, y)
+    share = curves[along, x + y - along]
     rows, (rho, ranked), (low, high) = found.moments.rows, found.ranked, found.interval(level)
     hangs = lone.change[pairs] > 0
     figures = {
@@ -37,8 +36,7 @@ def pairs_of(table: NumericTable, found: Correlations, level: float) -> pl.DataF
         "lone_row": np.where(hangs, lone.row[pairs], np.nan),
         "r_without_row": np.where(hangs, lone.without[pairs], np.nan),
         "curve_along": names.gather(along),
-        "curve_r_squared": curve[bend],
-        "straight_r_squared": line[bend],
+        "curve_share": np.where(share > 0, share, np.nan),
         "note": pl.Series(
             [_why_undefined(found, *at) for at in zip(x.tolist(), y.tolist(), strict=True)],
             dtype=pl.String,
@@ -46,7 +44,7 @@ def pairs_of(table: NumericTable, found: Correlations, level: float) -> pl.DataF
     }
     return pl.DataFrame(figures, nan_to_null=True).with_columns(
         pl.col("lone_row").cast(pl.Int64),
-        pl.when(pl.col("curve_r_squared").is_not_null()).then("curve_along"),
+        pl.when(pl.col("curve_share").is_not_null()).then("curve_along"),
     )
 
 

@@ -88,8 +88,7 @@ def _warning(pair: Pair) -> str | None:
         other = pair["y"] if along == pair["x"] else pair["x"]
         said.append(
             f"The relation is curved, and r measures only its straight part: a curve in {along} "
-            f"accounts for {pair['curve_r_squared']:.0%} of the variance of {other}, a line for "
-            f"{pair['straight_r_squared']:.0%}, far-out values aside."
+            f"accounts for {pair['curve_share']:.0%} of the scatter of {other} about the line."
         )
         if abs(pair["spearman"] or 0) > abs(r):
             said.append(f"Spearman's {r_figure(pair['spearman'])} allows for a curve.")
@@ -116,15 +115,17 @@ def correlation_document(
     opening = [Paragraph(" ".join(_scope(found, pairs, skipped)))]
     if pairs.height == 1:
         pair = pairs.row(0, named=True)
-        blocks = [*opening, _figures_table(pair, level), *_sayings(pairs), *charts]
-        return Document(f"Correlation of {pair['x']} and {pair['y']}", blocks + _lines(found))
+        # A lone pair's first chart is its scatter, which belongs with its lines.
+        blocks = [*opening, _figures_table(pair, level), *_sayings(pairs), *charts[:1]]
+        blocks += [*_lines(found), *charts[1:]]
+        return Document(f"Correlation of {pair['x']} and {pair['y']}", blocks)
     strongest = pairs.sort(pl.col("r").abs(), descending=True, nulls_last=True, maintain_order=True)
     table = _pairs_table(
         found, strongest, level, MOST_PAIRS_IN_A_REPORT if charts else MOST_PAIRS_SHOWN
     )
     blocks = [*table, *_sayings(strongest)]
     if charts:
-        blocks = [*_sayings(strongest), *charts, Heading("The pairs"), *table]
+        blocks = [*charts, Heading("The pairs"), *blocks]
     return Document(f"Correlations of {len(found.names)} columns", [*opening, *blocks])
 
 
