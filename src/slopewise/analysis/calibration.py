@@ -96,7 +96,7 @@ class Calibrator:
         mine, theirs = readings.notes.texts, found["note"]
         notes = (mine + "; " + theirs).fill_null(mine).fill_null(theirs)
         reading = pl.Series("reading", samples.over_rows(samples.mean), nan_to_null=True)
-        table = found.drop("note").with_columns(reading)
+        table = found.drop("note", *["curve"] * (not readings.codes)).with_columns(reading)
         if readings.samples is not None:
             table = table.with_columns(readings.samples.cast(pl.String).alias("sample"))
         if readings.known is not None:
@@ -121,7 +121,7 @@ class Calibrator:
         notes, everyone = Notes(len(members)), np.ones(len(members), dtype=bool)
         estimate, low, high, *flags = np.full((3 + len(_FLAGS), len(members)), np.nan)
         if curve.flaw:
-            notes.add(everyone, curve.flaw)
+            notes.add(everyone, curve.flaw.reason)
         else:
             estimate = curve.solve(readings)
             found = np.isfinite(estimate)
@@ -146,6 +146,7 @@ class Calibrator:
         return table.with_columns(
             pl.col(_FLAGS).cast(pl.Boolean),
             pl.Series("replicates", samples.count[members] * replicates, pl.Int64),
+            pl.lit(curve.label).alias("curve"),
             notes.texts,
         )
 
@@ -178,6 +179,7 @@ _NO_FIGURES = pl.DataFrame(
         **dict.fromkeys(("estimate", "low", "high"), pl.Float64),
         **dict.fromkeys(_FLAGS, pl.Boolean),
         "replicates": pl.Int64,
+        "curve": pl.String,
         "note": pl.String,
     }
 ).clear(1)

@@ -22,7 +22,18 @@ _STEPS = 256  # across the standards
 _OUTWARDS = np.concatenate([2.0 ** np.arange(-8, 8, 0.25), 2.0 ** np.arange(8, 100, 2)])
 _INWARDS = np.concatenate([2.0 ** -np.arange(0, 24, 0.5), 2.0 ** -np.arange(24, 320, 8)])
 _ZOOMS, _ZOOM_STEPS = 8, 256
-_ROWS_AT_ONCE = 1024
+_ROWS_AT_ONCE = 128  # so that their distances from the whole grid stay in the cache
+
+_ONE_SIDE = "Fit only the standards on one side of it, or choose a curve that keeps its direction."
+_WIDER = "Measure standards over a wider range, or more of them."
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """Why no reading can be turned into x, and what to do about it."""
+
+    reason: str
+    mend: str
 
 
 @dataclass(frozen=True)
@@ -55,6 +66,15 @@ class Curve:
     @property
     def name(self) -> str:
         return self.design.numeric_columns[0]
+
+    @property
+    def levels(self) -> dict[str, str]:
+        design = self.design
+        return {f.columns[0]: design.levels[f.label][self.codes[f.label]] for f in design.factors}
+
+    @property
+    def label(self) -> str:
+        return ", ".join(f"{name} = {level}" for name, level in self.levels.items())
 
     def _columns(self, x: Floats) -> Columns:
         codes = {label: np.full(len(x), code) for label, code in self.codes.items()}
@@ -112,32 +132,32 @@ class Curve:
         return figure(x, digits_to_tell_apart(low, high) + 1)
 
     @cached_property
-    def flaw(self) -> str | None:
-        """Why no reading can be turned into x, if that is so."""
+    def flaw(self) -> Flaw | None:
         x, name = self._within, self.name
         columns = self._columns(x)
         if not columns.finite().all():
-            return (
-                f"the curve has a break among the standards, so it does not single out one {name}"
-            )
+            return Flaw(f"the curve has a break among the standards' values of {name}", _ONE_SIDE)
         if not self.solution.determines(columns, self.distances(x)).all():
-            return f"the standards do not determine the curve: they hold too few values of {name}"
+            reason = f"the standards do not determine the curve: too few differ in {name}"
+            return Flaw(reason, "Measure standards at more values, or fit a simpler curve.")
         fitted = self.fitted(x)
         if np.ptp(fitted) <= self._rounding:
-            return f"the curve is flat, so a reading says nothing about {name}"
+            return Flaw(f"the curve is flat, so a reading says nothing about {name}", _WIDER)
         if turns := self._turns(fitted):
-            return (
+            reason = (
                 f"the curve is not monotone: it turns among the standards, near {name} = "
-                f"{listed([*map(self.written, turns)])}, so one reading fits more than one {name}"
+                f"{listed([*map(self.written, turns)])}, so a reading can fit more than one {name}"
             )
+            return Flaw(reason, _ONE_SIDE)
         first, last = self.solution.whiten(self._columns(x[[0, -1]]))
         rise, spread = abs(fitted[-1] - fitted[0]), float(np.linalg.norm(last - first))
         if rise <= self._multiple * spread:
             p = t_p_value(rise / (self.solution.sigma * spread), self.solution.df_residual)
-            return (
+            reason = (
                 f"the curve is too flat: its change across the standards could be chance "
                 f"({p_phrase(p)}), so a reading sets no bounds on {name}"
             )
+            return Flaw(reason, _WIDER)
         return None
 
     def _turns(self, fitted: Floats) -> list[float]:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -17,11 +18,12 @@ from slopewise.api.linear import Fit
 from slopewise.api.predict import load
 from slopewise.api.shown import Shown
 from slopewise.errors import InputError, quoted
-from slopewise.files import PathLike
+from slopewise.files import PathLike, check_output, write_text
 from slopewise.models.residuals import Residuals
 from slopewise.numeric.distributions import check_level
 from slopewise.present.calibration import calibration_document, curve_facts, limits_definition
 from slopewise.present.document import Document
+from slopewise.present.render import render
 from slopewise.sources.base import ReadOptions, Source, Table
 from slopewise.sources.opening import Data, open_table
 from slopewise.sources.writing import check_writable, write_table
@@ -35,8 +37,15 @@ class Calibration(Shown):
     """`rows` has one row for each reading, and `recovery` one for each value of the standards."""
 
     rows: pl.DataFrame
-    recovery: pl.DataFrame | None
+    _standards: pl.DataFrame | None
     _calibrator: Calibrator
+    _inputs: Sequence[Path]
+
+    @cached_property
+    def recovery(self) -> pl.DataFrame | None:
+        """None if the standards' rows are not at hand."""
+        levels = None if self._standards is None else recoveries(self._standards)
+        return levels if levels is not None and levels.height else None
 
     @property
     def curves(self) -> list[dict[str, Any]]:
@@ -59,6 +68,14 @@ class Calibration(Shown):
 
     def document(self) -> Document:
         return calibration_document(self._calibrator, self.rows, self.recovery)
+
+    def report(self, path: PathLike) -> None:
+        """Write one offline page, with a chart of the curve and the readings."""
+        from slopewise.present.charts.calibration import calibration_charts
+
+        charts = calibration_charts(self._calibrator, self.rows, self._standards)
+        document = calibration_document(self._calibrator, self.rows, self.recovery, charts)
+        write_text(path, render(document, "html"), self._inputs)
 
     def overview(self) -> dict[str, Any]:
         """All of `to_dict` but the rows."""
@@ -89,6 +106,7 @@ def calibrate(
     standards: Data = None,
     level: float | None = None,
     out: PathLike | None = None,
+    report: PathLike | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Calibration:
     """Estimate x for each reading in `data`, from a fit or a saved model.
@@ -117,6 +135,8 @@ def calibrate(
     inputs += [] if isinstance(model, Fitted) else [Path(model).expanduser()]
     if out is not None:
         check_writable(out, inputs)
+    if report is not None:
+        check_output(report, inputs)
     calibrator = Calibrator(fit.predictor, level)
     sample = None if sample is None else table.resolve(sample)
     source, frame, samples = _read(calibrator, table, sample, needs_known=False)
@@ -125,10 +145,13 @@ def calibrate(
         frame = _read(calibrator, known, None, needs_known=True)[1]
     elif calibrator.name not in frame or frame[calibrator.name].is_null().all():
         frame = _fitted_rows(fit)
-    recovery = recoveries(_rows(calibrator, frame)) if calibrator.name in frame else None
+    recovered = _rows(calibrator, frame) if calibrator.name in frame else None
+    result = Calibration(rows, recovered, calibrator, inputs)
     if out is not None:
         write_table(out, _beside_input(table, source, rows), inputs)
-    return Calibration(rows, recovery if recovery is None or recovery.height else None, calibrator)
+    if report is not None:
+        result.report(report)
+    return result
 
 
 def _read(
@@ -171,8 +194,8 @@ def _fitted_rows(fit: Fit) -> pl.DataFrame:
 
 
 def _beside_input(table: Table, source: Source, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    # The table's own columns already hold these two.
-    results = rows.drop("sample", "known", strict=False)
+    # The table's own columns already hold these.
+    results = rows.drop("sample", "known", "curve", strict=False)
 
     def part(batch: Batch) -> pl.DataFrame:
         return results[batch.numbers - 1]

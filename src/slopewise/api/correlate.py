@@ -21,7 +21,7 @@ from slopewise.numeric.distributions import check_level
 from slopewise.present.correlation import correlation_document, line_facts, with_sentences
 from slopewise.present.document import Document
 from slopewise.present.render import render
-from slopewise.sources.base import ReadOptions, Role, Run, Table
+from slopewise.sources.base import ReadOptions, Role, Run, Source, Table
 from slopewise.sources.opening import Data, open_table
 
 
@@ -114,8 +114,7 @@ def correlate(
     )
     numbers = NumericTable(names, table.select(dict.fromkeys(names, Role.NUMBER), run), run)
     announce(numbers.source.notes)
-    if not numbers.source.rows:
-        raise InputError("The table has no rows.")
+    _check_rows(numbers.source)
     found = correlations(numbers)
     pairs = with_sentences(pairs_of(numbers, found, level), level)
     result = Correlation(pairs, level, skipped, found, table.paths)
@@ -124,9 +123,15 @@ def correlate(
     return result
 
 
+def _check_rows(source: Source) -> None:
+    if not source.rows:
+        raise InputError("The table has column names but no rows. Check the file.")
+
+
 def _numeric_names(table: Table, run: Run) -> list[str]:
     names = list(table.numeric_names(run))
     if len(names) < 2:
+        _check_rows(table.select({table.names[0]: Role.AS_IS}, run))
         has = f"only {quoted(names[0])} holds" if names else "none holds"
         raise InputError(
             f"A correlation needs two numeric columns, but {has} numbers among "

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 )
 @click.option("--standards", metavar="FILE", help="Known values and readings, for their recovery.")
 @click.option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet or .xlsx, with the input.")
+@click.option("--report", metavar="FILE.html", help="Write a page with a chart of the curve.")
 @click.option("--level", type=float, help="Level of the intervals; by default the fit's.")
 @json_flag
 @reading_flags
@@ -35,8 +36,8 @@ def command(model: str, data: tuple[str, ...], as_json: bool, **options: Any) ->
         _show_json(result)
     else:
         show(str(result))
-    if options["out"] is not None:
-        tell(f"Wrote {options['out']}.")
+    for path in filter(None, [options["out"], options["report"]]):
+        tell(f"Wrote {path}.")
 
 
 def _show_json(result: "Calibration") -> None:

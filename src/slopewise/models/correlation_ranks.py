@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,8 +34,8 @@ class Standings:
         places = self.places.compress(keep, axis=1).astype(np.intp)
         columns, rows = places.shape
         counts = np.bincount(places.ravel(), minlength=self.size)
-        ranks: Floats = (np.cumsum(counts) - counts / 2).take(places)
-        ranks -= (np.arange(columns)[:, None] + 0.5) * rows
+        ranks: Floats = (counts.cumsum() - counts * 0.5).take(places)
+        ranks -= np.arange(0.5, columns)[:, None] * rows
         return ranks
 
 
@@ -48,14 +48,19 @@ def spearman(values: Floats) -> tuple[Floats, Floats]:
     alike: dict[bytes, list[int]] = {}
     for column in np.flatnonzero(present.any(axis=1)).tolist():
         alike.setdefault(np.packbits(present[column]).tobytes(), []).append(column)
-    groups = [(at, Standings.of(values[at])) for at in alike.values()]
+    order = [column for group in alike.values() for column in group]
+    starts = pairwise(accumulate(map(len, alike.values()), initial=0))
+    groups = [(slice(*ends), Standings.of(values[order[slice(*ends)]])) for ends in starts]
+    products, squares, counts = np.zeros((3, len(order), len(order)))
     for (these, first), (those, second) in combinations_with_replacement(groups, 2):
-        keep = present[these[0]] & present[those[0]]
+        keep = present[order[these.start]] & present[order[those.start]]
         left = first.centred_ranks(keep)
         right = left if first is second else second.centred_ranks(keep)
-        lengths = np.sqrt(np.outer(*(np.einsum("kn,kn->k", r, r) for r in (left, right))))
-        block, mirror = np.ix_(these, those), np.ix_(those, these)
-        rho[block] = left @ right.T / np.where(lengths > 0, lengths, np.nan)
-        rho[mirror] = rho[block].T
-        rows[block] = rows[mirror] = left.shape[1]
+        products[these, those] = left @ right.T
+        products[those, these] = products[these, those].T
+        squares[these, those] = np.vecdot(left, left)[:, None]
+        squares[those, these] = np.vecdot(right, right)[:, None]
+        counts[these, those] = counts[those, these] = left.shape[1]
+    lengths, places = np.sqrt(squares * squares.T), np.ix_(order, order)
+    rho[places], rows[places] = products / np.where(lengths > 0, lengths, np.nan), counts
     return unit_bounded(rho), rows

@@ -14,6 +14,7 @@ from slopewise.summaries.base import Several
 from slopewise.summaries.pair_moments import PairMoments
 
 LEAST_CHANGE = 0.1  # in r
+LEAST_RISE = 0.3  # asked of a row that strengthens r, as the top of any skewed column does a little
 LEAST_Z_CHANGE = 0.2  # in Fisher's z, which asks more of a change near zero
 # To move r by 0.1, a row must hold more than this share of one column's sum of squares.
 _LEAST_SHARE = 0.045
@@ -100,7 +101,8 @@ def _without_each(
 def _matters(r: Floats, without: Floats) -> Flags:
     with np.errstate(all="ignore"):
         z_change = np.abs(np.arctanh(r) - np.arctanh(without))
-    matters: Flags = (np.abs(r - without) >= LEAST_CHANGE) & (z_change >= LEAST_Z_CHANGE)
+    least = np.where(np.abs(r) > np.abs(without), LEAST_RISE, LEAST_CHANGE)
+    matters: Flags = (np.abs(r - without) >= least) & (z_change >= LEAST_Z_CHANGE)
     return matters
 
 

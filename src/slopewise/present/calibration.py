@@ -1,6 +1,7 @@
 """A calibration as a person reads it: the estimates, the limits and the recovery of standards."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -18,11 +19,15 @@ TOLERANCE, TOLERANCE_AT_LOWEST = 15, 20
 
 
 def calibration_document(
-    calibrator: Calibrator, rows: pl.DataFrame, recovery: pl.DataFrame | None
+    calibrator: Calibrator,
+    rows: pl.DataFrame,
+    recovery: pl.DataFrame | None,
+    charts: Sequence[Block] = (),
 ) -> Document:
     curves = calibrator.curves
     flawed = [curve for curve, _ in curves if curve.flaw]
     blocks: list[Block] = [Paragraph(_method(calibrator)), *map(_flaw, flawed[:MOST_LISTED])]
+    blocks += charts
     if not curves or len(flawed) < len(curves):
         blocks += _estimates(calibrator, rows)
     if len(flawed) < len(curves):
@@ -46,24 +51,10 @@ def _method(calibrator: Calibrator) -> str:
     return text
 
 
-def _levels(curve: Curve) -> dict[str, str]:
-    design = curve.design
-    return {f.columns[0]: design.levels[f.label][curve.codes[f.label]] for f in design.factors}
-
-
-def _where(curve: Curve) -> str:
-    return ", ".join(f"{name} = {level}" for name, level in _levels(curve).items())
-
-
 def _flaw(curve: Curve) -> Verdict:
-    flaw = curve.flaw or ""
-    mend = "Measure standards over a wider range, or more of them."
-    if "standards, " in flaw:
-        mend = (
-            "Fit only the standards on one side of it, or choose a curve that keeps its direction."
-        )
-    where = f" where {_where(curve)}" if curve.codes else ""
-    return Verdict("problem", f"No estimates{where}", f"{flaw}. {mend}")
+    assert curve.flaw is not None
+    where = f" where {curve.label}" if curve.codes else ""
+    return Verdict("problem", f"No estimates{where}", f"{curve.flaw.reason}. {curve.flaw.mend}")
 
 
 def _estimates(calibrator: Calibrator, rows: pl.DataFrame) -> list[Block]:
@@ -78,7 +69,10 @@ def _estimates(calibrator: Calibrator, rows: pl.DataFrame) -> list[Block]:
     shown = shown if total <= MOST_ROWS_SHOWN else shown.head(ROWS_OF_A_PREVIEW)
     averaged = bool((shown["replicates"] > 1).any())
     checked = "known" in shown and not shown["known"].is_null().all()
-    response = calibrator.design.formula.response.label
+    response, back = calibrator.design.formula.response.label, calibrator.predictor.back
+    if back is not None:
+        response, own = back.column, back(shown["reading"].to_numpy())
+        shown = shown.with_columns(reading=pl.Series(own))
     header = ["row", *["sample"] * named, *["readings"] * averaged, response]
     header += ["estimate", "low", "high", *["known", "recovery"] * checked]
     table, notes = [], dict[str, list[int]]()
@@ -147,8 +141,8 @@ def curve_facts(curve: Curve, limits: Limits) -> dict[str, Any]:
         "limits_sigma": limits.spread,
     }
     return {
-        "levels": _levels(curve),
-        "flaw": curve.flaw,
+        "levels": curve.levels,
+        "flaw": curve.flaw and curve.flaw.reason,
         **{name: None if math.isnan(value) else value for name, value in figures.items()},
         "limits_note": limits.reason,
     }
@@ -164,7 +158,7 @@ def _limits(calibrator: Calibrator) -> list[Block]:
             Paragraph(f"The limits of detection and quantification are {UNDEFINED}: {because}.")
         ]
     cells = [
-        [_where(curve), figure(limits.detection, 3), figure(limits.quantification, 3)]
+        [curve.label, figure(limits.detection, 3), figure(limits.quantification, 3)]
         for curve, limits in sound
     ]
     _, detection, quantification = cells[0]

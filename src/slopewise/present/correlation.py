@@ -134,8 +134,8 @@ def _scope(found: Correlations, pairs: pl.DataFrame, skipped: Sequence[str]) -> 
     if (used < found.rows).any():
         if pairs.height == 1:
             said = [
-                f"Of {counted(found.rows, 'row')}, {found.rows - used[0]:,} lack a value and are "
-                f"left out, so n = {used[0]:,}."
+                f"n = {used[0]:,} of {counted(found.rows, 'row')}, leaving out "
+                f"{found.rows - used[0]:,} with a missing value."
             ]
         else:
             said.append(

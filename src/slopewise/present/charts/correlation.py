@@ -111,7 +111,12 @@ def _scatter_matrix(found: Correlations, cells: Cells, pairs: pl.DataFrame, whic
     with drawing((side, side if size > 2 else 4.2)) as figure:
         # Solving the layout of 64 panels takes seconds, and a grid needs none.
         figure.set_layout_engine("none")
-        margins = {"left": 0.12, "right": 0.985, "bottom": 0.075 if size > 2 else 0.12, "top": 0.985}
+        margins = {
+            "left": 0.12,
+            "right": 0.985,
+            "bottom": 0.075 if size > 2 else 0.12,
+            "top": 0.985,
+        }
         grid = figure.add_gridspec(size, size, wspace=0.1, hspace=0.1, **margins)
         for down, j in enumerate(at):
             for along, i in enumerate(at):
