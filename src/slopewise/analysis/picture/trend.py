@@ -24,16 +24,29 @@ def trend(cloud: Cloud) -> tuple[Floats, Floats] | None:
         (across, up), counts = cloud.grid.spans, cloud.grid.counts.sum(axis=1)
         x, sums = across.centres[counts > 0], (cloud.grid.counts @ up.centres)[counts > 0]
         counts = counts[counts > 0]
+    near = _without_stragglers(x, counts)
+    x, sums, counts = x[near], sums[near], counts[near]
     # Fitted values that differ only by rounding are one value.
     if np.sum(np.diff(x) > 1e-9 * np.ptp(x) + 1e-14 * np.abs(x).max()) + 1 < _FEWEST_VALUES:
         return None
     sparse = min(10, cloud.rows // 50)
-    ends = x[np.searchsorted(counts.cumsum(), [sparse + 1, cloud.rows - sparse])]
+    ends = x[np.searchsorted(counts.cumsum(), [sparse + 1, counts.sum() - sparse])]
     at = np.linspace(ends[0], ends[1], _STEPS)
     share = 0.75 if cloud.rows < 100 else 0.35 if cloud.rows < 10_000 else 0.15
     width = (ends[1] - ends[0]) or np.ptp(x)
     heights = [_local_line((x - x0) / width, sums / counts, counts, share) for x0 in at]
     return scale.restored(at), np.array(heights)
+
+
+def _without_stragglers(x: Floats, counts: Integers) -> slice:
+    """A few rows beyond a wide gap are no evidence for a line across it."""
+    few = max(2, counts.sum() // 20)
+    first, last = np.searchsorted(counts.cumsum(), [few + 1, counts.sum() - few])
+    while last + 1 < len(x) and x[last + 1] - x[last] <= x[last] - x[first]:
+        last += 1
+    while first > 0 and x[first] - x[first - 1] <= x[last] - x[first]:
+        first -= 1
+    return slice(first, last + 1)
 
 
 def _local_line(x: Floats, y: Floats, counts: Integers, share: float) -> float:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +11,7 @@ from slopewise.analysis.picture import measures
 from slopewise.analysis.picture.clouds import Cloud, Picture, Spots, View
 from slopewise.analysis.picture.survey import Scale, Survey
 from slopewise.analysis.picture.trend import trend
-from slopewise.figures import counted, figure
+from slopewise.figures import counted, figure, listed
 from slopewise.present.charts.canvas import BLUE, GREY, RUST, SKY, SLATE, VERMILION, points
 from slopewise.present.charts.panels import Panel, bars, draw_line, draw_rows, mark_rows, remarks
 
@@ -139,41 +138,42 @@ def _draw_leverage(survey: Survey, view: View, axes: Axes, picture: Picture) -> 
     cloud, extremes = picture.clouds[view], picture.extremes
     draw_rows(axes, cloud)
     _zero_line(axes)
-    marked, alone = cloud.marked, extremes.leverage == 1
+    marked, spots, alone = cloud.marked, cloud.spots, extremes.leverage == 1
     if alone.any():
         ones = np.ones(alone.sum())
         points(axes, ones, 0 * ones, marker="x", markeredgewidth=1.3, alpha=1, markersize=4.5)
         numbers = np.append(marked.numbers, extremes.observations.numbers[alone])
         marked = Spots(numbers, np.append(marked.x, ones), np.append(marked.y, 0 * ones))
-    right, (low, high) = axes.dataLim.x1 * 1.08, axes.get_ylim()
-    low, high = min(low, -2.5), max(high, 2.5)
-    axes.set(xlim=(0, right if right > 0 else 1), ylim=(low, high))
-    leverage = np.linspace(0, min(right, 1), 80)[1:]
-    contours = []
-    for cook, dashes in ((0.5, (0, (2, 2))), (1.0, (0, (5, 2)))) if right > 0 else ():
-        size = np.sqrt(cook * survey.model.solution.rank * (1 - leverage) / leverage)
-        if size[-1] < max(-low, high):
-            for sign in (-1, 1):
-                axes.plot(leverage, sign * size, color=VERMILION, linewidth=0.9, linestyle=dashes)
-            contours.append(figure(cook))
-            # Named towards the chart's edge, where the two lie furthest apart.
-            side, reach = (1, high) if high >= -low else (-1, -low)
-            at = np.abs(size - reach * (0.9 if cook == 1 else 0.75)).argmin()
-            name: dict[str, Any] = {
-                "ha": "right" if leverage[at] > 0.6 * right else "left",
-                "va": "center",
-            }
-            box = {"color": "white", "pad": 0.5}
-            text = f"Cook {cook:g}"
-            axes.text(leverage[at], side * size[at], text, size=7.5, color=RUST, bbox=box, **name)
+    elif len(spots.x) and not len(marked.x):  # no row is extreme, but one pulls hardest
+        top = [np.argmax(spots.y**2 * spots.x / (1 - spots.x))]
+        marked = Spots(spots.numbers[top], spots.x[top], spots.y[top])
+    low, high = axes.get_ylim()
+    axes.set(xlim=(0, 1.08 * axes.dataLim.x1 or 1), ylim=(min(low, -2.5), max(high, 2.5)))
+    rank = survey.model.solution.rank
+    contours = [figure(cook) for cook in (0.5, 1.0) if _draw_contour(axes, cook, rank)]
     mark_rows(axes, marked)
-    said = (
-        f"Dashes mark a Cook's distance of {' and '.join(contours)}; rows beyond sway the fit."
-        if contours
-        else "No row that is drawn reaches a Cook's distance of 0.5."
-    )
+    said = "No row that is drawn reaches a Cook's distance of 0.5."
+    if contours:
+        said = f"Dashes mark a Cook's distance of {listed(contours)}; rows beyond sway the fit."
     crosses = " A cross at 1 stands for such a row." * bool(alone.any())
     return f"Standardised residuals against leverage. {said}{remarks(cloud, _ALONE)}{crosses}"
+
+
+def _draw_contour(axes: Axes, cook: float, rank: int) -> bool:
+    """Of equal Cook's distance; false if it lies outside the chart."""
+    right, edge = axes.get_xlim()[1], max(axes.get_ylim(), key=abs)
+    leverage = np.linspace(0, min(right, 1), 80)[1:]
+    size = np.sqrt(cook * rank * (1 - leverage) / leverage)
+    if size[-1] >= abs(edge):
+        return False
+    dashes = (0, (5, 2) if cook == 1 else (2, 2))
+    axes.plot(leverage, np.outer(size, [-1, 1]), color=VERMILION, linewidth=0.9, linestyle=dashes)
+    # The two are named at different leverages, so that the names do not meet.
+    at = max(np.abs(size - 0.88 * abs(edge)).argmin(), 40 if cook == 1 else 18)
+    place = leverage[at], np.copysign(size[at], edge)
+    side, box = "right" if at > 68 else "center", {"color": "white", "pad": 0.5}
+    axes.text(*place, f"Cook {cook:g}", size=7.5, color=RUST, bbox=box, ha=side, va="center")
+    return True
 
 
 def _draw_qq(axes: Axes, cloud: Cloud) -> str:

@@ -35,7 +35,7 @@ def gallery_of(survey: Survey, checks: Checks | None) -> Gallery:
     if not survey.model.solution.is_exact:
         panels |= _residual_panels(survey, checks)
     views = [view for group in panels.values() for panel in group for view in panel.views]
-    named = [*dict.fromkeys(checks["influence"].rows + checks.influential.rows)] if checks else []
+    named = checks["influence"].rows if checks else []
     return Gallery(survey, gather(survey, views, named), panels)
 
 

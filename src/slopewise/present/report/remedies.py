@@ -1,11 +1,14 @@
 """The remedies, with the checks and the plots before and after."""
 
 from dataclasses import replace
+from typing import Any
 
 from slopewise.analysis.checks import Checks, Finding
 from slopewise.analysis.picture.clouds import gather
 from slopewise.analysis.picture.survey import survey_of
 from slopewise.analysis.remedies import Remedies, Remedy
+from slopewise.figures import digits_to_tell_apart, figure, p_figure, percent
+from slopewise.models.linear import LinearModel
 from slopewise.present.charts import diagnostics, effects
 from slopewise.present.charts.box_cox import box_cox_chart
 from slopewise.present.charts.canvas import HALF
@@ -23,6 +26,8 @@ def remedies_section(
     blocks = remedies_blocks(replace(remedies, box_cox=None), request)
     if remedies.best:
         blocks += [Heading("Before and after", 3), _statuses(checks, remedies)]
+        if not remedies.best[0].changes_model:
+            blocks.append(_intervals(checks.model, remedies.best[0].refit()))
     changing = [pair for pair in enumerate(remedies.best, 1) if pair[1].changes_model]
     if changing and "linearity" in gallery.panels:
         number, remedy = changing[0]
@@ -44,9 +49,23 @@ def _statuses(checks: Checks, remedies: Remedies) -> Table:
 
 
 def _status(finding: Finding) -> str:
-    if finding.status != "problem":
-        return STATUS_WORDS[finding.status]
-    return "Allowed for" if finding.allowed_for else f"◆ {STATUS_WORDS[finding.status]}"
+    if finding.allowed_for:
+        return "Allowed for"
+    return "◆ " * (finding.status == "problem") + STATUS_WORDS[finding.status]
+
+
+def _intervals(before: LinearModel, after: LinearModel) -> Table:
+    """For a remedy that changes only the standard errors."""
+
+    def cells(term: dict[str, Any]) -> list[str]:
+        digits = min(8, digits_to_tell_apart(term["low"] or 0.0, term["high"] or 0.0))
+        ends = dict.fromkeys(figure(term[end], digits) for end in ("low", "high"))
+        return [" to ".join(ends), p_figure(term["p_value"])]
+
+    pairs = zip(before.terms.to_dicts(), after.terms.to_dicts(), strict=True)
+    rows = [[a["name"], *cells(a), *cells(b)] for a, b in pairs if a["estimate"] is not None]
+    caption = f"The {percent(before.level, 6)} intervals; the estimates stay as they are."
+    return Table(["Term", "Before", "p", "After", "p"], rows, caption=caption)
 
 
 def _plots(gallery: Gallery, remedy: Remedy, after: str) -> list[Block]:
