@@ -34,8 +34,6 @@ class Conversion:
         return not (self.options.missing or (self.kind == "text" and (self.untidy or self.merges)))
 
     def __call__(self, column: pl.Series) -> pl.Series:
-        if self.leaves(column):
-            return column
         if self.kind == "copy":
             return (
                 spelled(column)

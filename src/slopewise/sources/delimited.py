@@ -283,6 +283,7 @@ def _separator(lines: Sequence[str], given: str | None) -> str:
     )
     commented = any(line[0] == "#" and len(line.split()) == width + 1 > 2 for line in lines)
     numbers = any(re.search(r"(?<!\S)[-+]?[.,]?\d[-+.,\deE]*(?!\S)|\S  +\S", line) for line in bare)
-    if given or ((named or commented) and numbers):
+    even = len(bare) > 5 and len({*counts[gap]}) == 1
+    if given or ((named or commented) and (numbers or even)):
         return gap
     return ";" if any(re.search(r"\d,\d", line) for line in bare) else ","

@@ -102,15 +102,13 @@ def needs_reading(dtype: pl.DataType | None) -> bool:
 def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) -> Evidence:
     if not needs_reading(column.dtype):
         return of_type(column.dtype, column.count(), parsed_mark)
-    found = Evidence()
+    found, keys = Evidence(), {"raw": column}
     if column.dtype == MIXED:
-        stored = column.struct["number"].is_not_null()
-        found = of_type(pl.Float64(), int(stored.sum()))
-        column = column.struct["text"].set(stored, None)
+        keys = {"raw": column.struct["text"], "stored": column.struct["number"].is_not_null()}
     cells = (
-        pl.LazyFrame({"raw": column})
+        pl.LazyFrame(keys)
         .with_row_index("row", 1)
-        .group_by("raw")
+        .group_by(*keys)
         .agg(pl.len().cast(pl.Int64), pl.col("row").min())
         .drop_nulls()
         .sort("row")
@@ -128,6 +126,9 @@ def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) 
         for level, count in zip(cells["text"].to_list(), cells["len"].to_list(), strict=True):
             counts[level] = counts.get(level, 0) + count
         found.levels = counts
+    if column.dtype == MIXED:
+        found.dtypes.append(pl.Float64())
+        cells = found.tally("stored", cells, cells["stored"])
     if column.dtype == pl.Categorical:
         found.tally("category", cells, cells["text"].is_not_null())
     else:
@@ -160,6 +161,7 @@ def _numbers(found: Evidence, cells: pl.DataFrame) -> pl.DataFrame:
     for sign in signs.drop_nulls().unique(maintain_order=True):
         found.tally(f"sign {sign}", numbers, signs == sign)
     found.tally("unsigned", numbers, signs.is_null() & text.str.contains("[1-9]"))
+    found.tally("unbracketed", numbers, ~text.str.contains(r"^\([0-9]+\)$|^[0-9]+-$"))
     found.tally("long", numbers, text.str.contains("^-?[0-9]{16,}$"))
     found.tally("bracketed", numbers, text.str.contains(r"\(|-$"))
     return cells.filter(cells["form"].is_null())
@@ -188,6 +190,8 @@ def _dates(found: Evidence, cells: pl.DataFrame, options: Options) -> pl.DataFra
 
 def examine_copy(column: pl.Series, numbers_too: bool) -> Evidence:
     """For a column that is only copied: its type, or the type that would lose nothing of it."""
+    if column.dtype == MIXED:
+        return Evidence(dtypes=[pl.String()])
     if column.dtype != pl.String or not numbers_too:
         return Evidence(dtypes=[column.dtype])
     text = column.filter(~column.is_in(["", "NA"]))

@@ -18,7 +18,7 @@ from slopewise.sources.options import Options
 from slopewise.sources.parts import Part
 
 _KEYS = {
-    "number": (*NUMBER_FORMS, "number", "parsed .", "parsed ,"),
+    "number": (*NUMBER_FORMS, "number", "stored", "parsed .", "parsed ,"),
     "date": ("date", "instant"),
     "boolean": ("boolean", "logical"),
     "text": ("word", "category", "unusable"),
@@ -39,8 +39,8 @@ def main_kind(found: Evidence) -> str:
         return kind
     # Many readings may be one word, such as "ND", but then the numbers vary and the words do not.
     levels = found.levels or {}
-    numeric = sum(not re.search(r"[^\W\d]", level) for level in levels)
-    return kind if 2 * numeric > len(levels) or found.dtypes else "text"
+    numeric = sum(bool(re.fullmatch(r"[-+]?[\d.,]+|\d+([-/.])\d+\1\d+", text)) for text in levels)
+    return kind if 2 * numeric > len(levels) or found.count("number", "instant") else "text"
 
 
 def needs_spelling(found: Evidence) -> bool:
@@ -174,6 +174,11 @@ class Column:
         if part.typed and own.count(*NUMBER_FORMS):
             self.notes.append("read the text in {} as numbers")
         if own.count("bracketed"):
+            if not self.found.count("unbracketed", "stored", "number"):
+                raise self._refusal(
+                    f"has only cells such as {_cell(own.seen['bracketed'])}, which could be labels "
+                    "or negative numbers. Use it as a factor, or put the minus signs in front."
+                )
             self.notes.append("read (1) or 1- as -1 in {}")
         if not self.options.decimal and mark == "," and own.count("comma", "grouped", "dotted"):
             self.notes.append("read decimal commas")
@@ -190,7 +195,7 @@ class Column:
                 f"has {_cell(self.found.seen[signs[0]])} but {_cell(self.found.seen[unlike[0]])}, "
                 "which may be in other units. Give every cell the same sign, or none."
             )
-        if signs == ["sign %"] and self.found.count("number"):
+        if signs == ["sign %"] and self.found.count("number", "stored"):
             raise self._refusal(
                 f"has {_cell(self.found.seen[signs[0]])} as text among stored numbers, where 5% "
                 "is 0.05. Store every cell as a number."

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,8 +18,7 @@ from slopewise.sources.storage import File, Store
 _NOWHERE = Store(active=False)
 
 
-@dataclass(frozen=True)
-class Want:
+class Want(NamedTuple):
     """How a column is to be loaded."""
 
     name: str  # in the part
@@ -61,35 +61,37 @@ class _Partition:
     columns: Mapping[str, tuple[Want | None, Conversion]]  # no Want if this part lacks the column
     store: Store
     key: Hashable
-    converted: Hashable  # tells this selection's columns from another's in the store
     file: File | None
 
     def read(self) -> pl.DataFrame:
         if self.file:
             self.file.check()
-        cells, done = {}, {}
-        for name, (want, conversion) in self.columns.items():
-            if want is None:
-                done[name] = pl.Series(dtype=conversion.dtype).clear(self.rows)
-            elif (column := self.store.get((self.converted, self.key, name))) is not None:
-                done[name] = column
-            elif (column := self.store.get((self.key, want))) is not None:
-                cells[want.name] = column
-        left = {n: (want, c) for n, (want, c) in self.columns.items() if want and n not in done}
-        if absent := {want.name: want.mode for want, _ in left.values() if want.name not in cells}:
-            loaded = self.piece.load(absent)
+        cells = {
+            want: self.store.get((self.key, want)) for want, _ in self.columns.values() if want
+        }
+        if absent := [want for want, column in cells.items() if column is None]:
+            loaded = self.piece.load({want.name: want.mode for want in absent})
             if loaded.rows != self.rows:
                 raise InputError("The data changed between two passes. Run again on fixed data.")
-            cells.update(loaded.columns)
-        fresh: dict[Hashable, pl.Series] = {}
-        for name, (want, conversion) in left.items():
-            done[name] = conversion(cells[want.name])
-            if done[name] is not cells[want.name]:
-                fresh[self.converted, self.key, name] = done[name]
-        self.store.put(fresh)
-        if not done:
-            return pl.DataFrame(height=self.rows)
-        return pl.DataFrame([done[name].alias(name) for name in self.columns])
+            cells |= {want: loaded.columns[want.name] for want in absent}
+        columns = [
+            self._converted(cells[want] if want else None, want, conversion).alias(name)
+            for name, (want, conversion) in self.columns.items()
+        ]
+        return pl.DataFrame(columns) if columns else pl.DataFrame(height=self.rows)
+
+    def _converted(
+        self, cells: pl.Series | None, want: Want | None, conversion: Conversion
+    ) -> pl.Series:
+        if cells is None:
+            return pl.Series(dtype=conversion.dtype).clear(self.rows)
+        if conversion.leaves(cells):
+            return cells
+        key = (self.key, want, repr(conversion))
+        if (column := self.store.get(key)) is None:
+            column = conversion(cells)
+            self.store.put({key: column})
+        return column
 
 
 @dataclass
@@ -143,12 +145,12 @@ class Survey:
         pieces = self.part.pieces([want.name for want, _ in columns.values() if want])
         file = self.part.file
         file = None if file is None or file.scratch else file
-        converted = hash(repr(columns)) if self.part.costly else None
+
         counts = [
             (self.rows or [])[at] if p.rows is None else p.rows for at, p in enumerate(pieces)
         ]
         return [
-            _Partition(piece, rows, columns, self._store, self._key(at), converted, file)
+            _Partition(piece, rows, columns, self._store, self._key(at), file)
             for at, (piece, rows) in enumerate(zip(pieces, counts, strict=True))
             if rows
         ]

@@ -160,8 +160,11 @@ class _Sheet(InMemory):
             if text.filter(numbers.is_not_null()).str.contains(_MAYBE_TEXT).any():
                 textual |= self._stored.to_series(place).gather(self._kept).is_null()
         numbers = numbers.set(textual.fill_null(False), None)
-        if numbers.count() in (0, text.count()):
-            return numbers if numbers.count() else text
+        if not numbers.count():
+            return text
+        if numbers.count() == text.count():
+            whole = ((numbers == numbers.floor()) & (numbers.abs() < 2**53)).all()
+            return numbers.cast(pl.Int64) if whole else numbers
         return pl.DataFrame(
             {"number": numbers, "text": spelled(numbers).fill_null(text)}
         ).to_struct()
