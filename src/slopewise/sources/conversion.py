@@ -85,7 +85,7 @@ def spelled(column: pl.Series) -> pl.Series:
     if dtype == MIXED:
         return column.struct["text"]
     if dtype.is_float():
-        return (column.fill_nan(None) + 0.0).cast(pl.String).str.strip_suffix(".0")
+        return column.fill_nan(None).cast(pl.String).str.strip_suffix(".0").replace("-0", "0")
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object, pl.Duration):
         texts = [None if value is None else str(value) for value in column.to_list()]
         return pl.Series(column.name, texts, pl.String)

@@ -10,6 +10,7 @@ import polars as pl
 
 from slopewise.errors import InputError
 from slopewise.sources import text
+from slopewise.sources.footer import footer_rows
 from slopewise.sources.names import Names
 from slopewise.sources.numerals import GAPS, proven_marks
 from slopewise.sources.options import Options
@@ -37,26 +38,39 @@ class _Rows:
 
     def load(self, columns: Mapping[str, Mode]) -> Loaded:
         data, skipped = self.block.read(), 0
-        if len(data) < SMALL_BYTES or not self.layout.is_regular(data):
-            data, skipped = self.layout.tidied(data)
-        if not data:
-            return Loaded({name: pl.Series(dtype=pl.String) for name in columns}, 0, skipped)
         parse = bool(self.mark) and (self.points or b"." not in data)
         values = {name for name, mode in columns.items() if parse and mode == "value"}
-        with reading(self.label):
-            try:
-                frame = self._parse(data, columns, values & self.plain)
-            except pl.exceptions.ComputeError:
+        floats = values & self.plain
+        # Reading every cell as a number, polars itself shows up any row of another length.
+        hopeful = len(floats) == self.layout.width > 1 and self.layout.is_simple(data)
+        frame = self._attempt(data, columns, floats) if hopeful else None
+        if frame is None or frame[str(self.layout.width - 1)].has_nulls():
+            if len(data) < SMALL_BYTES or not self.layout.is_regular(data):
+                (data, skipped), frame, hopeful = self.layout.tidied(data), None, False
+            if not data:
+                return Loaded({name: pl.Series(dtype=pl.String) for name in columns}, 0, skipped)
+            if floats and not hopeful:
+                frame = self._attempt(data, columns, floats)
+        if frame is None:
+            with reading(self.label):
                 frame = self._parse(data, columns, set())
         cells = {name: frame[str(self.places[name])] for name in columns}
         if self.mark == ".":
             cells |= {name: _numbers_if_plain(cells[name]) for name in values}
         return Loaded(cells, frame.height, skipped)
 
+    def _attempt(
+        self, data: bytes, columns: Mapping[str, Mode], floats: set[str]
+    ) -> pl.DataFrame | None:
+        try:
+            return self._parse(data, columns, floats)
+        except pl.exceptions.PolarsError:
+            return None
+
     def _parse(self, data: bytes, columns: Mapping[str, Mode], floats: set[str]) -> pl.DataFrame:
         schema = {str(place): pl.String for place in range(self.layout.width)}
         # polars takes a block that starts with "x^" for compressed data.
-        lead = int(data[0] in b"x(\x1f\xef")
+        lead = int(data[0] in b"x(\x1f")
         scan = pl.scan_csv(
             b"\n" + data if lead else data,
             skip_lines=lead,
@@ -71,14 +85,14 @@ class _Rows:
 
 def _numbers_if_plain(column: pl.Series) -> pl.Series:
     """Numbers, if all cells are numbers or gaps. Mostly that spares examining each of them."""
-    if column.dtype == pl.String:
-        for cells in (column.head(20), column):
-            text = cells.str.strip_chars()
-            values = text.cast(pl.Float64, strict=False)
-            if not text.filter(values.is_null()).str.to_lowercase().is_in(["", *GAPS]).all():
-                return column
-        return values if values.is_not_nan().any() else column
-    return column.rechunk()
+    if column.dtype != pl.String:
+        return column
+    for cells in (column.head(20), column):
+        text = cells.str.strip_chars()
+        values = text.cast(pl.Float64, strict=False)
+        if not text.filter(values.is_null()).str.to_lowercase().is_in(["", *GAPS]).all():
+            return column
+    return values if values.is_not_nan().any() else column
 
 
 class Delimited(Part):
@@ -118,7 +132,7 @@ class Delimited(Part):
         shape = Shape(rows, self.label, header)
         self._start, self._stop = offsets[firsts[shape.start]], self.file.size
         if whole and closed:
-            end = len(rows) - shape.footer()
+            end = len(rows) - footer_rows(shape)
             while end > shape.start and not lines[firsts[end - 1]].strip():
                 end -= 1
             self._stop = offsets[firsts[end]]
@@ -141,7 +155,7 @@ class Delimited(Part):
                 break
             cells = next(split([self._text.decoded(line)], separator))[0] or []
             rows.append([cell.strip() for cell in cells])
-        end = len(raw) - shape.footer(rows[::-1])
+        end = len(raw) - footer_rows(shape, rows[::-1])
         while end and not raw[end - 1].strip():
             end -= 1
         return start + sum(map(len, raw[:end]))
@@ -171,7 +185,7 @@ class Delimited(Part):
         self._sample = list(zip_longest(*body, fillvalue=""))
         self._options, self.semicolons = options, separator == ";"
         proven = {"."} if separator == "," else self.marks()
-        self._points = options.decimal == "." or (not options.decimal and "." in proven)
+        self.points = options.decimal == "." or (not options.decimal and "." in proven)
         commas = options.decimal == "," or (not options.decimal and proven == {","})
         self.parsed_mark = "," if commas else "."
 
@@ -197,7 +211,7 @@ class Delimited(Part):
         clash = self._layout.mark == self.parsed_mark or self._options.dates_like_numbers
         mark = "" if clash else self.parsed_mark
         return [
-            _Rows(block, self._layout, self.label, places, plain, mark, self._points)
+            _Rows(block, self._layout, self.label, places, plain, mark, self.points)
             for block in self._text.blocks(self._edges)
         ]
 

@@ -12,6 +12,7 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.sources.columnar import by_name
+from slopewise.sources.conversion import spelled
 from slopewise.sources.names import Names
 from slopewise.sources.parts import Loaded, Mode, Part, cuts, reading
 
@@ -132,8 +133,6 @@ def series(values: Any, copy: bool = False) -> pl.Series:
 
 
 def _declared(column: pl.Series, levels: pl.Series) -> pl.Series:
-    from slopewise.sources.conversion import spelled
-
     return spelled(column).cast(pl.Enum(spelled(levels).drop_nulls().unique(maintain_order=True)))
 
 

@@ -60,7 +60,7 @@ class _Lines:
 class JsonLines(Part):
     typed = False
     costly = True
-    parsed_mark = "."
+    points = True
 
     def __init__(self, source: Text) -> None:
         self.file, self.label = source.file, source.file.label

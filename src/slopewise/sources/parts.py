@@ -64,6 +64,7 @@ class Part:
     costly = False  # must be parsed, so what was read is worth keeping
     in_memory = False
     parsed_mark = ""  # the decimal mark of the text that `load` turns into numbers
+    points = False  # a point is known to be a decimal mark
     semicolons = False  # where these separate the cells, 1.234 is as likely 1234
     revision = 0  # rises when the pieces change
 

@@ -54,6 +54,9 @@ class Layout:
     def mark(self) -> str:
         return self.separator[0]
 
+    def is_simple(self, data: bytes) -> bool:
+        return self.mark != " " and data.endswith(b"\n") and b'"' not in data
+
     def is_regular(self, data: bytes) -> bool:
         if self.separator == ALIGNED or self.width == 1:
             return False

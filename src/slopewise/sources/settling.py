@@ -43,15 +43,18 @@ def main_kind(found: Evidence) -> str:
     return kind if 2 * numeric > len(levels) or found.count("number", "instant") else "text"
 
 
-def needs_spelling(found: Evidence) -> bool:
+def needs_spelling(found: Evidence, options: Options) -> bool:
     """Whether the numbers that the text reader took for plain may have meant something else."""
     if not found.count("parsed .", "parsed ,"):
         return False
+    others = found.count("word", "date", "boolean", "category")
+    # A few typos among many numbers are refused as they are, without reading the file again.
+    typos = found.count(*_KEYS["number"]) > 100 * others and not options.missing
     return (
         any(key.startswith("sign ") for key in found.seen)
         or bool(found.count("parsed .") and found.count("comma", "grouped"))
         or bool(found.count("parsed ,") and found.count("point"))
-        or found.count(*_KEYS["number"]) <= found.count("word", "date", "boolean", "category")
+        or bool(others and not typos)
     )
 
 
@@ -220,7 +223,7 @@ class Column:
         proven = self.marks(part) or proven_by(self.found)
         if not (own.count("dotted") and own.count("grouped")):
             # A stray list such as "1,2" in another column must not multiply this one by 1,000.
-            if own.count("dotted") and (part.parsed_mark == "." or "." in proven):
+            if own.count("dotted") and (part.points or "." in proven):
                 return "."
             if len(proven) == 1:
                 return min(proven)

@@ -112,10 +112,11 @@ class Store:
             return
         size = sum(map(_size, columns.values()))
         with self._lock:
-            if self._used + size <= MEMORY_BYTES:
-                self._used += size
-                self._kept.update(columns)
-                return
+            fits = self._used + size <= MEMORY_BYTES
+            self._used += size * fits
+        if fits or any(column.dtype == pl.Object for column in columns.values()):
+            self._kept.update({key: column.rechunk() for key, column in columns.items()})
+            return
         packed = [_packed(column) for column in columns.values()]
         path = self._scratch.write(chunk for chunks in packed for chunk in chunks)
         file, start = File.at(path, "a temporary file"), 0
@@ -143,7 +144,7 @@ def _size(column: pl.Series) -> float:
 
 def _packed(column: pl.Series) -> list[Any]:
     if column.dtype == pl.Float64:
-        return [column.to_numpy()]
+        return [chunk.to_numpy() for chunk in column.get_chunks()]
     buffer = io.BytesIO()
     column.to_frame().write_ipc(buffer, compat_level=pl.CompatLevel.newest())
     return [buffer.getbuffer()]

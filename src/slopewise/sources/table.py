@@ -171,7 +171,11 @@ class Parts:
             for known, loads in pairs:
                 for name, want in loads.items():
                     found[name].add(known.found[want])
-            doubtful = [n for n in columns if modes[n] == "value" and needs_spelling(found[n])]
+            doubtful = [
+                n
+                for n in columns
+                if modes[n] == "value" and needs_spelling(found[n], self._options)
+            ]
             if not doubtful:
                 return wants, found
             modes.update(dict.fromkeys(doubtful, "spelling"))

@@ -31,6 +31,11 @@ def encoding_of(sample: bytes) -> str | None:
     return codecs.lookup(found or "utf-8").name
 
 
+def _decoded(data: bytes, encoding: str | None) -> str:
+    # Files that were joined have a byte-order mark at each seam.
+    return data.decode(encoding or "utf-8", "replace").replace("\ufeff", "")
+
+
 def chunks(stream: IO[Any], label: str) -> Iterator[bytes]:
     with reading(label):
         while chunk := stream.read(1 << 20):
@@ -65,7 +70,7 @@ class Block:
             found = encoding_of(data[max(0, start - 99) : start + SAMPLE_BYTES]) or "utf-8"
             if not found.startswith("utf"):
                 raise Flaw("encoding", found)
-        return data.decode(self.encoding or "utf-8", "replace").encode()
+        return _decoded(data, self.encoding).encode()
 
 
 class Text:
@@ -95,7 +100,7 @@ class Text:
         return ["read the text as Windows-1252"] if guessed else []
 
     def decoded(self, data: bytes) -> str:
-        return data.decode(self.encoding or "utf-8", "replace")
+        return _decoded(data, self.encoding)
 
     def head(self, least: int) -> list[bytes]:
         """The first lines, with their ends: at least so many, if the file has them."""

@@ -10,6 +10,8 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
+from slopewise.sources.conversion import spelled
+from slopewise.sources.footer import footer_rows
 from slopewise.sources.frames import InMemory
 from slopewise.sources.names import Names, folded
 from slopewise.sources.numerals import proven_marks
@@ -112,7 +114,7 @@ class _Sheet(InMemory):
             _rows(text.head(most)), self.label, options.header_row and options.header_row - 1
         )
         tail = None if text.height <= most else _rows(text.slice(shape.start).tail(most))
-        body = text.head(text.height - shape.footer(tail)).slice(shape.start)
+        body = text.head(text.height - footer_rows(shape, tail)).slice(shape.start)
         filled = body.select(pl.any_horizontal(pl.all() != "")).to_series()
         columns = shape.columns(_rows(body.filter(filled).head(200)))
         self._kept = filled.arg_true() + shape.start
@@ -143,8 +145,6 @@ class _Sheet(InMemory):
         return proven_marks(text.filter(number.is_null()).drop_nulls() for text, number in pairs)
 
     def convert(self, place: int) -> pl.Series:
-        from slopewise.sources.conversion import spelled
-
         place = self._places[place]
         with reading(self.label):
             text = self._text.to_series(place).gather(self._kept)
