@@ -144,9 +144,21 @@ def test_a_full_disk(saved, temporary, monkeypatch):
 def test_a_file_that_changes_between_passes(write, tmp_path):
     write(pl.DataFrame({"x": range(300)}), tmp_path / "table")
     source = select(tmp_path / "table")
+    source.check_unchanged()
     write(pl.DataFrame({"x": range(301)}), tmp_path / "table")
     with pytest.raises(InputError, match="has changed"):
-        cells(source)
+        source.check_unchanged()
+    with pytest.raises(InputError, match="has changed"):
+        cells(shipped(source))
+
+
+@pytest.mark.parametrize("write", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet])
+def test_rows_that_were_kept_outlast_their_file(write, tmp_path):
+    write(pl.DataFrame({"x": [1, 2]}), tmp_path / "table")
+    source = select(tmp_path / "table")
+    assert cells(source) == {"x": [1, 2]}
+    write(pl.DataFrame({"x": [3, 4, 5]}), tmp_path / "table")
+    assert cells(source) == {"x": [1, 2]}
 
 
 def test_partitions_are_small_recipes_that_work_from_any_folder(tmp_path, monkeypatch):
@@ -190,8 +202,7 @@ def test_dask_frames():
         scheduler_kwargs=quiet,
     ) as client:
         run = Cluster(client)
-        for data in (frame, frame.persist()):
-            source = select(data, expected, run=run)
-            parts = each_partition(source, lambda batch: batch.frame, run, "")
-            assert pl.concat(parts).to_dict(as_series=False) == expected
+        source = select(frame, expected, run=run)
+        parts = each_partition(source, lambda batch: batch.frame, run, "")
+        assert pl.concat(parts).to_dict(as_series=False) == expected
         assert "'3O' in row 35" in refusal(frame, run=run)

@@ -70,10 +70,16 @@ class Source:
     notes: tuple[str, ...] = ()  # what was assumed or skipped, as short phrases
     paths: tuple[Path, ...] = ()  # the files behind it, which no output may overwrite
     in_memory: bool = False  # the caller's own frame, where arithmetic is the whole cost
+    checks: tuple[Callable[[], None], ...] = ()  # one for each file
 
     @property
     def rows(self) -> int:
         return sum(partition.rows for partition in self.partitions)
+
+    def check_unchanged(self) -> None:
+        """An InputError if a file has changed. Partitions check only when they must reread it."""
+        for check in self.checks:
+            check()
 
 
 class Table(Protocol):

@@ -49,13 +49,15 @@ def by_name(scan: pl.LazyFrame, names: Sequence[str]) -> pl.Expr:
 
 class Columnar(Part):
     def __init__(self, file: File, parquet: bool) -> None:
-        self.file, self.label = file, file.label
-        self._whole = _Slice(file, parquet, 0, 0)
+        self._file, self._parquet, self.label = file, parquet, file.label
         with file.open() as stream, reading(file.label):
             scan = _scan(stream, parquet)
             self._schema = scan.collect_schema()
             self._rows: int = scan.select(pl.len()).collect().item()
         self.names = Names(name for name in self._schema if not name.startswith("__index_level_"))
+
+        # Small enough to keep, and so to outlast its file. It is one piece for any columns.
+        self.costly = len(parts.cuts(self._rows, 2 * len(self._schema))) == 1
 
     def dtype(self, name: str) -> pl.DataType:
         return self._schema[name]
@@ -64,4 +66,4 @@ class Columnar(Part):
         """polars decodes only the row groups, and the pages in them, that a slice touches."""
         # Decoding needs room of its own, so these are smaller than slices of a frame.
         cuts = parts.cuts(self._rows, 2 * len(names))
-        return [_Slice(self._whole.file, self._whole.parquet, *cut) for cut in cuts]
+        return [_Slice(self._file, self._parquet, *cut) for cut in cuts]

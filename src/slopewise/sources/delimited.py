@@ -100,11 +100,11 @@ class Delimited(Part):
     costly = True
 
     def __init__(self, source: Text, options: Options) -> None:
-        self._text, self.file, self.label = source, source.file, source.file.label
+        self._text, self.label = source, source.file.label
         raw = source.head((options.header_row or 0) + 2 * MOST_TITLE_ROWS)
         lines = [source.decoded(line).replace("\r", "") for line in raw]
         offsets = list(accumulate(map(len, raw), initial=source.start))
-        whole = offsets[-1] == self.file.size
+        whole = offsets[-1] == source.file.size
         if (
             len(re.findall("[\0-\x08\x0e-\x19\ufffd]", start := "".join(lines)[:4000]))
             > 9 + len(start) / 9
@@ -130,7 +130,7 @@ class Delimited(Part):
             raise InputError(f"The header of {self.label} opens a quote that is never closed.")
         header = options.header_row and sum(first < options.header_row for first in firsts) - 1
         shape = Shape(rows, self.label, header)
-        self._start, self._stop = offsets[firsts[shape.start]], self.file.size
+        self._start, self._stop = offsets[firsts[shape.start]], source.file.size
         if whole and closed:
             end = len(rows) - footer_rows(shape)
             while end > shape.start and not lines[firsts[end - 1]].strip():

@@ -63,7 +63,7 @@ class JsonLines(Part):
     points = True
 
     def __init__(self, source: Text) -> None:
-        self.file, self.label = source.file, source.file.label
+        self.label = source.file.label
         source.encoding = source.encoding or "utf-8"
         blocks = source.blocks(source.edges(source.start, source.file.size))
         self._pieces = [_Lines(block) for block in blocks]

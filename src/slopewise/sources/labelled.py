@@ -25,7 +25,7 @@ class Labelled(InMemory):
             raise InputError(
                 f"Reading {file.label} needs an extra: pip install 'slopewise[stata-spss]'."
             ) from None
-        self.file, self.label, self._encoding = file, file.label, encoding
+        self._file, self.label, self._encoding = file, file.label, encoding
         self._reader = pyreadstat.read_dta if stata else pyreadstat.read_sav
         self._about = self._read(metadataonly=True)[1]
         self.names, self._notes = Names(self._about.column_names), list[str]()
@@ -35,10 +35,9 @@ class Labelled(InMemory):
         self.height = len(self.column(self._about.column_names[0])) if self.names.places else 0
 
     def _read(self, **choice: Any) -> Any:
-        assert self.file is not None
-        self.file.check()
+        self._file.check()
         with reading(self.label):
-            path = str(self.file.path)
+            path = str(self._file.path)
             return self._reader(path, encoding=self._encoding, output_format="dict", **choice)
 
     def convert(self, place: int) -> pl.Series:

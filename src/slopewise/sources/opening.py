@@ -53,7 +53,7 @@ def _open_files(names: Sequence[str], options: Options) -> Table:
     if not names:
         raise InputError("No table was given. Give a file name, or - for standard input.")
     inputs: dict[object, tuple[str, Sequence[Part]]] = {}
-    paths = []
+    paths, files = [], []
     for name in (match for given in names for match in _matches(given)):
         label = "standard input" if name == "-" else quoted(name, 200)
         path = example_path(name[8:]) if _is_example(name) else Path(name)
@@ -65,10 +65,10 @@ def _open_files(names: Sequence[str], options: Options) -> Table:
                     f"{label} is given twice (first as {inputs[identity][0]}), so its rows would "
                     "count twice. Name it once."
                 )
-            file = _file(name, path, label)
-        inputs[identity] = label, _parts(file, options)
+            files.append(_file(name, path, label))
+        inputs[identity] = label, _parts(files[-1], options)
         paths += [path.absolute()] if status else _redirected()
-    return Parts([parts for _, parts in inputs.values()], options, paths)
+    return Parts([parts for _, parts in inputs.values()], options, paths, files)
 
 
 def _redirected() -> list[Path]:

@@ -10,7 +10,6 @@ import polars as pl
 
 from slopewise.errors import InputError, printable
 from slopewise.sources.names import Names
-from slopewise.sources.storage import File
 
 PARTITION_CELLS = 1 << 23
 
@@ -57,7 +56,8 @@ class Part:
 
     label = "the table"  # as messages call it
     sheet: str | None = None
-    file: File | None = None
+    book = ""  # the label of the sheet's workbook
+
     names: Names
     notes: Sequence[str] = ()
     typed = True  # has types and gaps of its own, so that "NA" can be a level

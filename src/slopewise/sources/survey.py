@@ -13,7 +13,7 @@ from slopewise.sources.conversion import Conversion
 from slopewise.sources.evidence import Evidence, examine, examine_copy, needs_reading, of_type
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Flaw, Mode, Part, Piece
-from slopewise.sources.storage import File, Store
+from slopewise.sources.storage import Store
 
 _NOWHERE = Store(active=False)
 
@@ -61,11 +61,8 @@ class _Partition:
     columns: Mapping[str, tuple[Want | None, Conversion]]  # no Want if this part lacks the column
     store: Store
     key: Hashable
-    file: File | None
 
     def read(self) -> pl.DataFrame:
-        if self.file:
-            self.file.check()
         cells = {
             want: self.store.get((self.key, want)) for want, _ in self.columns.values() if want
         }
@@ -74,6 +71,7 @@ class _Partition:
             if loaded.rows != self.rows:
                 raise InputError("The data changed between two passes. Run again on fixed data.")
             cells |= {want: loaded.columns[want.name] for want in absent}
+            self.store.put({(self.key, want): loaded.columns[want.name] for want in absent})
         columns = [
             self._converted(cells[want] if want else None, want, conversion).alias(name)
             for name, (want, conversion) in self.columns.items()
@@ -143,14 +141,12 @@ class Survey:
 
     def partitions(self, columns: Mapping[str, tuple[Want | None, Conversion]]) -> list[_Partition]:
         pieces = self.part.pieces([want.name for want, _ in columns.values() if want])
-        file = self.part.file
-        file = None if file is None or file.scratch else file
 
         counts = [
             (self.rows or [])[at] if p.rows is None else p.rows for at, p in enumerate(pieces)
         ]
         return [
-            _Partition(piece, rows, columns, self._store, self._key(at), file)
+            _Partition(piece, rows, columns, self._store, self._key(at))
             for at, (piece, rows) in enumerate(zip(pieces, counts, strict=True))
             if rows
         ]

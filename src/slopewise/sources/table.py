@@ -13,7 +13,7 @@ from slopewise.sources.names import Names, unknown_column
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Mode, Part
 from slopewise.sources.settling import Column, copy_of, main_kind, needs_spelling, proven_by
-from slopewise.sources.storage import Store
+from slopewise.sources.storage import File, Store
 from slopewise.sources.survey import Survey, Want, survey
 
 _MODES: dict[Role, Mode] = {
@@ -31,9 +31,13 @@ class Parts:
     """A Table. Each input is one part or, for a workbook, sheets of which one will be chosen."""
 
     def __init__(
-        self, inputs: Sequence[Sequence[Part]], options: Options, paths: Sequence[Path] = ()
+        self,
+        inputs: Sequence[Sequence[Part]],
+        options: Options,
+        paths: Sequence[Path] = (),
+        files: Sequence[File] = (),
     ) -> None:
-        self.paths = tuple(paths)
+        self.paths, self._files = tuple(paths), files
         self._options = options
         store = Store()
         self._inputs = [[Survey(part, options, store) for part in parts] for parts in inputs]
@@ -118,7 +122,8 @@ class Parts:
         notes += [note.format(listed(names, 3)) for note, names in remarks.items()]
         schema = {name: conversions[name][0].dtype for name in columns}
         in_memory = surveys[0].part.in_memory
-        return Source(schema, tuple(partitions), tuple(notes), self.paths, in_memory)
+        checks = tuple(file.check for file in self._files if not file.scratch)
+        return Source(schema, tuple(partitions), tuple(notes), self.paths, in_memory, checks)
 
     def _own(self, known: Survey, name: str) -> str | None:
         """The part's spelling of a name, unless that spelling is another column of the table."""
@@ -130,10 +135,10 @@ class Parts:
             if len(sheets) == 1:
                 continue
             best = _fittest(sheets, {*names})
-            label, titles = sheets[0].part.file, [quoted(k.part.sheet) for k in best]
+            titles = [quoted(known.part.sheet) for known in best]
             if len(best) > 1:
                 raise InputError(
-                    f"The sheets {listed(titles)} of {label.label if label else 'the workbook'} "
+                    f"The sheets {listed(titles)} of {sheets[0].part.book} "
                     "fit equally well. Choose one with --sheet."
                 )
             self._inputs[at] = best

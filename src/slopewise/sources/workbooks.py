@@ -101,8 +101,7 @@ class _Sheet(InMemory):
 
     def __init__(self, book: Any, title: str, file: File, options: Options) -> None:
         super().__init__()
-        self._book, self.sheet, self._file = book, title, file
-        self.file = file
+        self._book, self.sheet, self.book = book, title, file.label
         several = len(book.sheet_names) > 1
         self.label = f"sheet {quoted(title)} of {file.label}" if several else file.label
         sheet = self._load("string")
