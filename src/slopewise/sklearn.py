@@ -53,7 +53,9 @@ class _Coefficients(_Regressor):
         formula = f"y ~ {' + '.join(table)}{'' if self.fit_intercept else ' - 1'}"
         weights = None
         if sample_weight is not None:
-            given = check_array(np.atleast_1d(np.asarray(sample_weight)), ensure_2d=False, dtype=np.float64)
+            given = check_array(
+                np.atleast_1d(np.asarray(sample_weight)), ensure_2d=False, dtype=np.float64
+            )
             table[weights := "sample_weight"] = np.broadcast_to(given, y.shape).copy()
         return fit_linear(
             model_frame(formula, open_table({**table, "y": y}), Threads(), weights=weights)

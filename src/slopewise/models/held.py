@@ -35,7 +35,8 @@ def held_rows(frame: ModelFrame, most: int, seed: int = 0, complete: int | None 
 
 
 def joined(batches: list[Batch]) -> Batch:
-    table = pl.concat([batch.frame for batch in batches], how="vertical_relaxed", rechunk=True)
+    """A test table may order its columns differently, or hold whole numbers for decimals."""
+    table = pl.concat([batch.frame for batch in batches], how="diagonal_relaxed", rechunk=True)
     return Batch(table, np.concatenate([batch.numbers for batch in batches]))
 
 

@@ -129,9 +129,12 @@ def contest(
     if scored.test[main].rows < 2:
         raise _unscorable(scored, main)
     linears = [_linear(linear, judge, scored) for linear in judge.fits]
-    nearest = score_nearest(rows, judge, k, not scored.unscored.rows) if knn else None
+    best = min(linears, key=lambda one: (math.isnan(one.test_mse), one.test_mse))
+    nearest = None
+    if knn and best.linear is not None:
+        nearest = score_nearest(rows, judge, k, not scored.unscored.rows, best.linear)
     candidates = []
-    for one in [*linears, *(_neighbours(nearest, linears, judge) if nearest else ())]:
+    for one in [*linears, *(_neighbours(nearest, best, judge) if nearest else ())]:
         if math.isfinite(one.train_mse + one.test_mse + one.test_mse_se):
             candidates.append(one)
         elif (
@@ -213,19 +216,17 @@ def _linear(linear: Linear, judge: Judge, scored: Scored) -> Candidate:
     )
 
 
-def _neighbours(nearest: NearestScores, linears: list[Candidate], judge: Judge) -> list[Candidate]:
+def _neighbours(nearest: NearestScores, yardstick: Candidate, judge: Judge) -> list[Candidate]:
     """A sample may happen to be easy or hard. The best formula, scored on both, tells how much."""
     square, luck = judge.unit**2, 1.0
-    if len(nearest.linear):
-        best = int(np.nanargmin([one.test_mse for one in linears]))
-        if 0 < nearest.linear[best] < math.inf and linears[best].test_mse:
-            luck = linears[best].test_mse / (float(nearest.linear[best]) * square)
+    if nearest.yardstick > 0 and 0 < yardstick.test_mse < math.inf:
+        luck = yardstick.test_mse / (nearest.yardstick * square)
     ks = [*nearest.ks, *([median_low(nearest.tuned)] if nearest.tuned else [])]
     return [
         Candidate(
             f"k-NN, k = {k}" if at < len(nearest.ks) else "k-NN, k chosen in each fold",
             "knn",
-            linears[0].formula,
+            next(iter(judge.fits)).formula,
             nearest.rows / k,
             training * square * luck,
             losses.mean * square * luck,

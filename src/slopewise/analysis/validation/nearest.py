@@ -9,10 +9,11 @@ from functools import partial
 import numpy as np
 
 from slopewise.analysis.validation.folds import Split, taken
-from slopewise.analysis.validation.losses import MOMENTS, Losses, moments
+from slopewise.analysis.validation.lineup import Linear
+from slopewise.analysis.validation.losses import Losses, moments
 from slopewise.analysis.validation.rows import Rows
 from slopewise.analysis.validation.scoring import Judge
-from slopewise.analysis.validation.training import Units, relearned
+from slopewise.analysis.validation.training import Units, fit_to, relearned
 from slopewise.engine.threads import Threads
 from slopewise.errors import InputError
 from slopewise.figures import counted
@@ -28,7 +29,7 @@ from slopewise.models.neighbours_model import (
     points_of,
 )
 from slopewise.models.settings import whole
-from slopewise.numeric.double_double import Floats, Integers
+from slopewise.numeric.double_double import Flags, Floats, Integers
 from slopewise.summaries.base import Batch
 from slopewise.summaries.left_out import LeftOut
 
@@ -91,71 +92,91 @@ class NearestScores:
     test: Sequence[Losses]
     training: Sequence[float]
     scaled_once: bool  # whether leave-one-out standardised by all the rows
-    linear: Floats  # (models,) their mean squared errors on the same sample, if it is one
+    yardstick: float  # its test error when trained and tested on the same sample; else NaN
+
+
+@dataclass(frozen=True, eq=False)
+class _Trials:
+    """Predictions are for each k, then for the tuned one, and last for the yardstick."""
+
+    design: Design
+    units: Units
+    held: Batch
+    ks: list[int]
+    tunes: bool
+    yardstick: Linear | None
+
+    def __call__(self, sets: tuple[Integers, Integers]) -> tuple[Floats, list[int]]:
+        training, test = (taken(self.held, rows) for rows in sets)
+        nearest = Nearest.of(self.design, training, self.units)
+        chosen = [nearest.tuned()] if self.tunes else []
+        linear = np.full(len(test), np.nan)
+        if self.yardstick is not None:
+            linear = fit_to([self.yardstick], training)[0].predict(test, self.units)
+        return np.vstack([nearest.predict(test, [*self.ks, *chosen]), linear]), chosen
+
+    def leaving_one_out(self) -> Floats:
+        predicted = np.full((len(self.ks) + 1, len(self.held)), np.nan)
+        nearest = Nearest.of(self.design, self.held, self.units)
+        for some, _, left_out in nearest.neighbours.own_estimates(self.ks, None):
+            predicted[:-1, some] = self.units.of(nearest.design, left_out[0].T)
+        if self.yardstick is not None:
+            trained = fit_to([self.yardstick], self.held)[0]
+            predicted[-1] = trained.leave_one_out(self.held, self.units)
+        return predicted
+
+
+def _scored(judge: Judge, held: Batch, blocks: Integers, all_of_them: bool) -> Flags:
+    """The held rows that the linear models were scored on."""
+    scored = np.zeros(len(held), dtype=bool)
+    for block in filter(judge.is_tested, np.unique(blocks).tolist()):
+        here = blocks == block
+        scored[here] = all_of_them or judge.errors(block, held.filter(here))[1]
+    return scored
 
 
 def score_nearest(
-    rows: Rows, judge: Judge, k: int | Sequence[int] | None, all_scored: bool
+    rows: Rows, judge: Judge, k: int | Sequence[int] | None, all_scored: bool, yardstick: Linear
 ) -> NearestScores | None:
-    """None if the training sets are too small for any k."""
+    """None if the training sets are too small for any k.
+
+    If the held rows are a sample, `yardstick` is put through the same trials.
+    """
     scheme, held, main = judge.scheme, rows.held.batch, next(iter(judge.fits))
-    blocks = scheme.blocks_of(rows.held)
-    scored, linear = np.ones(len(held), dtype=bool), np.zeros((len(judge.fits), MOMENTS))
-    observed, weights = judge.units.observed(main, held), main.rows(held).weights
-    weights = np.ones(len(held)) if weights is None else weights
-    if rows.is_sampled or not all_scored:
-        for block in filter(judge.is_tested, np.unique(blocks).tolist()):
-            here = blocks == block
-            errors, scored[here] = judge.errors(block, held.filter(here))
-            linear += moments(errors[:, scored[here]], weights[here & scored])
-    splits, units = scheme.splits, blocks
+    dealt = blocks = scheme.blocks_of(rows.held)
+    scored, splits = _scored(judge, held, blocks, all_scored), scheme.splits
     if not splits and len(held) <= MOST_ROWS_LEFT_OUT_SINGLY:
-        units = np.arange(len(held))
+        dealt = np.arange(len(held))
         splits = tuple(Split(range(row, row + 1)) for row in range(len(held)))
-    smallest = min((int(split.trains(units).sum()) for split in splits), default=len(held) - 1)
-    if not (ks := ks_of(k, smallest)):
-        return None
-    tunes = bool(splits) and smallest > 1 and np.size(k if k is not None else ()) == 0
-    predicted, tuned = np.full((len(ks) + tunes, len(held)), np.nan), []
-    trained = np.flatnonzero(scheme.whole.trains(blocks))
     sets = [
-        (np.flatnonzero(s.trains(units)), np.flatnonzero(s.tests(units) & scored)) for s in splits
+        (np.flatnonzero(split.trains(dealt)), np.flatnonzero(split.tests(dealt) & scored))
+        for split in splits
     ]
-    task = partial(_predicted, main.design, judge.units, ks, tunes, held)
-    *results, (fitted, last) = Threads()(task, [*sets, (trained, trained)], "Nearest neighbours")
-    for (_, tested), (found, chosen) in zip(sets, results, strict=True):
-        predicted[:, tested] = found
-        tuned += chosen
-    if not splits:
-        nearest = Nearest.of(main.design, held, judge.units)
-        for some, _, left_out in nearest.neighbours.own_estimates(ks, None):
-            predicted[:, some] = judge.units.of(nearest.design, left_out[0].T)
-    sums = np.zeros((len(predicted), scheme.blocks, MOMENTS))
-    for block in filter(judge.is_tested, np.unique(blocks).tolist()):
-        here = (blocks == block) & scored
-        sums[:, block] = moments((observed[here] - predicted[:, here]) / judge.unit, weights[here])
-    own = moments((observed[trained] - fitted) / judge.unit, weights[trained])
-    if Losses(sums[0]).rows < 2:
+    smallest = min((len(training) for training, _ in sets), default=len(held) - 1)
+    if not (ks := ks_of(k, smallest)) or scored.sum() < 2:
         return None
+    tunes = bool(splits) and smallest > 1 and k is None
+    trials = _Trials(main.design, judge.units, held, ks, tunes, yardstick if rows.is_sampled else None)
+    trained = np.flatnonzero(scheme.whole.trains(blocks))
+    *results, (fitted, last) = Threads()(trials, [*sets, (trained, trained)], "Nearest neighbours")
+    predicted = np.full((len(fitted), len(held)), np.nan) if splits else trials.leaving_one_out()
+    for (_, tested), (found, _) in zip(sets, results, strict=True):
+        predicted[:, tested] = found
+    observed, weights = judge.units.observed(main, held), main.rows(held).weights
+
+    def summed(predictions: Floats, some: Flags | Integers) -> Floats:
+        errors = (observed[some] - predictions) / judge.unit
+        return moments(errors, None if weights is None else weights[some])
+
+    in_blocks = (scored & (blocks == block) for block in range(scheme.blocks))
+    sums = np.stack([summed(predicted[:-1, here], here) for here in in_blocks], axis=1)
+    known = scored & np.isfinite(predicted[-1])
     return NearestScores(
         ks,
-        tuned + last,
+        [k for _, chosen in results for k in chosen] + last,
         len(trained),
         [Losses(one) for one in sums],
-        [Losses(one[None]).mean for one in own],
+        [Losses(one[None]).mean for one in summed(fitted[:-1], trained)],
         not splits,
-        np.array([Losses(one[None]).mean for one in linear] if rows.is_sampled else []),
+        Losses(summed(predicted[-1:, known], known)).mean if known.any() else np.nan,
     )
-
-
-def _predicted(
-    design: Design,
-    units: Units,
-    ks: list[int],
-    tunes: bool,
-    held: Batch,
-    sets: tuple[Integers, Integers],
-) -> tuple[Floats, list[int]]:
-    nearest = Nearest.of(design, taken(held, sets[0]), units)
-    chosen = [nearest.tuned()] if tunes else []
-    return nearest.predict(taken(held, sets[1]), [*ks, *chosen]), chosen
