@@ -101,3 +101,15 @@ def test_out_writes_the_input_beside_the_predictions_and_never_over_it(tmp_path)
     assert rows[0]["prediction"] == pytest.approx(828.1269 + 50 * 10.78676, rel=1e-6)
     refused = CliRunner().invoke(commands, ["predict", model, new, "--out", new])
     assert refused.exit_code == 2 and "overwritten" in refused.stderr
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_fit_outlives_its_file_but_notices_the_change(kind, tmp_path):
+    data, path = mixed_table(), tmp_path / f"rows.{kind}"
+    getattr(data, f"write_{kind}")(path)
+    fit = sw.fit("y ~ x", path)
+    getattr(mixed_table(50, seed=9), f"write_{kind}")(path)
+    assert fit.predict(data).equals(sw.fit("y ~ x", data).predict(data))
+    for second_pass in (fit.check, fit.rows):
+        with pytest.raises(sw.InputError, match="has changed"):
+            second_pass()

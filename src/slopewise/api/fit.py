@@ -97,6 +97,7 @@ def fit(
     else:
         model = with_errors(fit_linear(frame, level), own.get("se"), own.get("lags"))
         result = Fit(model, request, table.paths, checks)
+    frame.source.check_unchanged()
     if save is not None:
         result.save(save)
     if report is not None:

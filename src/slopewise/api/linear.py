@@ -133,6 +133,7 @@ class Fit(Fitted):
 
     def rows(self) -> pl.DataFrame:
         """row, fitted, residual, leverage, studentised and cooks_distance of each row used."""
+        self.model.frame.source.check_unchanged()
         return self.model.rows()
 
     @cached_property
@@ -145,12 +146,14 @@ class Fit(Fitted):
         """Whether to believe the fit: findings with .check, .status, .message and .rows."""
         from slopewise.api.diagnosis import Findings
 
+        self.model.frame.source.check_unchanged()
         return Findings(self._diagnosis.checks)
 
     def remedies(self) -> Advice:
         """What would mend the problems that the checks found, best first."""
         from slopewise.api.diagnosis import Advice
 
+        self.model.frame.source.check_unchanged()
         return Advice(self._diagnosis.remedies, self.request)
 
     def report(self, path: PathLike) -> None:
@@ -158,6 +161,7 @@ class Fit(Fitted):
         from slopewise.present.report import report_document
 
         check_output(path, self.inputs)
+        self.model.frame.source.check_unchanged()
         checks = self._diagnosis.checks if self._shows_checks else None
         remedies = self._diagnosis.remedies if self._shows_checks else None
         notes = self.model.frame.source.notes
