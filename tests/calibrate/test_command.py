@@ -68,6 +68,17 @@ def test_out_writes_the_results_beside_the_input(run):
     assert written["high"].to_list() == sw.calibrate("m.json", "t.csv").rows["high"].to_list()
 
 
+def test_a_typed_file_keeps_numbers_as_numbers(run):
+    run("--out", "o.parquet")
+    assert pl.read_parquet("o.parquet")["y"].to_list() == [6, 9, 6.2, None, 40]
+
+
+@pytest.mark.parametrize("method", ["knn", "descent"])
+def test_a_model_with_no_band_is_refused(run, method):
+    with pytest.raises(sw.InputError, match="only a least-squares model"):
+        sw.calibrate(sw.fit("y ~ x", "standards.csv", method=method), {"y": [6.0]})
+
+
 def test_reading_flags_apply(run):
     rows = json.loads(run("--json", "--missing", "-9", text="id;Y\n1;6,0\n2;-9\n").stdout)["rows"]
     assert [row["reading"] for row in rows] == [6, None]

@@ -35,6 +35,8 @@ def said(result):
         ),
         ("y ~ x + x^2", X, (X - 9.99) ** 2, "near x = 9.99,"),
         ("y ~ poly(x, 3)", X, (X - 5) ** 3 - 3 * X, "near x = 4 and 6,"),
+        ("y ~ poly(log(x), 2)", 10**X, (X - 2) ** 2, "near x = 100,"),
+        ("y ~ poly(log(x), 3)", 10**X, (X - 3) ** 3 - 3 * X, "near x = 100 and 10000,"),
         ("y ~ I(1/(x - 5))", X, 1 / (X - 5), "standards"),
     ],
 )
@@ -90,6 +92,12 @@ def test_an_interval_stops_at_the_edge_of_the_curves_domain():
     assert 0 == near["low"] < near["estimate"] < near["high"]
     assert past["estimate"] is None
     assert "ends at x = 0" in past["note"]
+
+
+def test_standards_that_span_decades_still_flag_the_low_end():
+    rows = calibrated("y ~ log10(x)", X, [0.9, 1, 10, 999], 10**X).rows
+    assert rows["extrapolated"].to_list() == [True, False, False, True]
+    assert "has not reached this reading" in rows["note"][3]
 
 
 def test_a_log_curve_reaches_far_below_the_standards():
@@ -200,11 +208,11 @@ def test_a_live_fit_recovers_its_own_standards():
     assert recovery["recovery"][1:].to_numpy() == pytest.approx(100 * means[1:] / x[2::2], rel=1e-9)
     cv = 100 * stats.variation(found[1:], axis=1, ddof=1)
     assert recovery["cv"][1:].to_numpy() == pytest.approx(cv, rel=1e-9)
-    assert "every level comes back" in said(result)
+    assert "Every level comes back" in said(result)
 
 
 def test_poor_recovery_at_the_low_end_suggests_weights():
     x = np.array([1.0, 10, 100, 1000])
     text = said(calibrated("y ~ x", x * [1.02, 0.97, 1.06, 0.96], [9.0], x))
-    assert "at x = 1 and 10 it is not within 15%" in text
+    assert "At x = 1 and 10 it is not within 15%" in text
     assert '"1/x^2"' in text

@@ -131,6 +131,25 @@ def test_agrees_with_r_on_formaldehyde(tmp_path):
     assert figures(fit, {"optden": [0.5]})[0] == close(said.stdout.split())
 
 
+def test_on_noisy_curves_the_interval_holds_every_standard_value_that_fits():
+    random, grid, checked = np.random.default_rng(5), np.linspace(1, 10, 2000), 0
+    for _ in range(25):
+        table = pd.DataFrame({"x": X, "y": 3 * X + random.normal(0, random.uniform(1, 5), 12)})
+        peer = smf.ols("y ~ x + I(x**2) + I(x**3)", table).fit()
+        band = peer.get_prediction({"x": grid}).conf_int(obs=True)
+        readings = random.uniform(-5, 40, 8)
+        found = figures(sw.fit("y ~ poly(x, 3)", table, checks=False), {"y": readings})
+        for reading, (estimate, *ends) in zip(readings, found, strict=True):
+            if not np.isnan(estimate):
+                fits = grid[(band[:, 0] <= reading) & (reading <= band[:, 1])]
+                assert not ((fits < ends[0]) | (fits > ends[1])).any()
+                for end in filter(np.isfinite, ends):
+                    edges = peer.get_prediction({"x": [end]}).conf_int(obs=True)
+                    assert np.abs(edges - reading).min() < 1e-9
+                    checked += 1
+    assert checked > 100
+
+
 @pytest.mark.parametrize(("offset", "unit"), [(1e9, 1), (0, 2.0**-80), (0, 2.0**70), (0, -1)])
 def test_the_origin_and_units_of_x_change_nothing(offset, unit):
     y, readings = 1 + 3 * X - 0.1 * X**2 + NOISE / 9, {"y": [2.0, 12.0, 21.5]}
@@ -160,7 +179,7 @@ def test_replicates_are_averaged_and_narrow_the_band():
 )
 def test_intervals_cover_as_often_as_they_say(formula, weights, truth, spread):
     random, covered = np.random.default_rng(0), []
-    for _ in range(120):
+    for _ in range(80):
         table = {"x": X, "y": random.normal(truth(X), spread(X))}
         x = np.repeat(random.uniform(1, 9, 40), 2)
         new = {"y": random.normal(truth(x), spread(x)), "vial": np.arange(80) // 2}

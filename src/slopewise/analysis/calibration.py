@@ -13,7 +13,7 @@ from slopewise.analysis.calibration_curve import Curve, End
 from slopewise.analysis.calibration_limits import Limits, limits_of
 from slopewise.analysis.calibration_readings import Readings, Samples, joint_codes, samples_of
 from slopewise.errors import InputError, quoted
-from slopewise.figures import listed
+from slopewise.figures import figure, listed
 from slopewise.formula.design import Design
 from slopewise.models.new_rows import Notes
 from slopewise.models.prediction import Predictor
@@ -154,7 +154,8 @@ class Calibrator:
         self, curve: Curve, limits: Limits, readings: Floats, estimate: Floats, notes: Notes
     ) -> list[Floats]:
         lowest, highest = self.standards
-        slack = 1e-9 * (highest - lowest or abs(highest))
+        # A standard's own reading on an exact curve must not be put out of range by rounding.
+        slack = 1e-13 * max(-lowest, highest)
         first, last = curve.branch.ends
         # A reading that the curve never gives still lies beyond one of its ends.
         short = curve.direction * (readings - curve.fitted(np.array([highest]))) < 0
@@ -163,7 +164,8 @@ class Calibrator:
         notes.add(below, "out of range: below the lowest standard")
         notes.add(above, "out of range: above the highest standard")
         for beyond, end in ((place == -np.inf, first), (place == np.inf, last)):
-            notes.add(beyond, f"the curve never gives this reading, as it {_stops(curve, end)}")
+            if beyond.any():
+                notes.add(beyond, _why_unreached(curve, end))
         undetected, unquantified = (
             np.where(np.isnan(limit), np.nan, place < limit)
             for limit in (limits.detection, limits.quantification)
@@ -185,9 +187,15 @@ _NO_FIGURES = pl.DataFrame(
 ).clear(1)
 
 
+def _why_unreached(curve: Curve, end: End) -> str:
+    if end.kind != "endless":
+        return f"the curve never gives this reading, as it {_stops(curve, end)}"
+    if curve.levels_off(end):
+        return "the curve never gives this reading, as it levels off"
+    return f"the curve has not reached this reading even at {curve.name} = {figure(end.x, 1)}"
+
+
 def _stops(curve: Curve, end: End) -> str:
-    if end.kind == "endless":
-        return "levels off"
     return f"{'turns' if end.kind == 'turn' else 'ends'} at {curve.name} = {curve.written(end.x)}"
 
 

@@ -68,6 +68,11 @@ class Curve:
         return self.design.numeric_columns[0]
 
     @property
+    def is_of_an_amount(self) -> bool:
+        """Whether x could count from a blank at zero, as limits and recoveries presume."""
+        return self.standards[0] >= 0 and self.design.kinds[self.name] != "date"
+
+    @property
     def levels(self) -> dict[str, str]:
         design = self.design
         return {f.columns[0]: design.levels[f.label][self.codes[f.label]] for f in design.factors}
@@ -114,12 +119,20 @@ class Curve:
         low, high = self.standards
         if low == high:  # one standard fixes a line through the origin
             low, high = sorted([low / 2, low or 1.0])
-        return np.linspace(low, high, _STEPS + 1)
+        even = np.linspace(low, high, _STEPS + 1)
+        if low < 0 or low > high / 10:
+            return even
+        # Standards often span decades, and a curve in log x can turn in the lowest of them.
+        return np.union1d(even, np.geomspace(low or 1e-9 * high, high, _STEPS // 2))
 
     @cached_property
     def direction(self) -> float:
         first, last = self.fitted(self._within[[0, -1]])
         return 1.0 if last >= first else -1.0
+
+    def levels_off(self, end: End) -> bool:
+        half_way, there = self.fitted(np.array([end.x / 2, end.x]))
+        return bool(abs(there - half_way) <= 1e5 * self._rounding)
 
     @cached_property
     def _rounding(self) -> float:
@@ -169,13 +182,19 @@ class Curve:
             stretch = np.linspace(x[moving[at]], x[moving[at + 1] + 1], _ZOOM_STEPS)
             turns.append(self._walk(stretch, signs[at])[1].x)
         # A turn within the first or last step shows only on a closer look.
-        slack = 1e-5 * (x[-1] - x[0])
-        return turns or [e.x for e in self.branch.ends if x[0] + slack < e.x < x[-1] - slack]
+        ends = zip(self.branch.ends, x[[0, -1]], strict=True)
+        return turns or [end.x for end, standard in ends if not self.reaches(standard)]
+
+    def reaches(self, x: float) -> bool:
+        """Whether the branch holds this x, or stops short of it by rounding alone."""
+        nearest = np.clip(x, *self.branch.x[[0, -1]])
+        there, here = self.fitted(np.array([x, nearest]))
+        return bool(abs(there - here) <= 100 * self._rounding)
 
     @cached_property
     def branch(self) -> Branch:
         within = self._within
-        low, middle, high = within[[0, _STEPS // 2, -1]]
+        low, middle, high = within[[0, len(within) // 2, -1]]
         beyond, near_zero = (high - low) * _OUTWARDS, max(-low, high) * _INWARDS
         grid = np.unique(
             np.concatenate([within, low - beyond, high + beyond, near_zero, -near_zero, [0.0]])

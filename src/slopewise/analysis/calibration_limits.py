@@ -27,12 +27,12 @@ def limits_of(curve: Curve, back: BackTransform | None) -> Limits:
     name, lowest, solution = curve.name, curve.standards[0], curve.solution
     if curve.flaw:
         return Limits(reason="the curve cannot be read backwards")
-    if lowest < 0 or curve.design.kinds[name] == "date":
+    if not curve.is_of_an_amount:
         return Limits(reason=f"{name} is not an amount that starts from zero")
     blank = float(curve.fitted(np.zeros(1))[0])
     if not math.isfinite(blank):
         return Limits(reason=f"the curve gives no reading for a blank, where {name} is 0")
-    if curve.branch.x[0] > 1e-5 * curve.standards[1]:
+    if not curve.reaches(0.0):
         return Limits(reason="the curve turns between a blank and the lowest standard")
     if not solution.sigma > 0:
         return Limits(reason="the standards show no scatter about the curve")

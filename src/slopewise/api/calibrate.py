@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -148,7 +148,7 @@ def calibrate(
     recovered = _rows(calibrator, frame) if calibrator.name in frame else None
     result = Calibration(rows, recovered, calibrator, inputs)
     if out is not None:
-        write_table(out, _beside_input(table, source, rows), inputs)
+        write_table(out, _as_predictions(table, source, rows).beside_input(out), inputs)
     if report is not None:
         result.report(report)
     return result
@@ -193,11 +193,11 @@ def _fitted_rows(fit: Fit) -> pl.DataFrame:
     return pl.concat(frames)
 
 
-def _beside_input(table: Table, source: Source, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+def _as_predictions(table: Table, source: Source, rows: pl.DataFrame) -> Predictions:
     # The table's own columns already hold these.
     results = rows.drop("sample", "known", "curve", strict=False)
 
     def part(batch: Batch) -> pl.DataFrame:
         return results[batch.numbers - 1]
 
-    return Predictions(table, source, run_on(), part).beside_input()
+    return Predictions(table, source, run_on(), part)

@@ -102,7 +102,7 @@ def correlate(
     table = open_table(data, **reading)
     if report is not None:
         check_output(report, table.paths)
-    run = run_on(client, scheduler)
+    run = run_on(client, scheduler, data)
     names = _numeric_names(table, run) if columns is None else _chosen_names(table, columns)
     if len(names) > MOST_COLUMNS:
         raise InputError(

@@ -54,7 +54,8 @@ def _method(calibrator: Calibrator) -> str:
 def _flaw(curve: Curve) -> Verdict:
     assert curve.flaw is not None
     where = f" where {curve.label}" if curve.codes else ""
-    return Verdict("problem", f"No estimates{where}", f"{curve.flaw.reason}. {curve.flaw.mend}")
+    reason = curve.flaw.reason[0].upper() + curve.flaw.reason[1:]
+    return Verdict("problem", f"No estimates{where}", f"{reason}. {curve.flaw.mend}")
 
 
 def _estimates(calibrator: Calibrator, rows: pl.DataFrame) -> list[Block]:
@@ -198,7 +199,7 @@ def _recovery(calibrator: Calibrator, recovery: pl.DataFrame | None) -> list[Blo
         more = counted(recovery.height - MOST_LISTED, "more value")
         blocks.append(Paragraph(f"{more}: use --json for all."))
     amounts = recovery.filter(pl.col("known") > 0)
-    if amounts.height and calibrator.standards[0] >= 0:
+    if amounts.height and calibrator.curves[0][0].is_of_an_amount:
         blocks.append(_recovery_verdict(calibrator, amounts))
     return blocks
 
@@ -209,9 +210,9 @@ def _recovery_verdict(calibrator: Calibrator, amounts: pl.DataFrame) -> Verdict:
     off = amounts.filter(((pl.col("recovery") - 100).abs() > allowed).fill_null(True))["known"]
     rule = f"{TOLERANCE}% of the known value ({TOLERANCE_AT_LOWEST}% at the lowest)"
     if off.is_empty():
-        return Verdict("ok", "Recovery", f"every level comes back within {rule}.")
+        return Verdict("ok", "Recovery", f"Every level comes back within {rule}.")
     name, values = calibrator.name, listed([figure(value, 10) for value in off])
     mend = "Check those standards, and whether the curve has the right shape."
     if calibrator.design.weights is None and off[0] == amounts["known"][0]:
         mend = f'If the scatter grows with {name}, weights such as "1/{name}^2" mend the low end.'
-    return Verdict("problem", "Recovery", f"at {name} = {values} it is not within {rule}. {mend}")
+    return Verdict("problem", "Recovery", f"At {name} = {values} it is not within {rule}. {mend}")
