@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -67,13 +67,14 @@ class Curve:
     rows: int
     serial: float  # how alike the curve is in neighbouring rows
     tests: float
+    least_p_value: float = 0.0
 
     def _inflation(self, rho: float) -> float:
         return max(1.0, inflation(rho, self.serial))
 
     def p_value(self, rho: float = 0.0) -> float:
         alone = float(f_p_value(self.f / self._inflation(rho), self.added, self.df))
-        return min(1.0, alone * self.tests)
+        return min(1.0, max(alone * self.tests, self.least_p_value))
 
     def size(self, rho: float = 0.0) -> float:
         """Less what noise alone would give."""
@@ -180,6 +181,18 @@ def find_curves(scatter: Scatter, rho: float) -> Curves:
         scatter = scatter.with_terms(terms(curve.axis.values))
         axes.remove(curve.axis)
     return Curves(found, removed, scatter, scatter.sse <= rounding)
+
+
+def retested(curves: Curves, evened: Scatter) -> Curves:
+    """Under a fan even HC3 is too ready to see a curve, so each must show once it is evened too."""
+
+    def again(curve: Curve) -> Curve:
+        weighted = _tested(evened, curve.axis, 1) if curve.p_value() < HINT else None
+        return curve if weighted is None else replace(curve, least_p_value=weighted.p_value())
+
+    found = [again(curve) for curve in curves.found]
+    removed = [(curve, terms) for curve, (_, terms) in zip(found, curves.removed, strict=False)]
+    return replace(curves, found=found, removed=removed)
 
 
 def linearity(scatter: Scatter, curves: Curves, rho: float, intercept: bool) -> Finding:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from slopewise.analysis.checks.independence import Dependence, dependence
-from slopewise.analysis.checks.linearity import Curves, find_curves
+from slopewise.analysis.checks.linearity import Curves, find_curves, retested
 from slopewise.analysis.checks.normality import Shape, shape_of
 from slopewise.analysis.checks.scatter import Scatter
 from slopewise.analysis.checks.variance import Fans, find_fans
@@ -40,6 +40,8 @@ def _in_turn(rows: Residuals, scatter: Scatter, ordered: bool, rho: float) -> Pa
     if curves.is_exact:
         return Patterns(rows, scatter, curves, Fans([], curves.straightened))
     fans = find_fans(curves.straightened)
+    if fans.problems() and curves.removed:
+        curves = retested(curves, scatter.evened(scatter.scale / fans.evened.scale))
     streaks = dependence(fans.evened) if ordered else None
     shape = shape_of(fans.evened, 0.0 if streaks is None else streaks.evident)
     return Patterns(rows, scatter, curves, fans, streaks, shape)

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from slopewise.analysis.checks.axes import axes_of
+from slopewise.analysis.checks.finding import ALARM, HINT
 from slopewise.analysis.checks.left_aside import among
+from slopewise.analysis.checks.linearity import Terms
 from slopewise.analysis.checks.outliers import Outlier, find_outliers
 from slopewise.analysis.checks.patterns import Patterns
 from slopewise.analysis.checks.scatter import orthonormaliser
@@ -22,6 +24,7 @@ SHIFT = 2.0  # or if, among many coefficients, it moves one by this many standar
 WIDENING = 1.25  # or if it makes every interval this much wider
 DECIDING_LEVERAGE = 0.95
 DOMINANT_LEVERAGE = 0.8  # an outlier out here matters whatever explains it
+_CAUTION = 5  # the rest, having lost their wildest rows, understate the spread
 _CURVE_DOUBT = 0.25  # a curve of unknown form is trusted to this share of its height
 
 
@@ -77,21 +80,25 @@ def to_blame(suspects: Suspects, rest: Patterns, model: LinearModel) -> list[int
     outliers = sorted(suspects.outliers, key=lambda outlier: outlier.row)
     if rest.shape is not None and rest.shape.is_problem:
         outliers = [outlier for outlier in outliers if suspects.shifts(outlier)]
-    if outliers and (rest.curves.problems() or rest.fans.problems()):
+    # Several rows that carry on a curve are evidence for it too, so the rest need only hint at it.
+    risk = HINT if len(outliers) > 1 else ALARM
+    curves = [(c.axis.label, terms) for c, terms in rest.curves.removed if c.p_value() < risk]
+    if outliers and (curves or rest.fans.problems()):
         batch = among(suspects.extremes, [outlier.row for outlier in outliers])
-        p_values = _given_patterns(figures_of(batch, model, rest.rows.solution), rest)
+        p_values = _given_patterns(figures_of(batch, model, rest.rows.solution), rest, curves)
         outliers = [
             outlier
             for outlier, p_value in zip(outliers, p_values, strict=True)
-            if p_value < outlier.threshold
+            if p_value < outlier.threshold / _CAUTION
             or suspects.extremes.leverage[suspects.place(outlier.row)] > DOMINANT_LEVERAGE
         ]
     return sorted({*suspects.deciding, *(outlier.row for outlier in outliers)})
 
 
-def _given_patterns(rows: Residuals, rest: Patterns) -> list[float]:
+def _given_patterns(
+    rows: Residuals, rest: Patterns, curves: list[tuple[str, Terms]]
+) -> list[float]:
     """Each row's p-value as a new observation, under the curves and fans that the rest show."""
-    curves = [(c.axis.label, terms) for c, terms in rest.curves.removed if c.is_problem()]
 
     def weighted(rows: Residuals) -> tuple[Floats, Floats]:
         values = {axis.label: axis.values for axis in axes_of(rows)}

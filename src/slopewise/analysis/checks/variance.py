@@ -27,7 +27,7 @@ from slopewise.numeric.double_double import Flags, Floats
 SIZE = 1.5  # the ratio of standard deviations, between the 10th and 90th percentile of an axis
 MOST_FANS = 3
 FEWEST_ROWS_A_LEVEL = 4
-_STEADY_SHARE = 0.7  # of the risk of a false alarm, which goes to a spread that only grows or falls
+_STEADY_SHARE = 0.8  # of the risk of a false alarm, which goes to a spread that only grows or falls
 _NARROWEST = 1e-3  # a fitted spread, beside the typical one
 
 
@@ -181,7 +181,7 @@ def find_fans(scatter: Scatter) -> Fans:
         found.append(fan)
         if fan.p_value() >= HINT or fan.size < SIZE**0.5:
             break
-        scatter = scatter.evened(fan.spread)
+        scatter = scatter.evened(fan.spread_at(fan.axis.values))
         axes.remove(fan.axis)
     return Fans(found, scatter)
 

@@ -96,7 +96,7 @@ def forms_for(checks: Checks, ranges: Ranges, highest: int) -> list[Form]:
         if 0 < len(names) <= MOST_SPELLED_TERMS:
             text = _replaced(design, {name: free[name] for name in names})
             forms.append(Form(text, LOG + 0.08 * (len(names) - len(skewed)), is_logged=True))
-    if checks["linearity"].status == "problem":
+    if "problem" in (checks["linearity"].status, checks["influence"].status):
         forms += _for_curves(checks, free, highest)
     unique = {form.text: form for form in reversed(forms)}
     return [unique[text] for text in dict.fromkeys(form.text for form in forms)]
@@ -107,7 +107,7 @@ def _for_curves(checks: Checks, free: Mapping[str, str], highest: int) -> Iterat
     known, terms = polynomials(design), design.formula.terms
     if not design.formula.intercept:
         yield Form(_spelled_out(design, True), LOG / 2)
-    few = list(known) if FITTED in along and len(known) <= FEW_PREDICTORS else []
+    few = list(known) if len(known) <= (FEW_PREDICTORS if FITTED in along else 2) else []
     for label in [label for label in along if label in known][:2] or few:
         base, degree = known[label]
         if isinstance(base, Column) and base.name in free:
