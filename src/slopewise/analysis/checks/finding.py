@@ -12,7 +12,7 @@ Status: TypeAlias = Literal["ok", "problem", "unclear", "skipped"]
 DEFECTS: dict[Check, str] = {
     "linearity": "the curve",
     "variance": "the uneven scatter",
-    "normality": "the long tail",
+    "normality": "the non-normal errors",
     "independence": "the streaks",
     "influence": "the pull of single rows",
     "collinearity": "the collinearity",

@@ -9,12 +9,12 @@ import numpy as np
 
 from slopewise.analysis.checks.finding import Finding, Status, too_few
 from slopewise.analysis.checks.left_aside import Influential, among
+from slopewise.analysis.checks.outliers import FEWEST_DF
 from slopewise.analysis.checks.suspects import COOKS_DISTANCE, WIDENING, Suspects
 from slopewise.figures import digits_to_tell_apart, figure, listed
 from slopewise.models.linear import LinearModel
 
-LARGE_COOKS_DISTANCE = 1.0  # from which any row is worth a look
-FEWEST_DF_TO_TEST, FEWEST_DF_TO_CLEAR = 3, 8
+FEWEST_DF_TO_CLEAR = 8
 
 
 def _subject(rows: Sequence[int], verb: str) -> str:
@@ -40,7 +40,7 @@ def _with_and_without(influential: Influential) -> str:
     text = f"{opening} {figure(now, digits)} with {them} and {figure(then, digits)} without"
     if solution.sigma > WIDENING * other.sigma:
         sigmas = f"{figure(solution.sigma, 3)} to {figure(other.sigma, 3)}"
-        text += f", when the residual standard error falls from {sigmas}"
+        text += f"; the residual standard error falls from {sigmas}"
     return f"{text}."
 
 
@@ -51,9 +51,8 @@ def influence(
     extremes, df = suspects.extremes, model.solution.df_residual
     numbers, cooks = extremes.observations.numbers, np.nan_to_num(extremes.cooks_distance)
     top = int(np.argmax((cooks / (cooks.max() or 1.0)).round(9)))
-    named = set(numbers[cooks > LARGE_COOKS_DISTANCE].tolist() if df >= FEWEST_DF_TO_TEST else ())
-    named |= {*blamed.rows} or {o.row for o in suspects.outliers if suspects.shifts(o)}
-    rows = sorted(named)
+    excused = [outlier.row for outlier in suspects.outliers if suspects.shifts(outlier)]
+    rows = blamed.rows or sorted({*suspects.pulling, *excused})
     pulling = rows or numbers[[top] if cooks[top] else []].tolist()
     influential = blamed if pulling == blamed.rows else Influential(model, among(extremes, pulling))
     largest = float(cooks[np.isin(numbers, pulling)].max(initial=0.0))
@@ -82,7 +81,7 @@ def influence(
         message = f"{which} alone in a rare level, whose coefficient would hide any error there."
     elif model.solution.is_exact and df:
         status, message = "skipped", "The fit is exact, so no row pulls on it."
-    elif df < FEWEST_DF_TO_TEST:
+    elif df < FEWEST_DF:
         return too_few("influence"), influential
     elif df < FEWEST_DF_TO_CLEAR:
         message = f"No row stands out, but each of {model.solution.rows} rows counts for much."

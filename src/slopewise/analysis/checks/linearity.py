@@ -20,6 +20,7 @@ from slopewise.numeric.double_double import Floats
 SIZE = 0.2  # the curve's root mean square, in residual standard deviations
 FEWEST_DF = 3
 MOST_CURVES = 4
+_ROUNDING = 1e10  # a curve this many times what it leaves has left only rounding
 _PLAIN = 2.0  # the curve's sum of squares, beside what it leaves
 _FEWEST_SUPPORTING_ROWS = 5
 _SIMPLE_SHARE = 0.6  # of the risk of a false alarm, which goes to the next power alone
@@ -157,7 +158,11 @@ class Curves:
     found: Sequence[Curve]  # strongest first; the first may be mere noise
     removed: Sequence[tuple[Curve, Terms]]
     straightened: Scatter
-    is_exact: bool  # only rounding is left
+    height: float  # of all that were removed, beside the scatter that is left
+
+    @property
+    def is_exact(self) -> bool:
+        return self.height > _ROUNDING
 
     def problems(self, rho: float = 0.0) -> list[Curve]:
         return [curve for curve in self.found if curve.is_problem(rho)]
@@ -168,8 +173,8 @@ def find_curves(scatter: Scatter, rho: float) -> Curves:
     axes = [a for a in scatter.axes if a.kind in ("predictor", "fitted") and len(a.distinct) > 2]
     found: list[Curve] = []
     removed: list[tuple[Curve, Terms]] = []
-    count, rounding = len(axes), 1e-20 * scatter.sse
-    while len(found) < MOST_CURVES and scatter.sse > rounding:
+    count, start = len(axes), scatter.sse
+    while len(found) < MOST_CURVES and scatter.sse > start / _ROUNDING**2:
         likely = shortlist(axes, partial(_quick_score, scatter))
         if (curve := _strongest([_tested(scatter, axis, count) for axis in likely])) is None:
             break
@@ -180,7 +185,8 @@ def find_curves(scatter: Scatter, rho: float) -> Curves:
         removed.append((curve, terms))
         scatter = scatter.with_terms(terms(curve.axis.values))
         axes.remove(curve.axis)
-    return Curves(found, removed, scatter, scatter.sse <= rounding)
+    height = math.sqrt(max(start / max(scatter.sse, 1e-30 * start) - 1, 0.0))
+    return Curves(found, removed, scatter, height)
 
 
 def retested(curves: Curves, evened: Scatter) -> Curves:

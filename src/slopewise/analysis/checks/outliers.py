@@ -12,6 +12,7 @@ from slopewise.numeric.distributions import t_p_value
 from slopewise.numeric.double_double import Flags, Floats
 
 MOST_SUSPECTS = 10  # of each kind: far out in the predictors, and far from the fit
+FEWEST_DF = 3
 REMOTE = 3.0  # times the mean leverage
 _LEAST_SLACK = 1e-9
 
@@ -52,7 +53,7 @@ class _Deletions:
 def find_outliers(rows: Residuals, ignored: Flags) -> list[Outlier]:
     """Set the suspects aside together, then let them back until only outliers are left."""
     solution, leverage = rows.solution, rows.leverage
-    if solution.df_residual < 3:
+    if solution.df_residual < FEWEST_DF or not solution.rank:
         return []
     deletions, df = _Deletions(rows), solution.df_residual
     most = min(MOST_SUSPECTS, max(1, df // 8))

@@ -30,7 +30,8 @@ def find_patterns(rows: Residuals, scatter: Scatter, ordered: bool) -> Patterns:
     """Not `ordered` if the order of the rows can say nothing about their errors."""
     found = _in_turn(rows, scatter, ordered, 0.0)
     # Streaks can pass for a curve, and taking that out weakens them, so look again knowing of them.
-    if any(not curve.is_problem(found.rho) for curve, _ in found.curves.removed) and found.rho > 0:
+    doubtful = [curve for curve, _ in found.curves.removed if not curve.is_problem(found.rho)]
+    if any(found.rho * curve.serial > 0.05 for curve in doubtful):
         return _in_turn(rows, scatter, ordered, found.rho)
     return found
 
@@ -40,7 +41,7 @@ def _in_turn(rows: Residuals, scatter: Scatter, ordered: bool, rho: float) -> Pa
     if curves.is_exact:
         return Patterns(rows, scatter, curves, Fans([], curves.straightened))
     fans = find_fans(curves.straightened)
-    if fans.problems() and curves.removed:
+    if fans.problems() and curves.problems():
         curves = retested(curves, scatter.evened(scatter.scale / fans.evened.scale))
     streaks = dependence(fans.evened) if ordered else None
     shape = shape_of(fans.evened, 0.0 if streaks is None else streaks.evident)

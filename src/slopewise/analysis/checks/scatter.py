@@ -52,13 +52,14 @@ class Scatter:
         observations, solution = rows.observations, rows.solution
         scale = np.ones(len(keep)) if observations.weights is None else observations.weights**0.5
         whitened = solution.whiten(observations.columns) * scale[:, None]
+        scale = scale / solution.sigma  # so that fourth powers cannot overflow
         basis = orthonormal(whitened[keep])
         free = np.einsum("nk,nk->n", basis, basis) < 1 - _LEAST_SLACK
         if not free.all():
             keep = keep.copy()
             keep[keep] = free
             basis = orthonormal(basis[free])
-        residual = rows.weighted[keep]
+        residual = rows.weighted[keep] / solution.sigma
         return Scatter(
             observations.numbers[keep],
             [axis.where(keep) for axis in axes_of(rows)],

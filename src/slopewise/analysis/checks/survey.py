@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import polars as pl
 
 from slopewise.formula.observations import Observations
 from slopewise.models.frame import batch_rows
+from slopewise.models.least_squares import quickest_kernel
 from slopewise.models.linear import LinearModel
 from slopewise.models.residuals import Residuals
 from slopewise.models.solution import Solution
@@ -27,6 +27,7 @@ MOST_ROWS = 20_000  # enough to find the smallest defect that matters many times
 MOST_CELLS = 2_000_000
 FEWEST_ROWS_A_COEFFICIENT = 4
 EXTREME_ROWS = 50  # kept for each way of being extreme
+_MOST_CANCELLATION = 300
 RESPONSE = "\0response"  # its key among the ranges, on the model's scale
 
 
@@ -58,14 +59,13 @@ def figures_of(batch: Batch, model: LinearModel, solution: Solution | None = Non
 
 
 def survey(model: LinearModel, share: float) -> Survey:
-    task = partial(_summarise, share, model.trained.fit.kernel)
+    task = partial(_summarise, share, _kernel(model))
     # A factor's columns stay implicit, so its levels need not shrink the batches much.
     layout = model.design.layout
     rows = batch_rows(max(len(layout.strands) + 1, layout.width // 4))
     pairs, tops, determining, reach, steps, products = model.fold(task, "Checking", rows).parts
-    batches = [top.batch for top in tops.parts]
-    numbers, places = np.unique(np.concatenate([b.numbers for b in batches]), return_index=True)
-    extremes = Batch(pl.concat([batch.frame for batch in batches])[places], numbers)
+    order = np.argsort(tops.batch.numbers)
+    extremes = Batch(tops.batch.frame[order], tops.batch.numbers[order])
     powers, squares = products.parts[0], products.parts[-1]
     if len(products.parts) == 1:
         width = layout.width
@@ -74,18 +74,24 @@ def survey(model: LinearModel, share: float) -> Survey:
     return Survey(pairs, extremes, determining.total, reach.ranges, steps, powers, squares)
 
 
+def _kernel(model: LinearModel) -> Kernel:
+    """The classical tests need fewer digits than the fit, so a large table's may be quicker."""
+    solution, kernel = model.solution, model.trained.fit.kernel
+    if kernel is Kernel.PRECISE and solution.cancellation[:-1].max() < _MOST_CANCELLATION:
+        return quickest_kernel(model.frame)
+    return kernel
+
+
 def _summarise(
     share: float, kernel: Kernel, rows: Residuals
-) -> Several[
-    Pairs, Several[*tuple[TopRows, ...]], Sums, Reach, Steps, Several[*tuple[CrossProducts, ...]]
-]:
+) -> Several[Pairs, TopRows, Sums, Reach, Steps, Several[*tuple[CrossProducts, ...]]]:
     observations, leverage = rows.observations, rows.leverage
     determining = leverage == 1
     slack = np.where(determining, np.nan, 1 - leverage)
     outlying = rows.weighted**2 / slack
     # These rank as Cook's distance, the studentised residual and the leverage do.
     scores = outlying * leverage / slack, outlying, -slack, np.where(determining, 0.0, np.nan)
-    tops = Several(*(TopRows.of(observations.batch, score, EXTREME_ROWS) for score in scores))
+    tops = TopRows.of(observations.batch, np.array(scores), EXTREME_ROWS)
     columns = {**observations.values, RESPONSE: observations.response} if len(leverage) else {}
     ranges = {name: (float(x.high.min()), float(x.high.max())) for name, x in columns.items()}
     return Several(

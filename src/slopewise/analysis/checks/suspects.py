@@ -10,7 +10,7 @@ from slopewise.analysis.checks.axes import axes_of
 from slopewise.analysis.checks.finding import ALARM, HINT
 from slopewise.analysis.checks.left_aside import among
 from slopewise.analysis.checks.linearity import Terms
-from slopewise.analysis.checks.outliers import Outlier, find_outliers
+from slopewise.analysis.checks.outliers import FEWEST_DF, Outlier, find_outliers
 from slopewise.analysis.checks.patterns import Patterns
 from slopewise.analysis.checks.scatter import orthonormaliser
 from slopewise.analysis.checks.survey import figures_of
@@ -20,6 +20,7 @@ from slopewise.numeric.distributions import t_p_value
 from slopewise.numeric.double_double import Flags, Floats
 
 COOKS_DISTANCE = 0.5  # from which an outlier matters
+LARGE_COOKS_DISTANCE = 1.0  # from which any row is worth a look
 SHIFT = 2.0  # or if, among many coefficients, it moves one by this many standard errors
 WIDENING = 1.25  # or if it makes every interval this much wider
 DECIDING_LEVERAGE = 0.95
@@ -53,6 +54,13 @@ class Suspects:
     @property
     def rows(self) -> list[int]:
         return sorted({*self.deciding, *(outlier.row for outlier in self.outliers)})
+
+    @property
+    def pulling(self) -> list[int]:
+        """Rows of large Cook's distance, outliers or not."""
+        large = self.extremes.cooks_distance > LARGE_COOKS_DISTANCE
+        rows: list[int] = self.extremes.observations.numbers[large].tolist()
+        return rows if self.extremes.solution.df_residual >= FEWEST_DF else []
 
     def place(self, row: int) -> int:
         return int(np.searchsorted(self.extremes.observations.numbers, row))
@@ -92,7 +100,8 @@ def to_blame(suspects: Suspects, rest: Patterns, model: LinearModel) -> list[int
             if p_value < outlier.threshold / _CAUTION
             or suspects.extremes.leverage[suspects.place(outlier.row)] > DOMINANT_LEVERAGE
         ]
-    return sorted({*suspects.deciding, *(outlier.row for outlier in outliers)})
+    blamed = {*suspects.deciding, *(outlier.row for outlier in outliers)}
+    return sorted(blamed | {*suspects.pulling}) if blamed else []
 
 
 def _given_patterns(

@@ -121,7 +121,7 @@ class Checks:
         else:
             shape = normality(rest.fans.evened, rest.shape, model.level, self.sampled)
         others = [fan, shape, self._independence(rest, errors)]
-        overwhelming = curve.status == "problem" and (curve.size or 0.0) > OVERWHELMING_CURVE
+        overwhelming = curve.status == "problem" and rest.curves.height > OVERWHELMING_CURVE
         if overwhelming and not self.is_binary:
             spent = rest.curves.is_exact
             others = [_behind_curve(f) if f.status == "problem" or spent else f for f in others]

@@ -99,7 +99,7 @@ class _Refits:
                 after = check_fit(fit_linear(frame, model.level))
             else:
                 if not search.is_wide:
-                    after = replace(search.bench, pairs=self.checks.survey.pairs).check(plan)
+                    after = search.bench.on(self.checks.survey.pairs).check(plan)
                 # A sample may lack the rows that decide these.
                 after = replace(after, of_rows=self.checks.of_rows)
         return self.remedy(plan, after, trial.score.mean, trial.gain)

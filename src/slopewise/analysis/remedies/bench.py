@@ -96,6 +96,9 @@ class Bench:
         source = replace(frame.source, partitions=(_InHand(self.pairs.batch),), in_memory=False)
         return replace(frame, source=source, run=Threads())
 
+    def on(self, pairs: Pairs) -> Bench:
+        return Bench(self.model, pairs, self.scales)
+
     def _fit(self, formula: str, weights: str | None) -> LinearModel:
         return fit_linear(reformulated(self._frame, formula, weights), self.model.level)
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.analysis.checks import Checks
-from slopewise.analysis.checks.independence import dependence
+from slopewise.analysis.checks.independence import dependence, leading_predictor
 from slopewise.engine.fold import each_partition
 from slopewise.errors import InputError
 from slopewise.models.frame import ModelFrame, model_frame
@@ -22,12 +22,22 @@ def _frame_of(batch: Batch) -> pl.DataFrame:
     return batch.frame
 
 
+def _is_one_series(checks: Checks) -> bool:
+    """Each row has its own time, so any groups would be mere stretches of it."""
+    rows, order = checks.held.observations.batch.frame, checks.model.frame.order
+    if order is None:
+        return leading_predictor(checks.held) is not None
+    return rows[order].n_unique() > 0.75 * rows.height
+
+
 def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
     """A frame clustered by a column within which all the streaks lie, and that whole column."""
     frame, design, patterns = checks.model.frame, checks.model.design, checks.patterns
     table = frame.table
-    names = [name for name in table.names if name not in design.kinds]
-    if patterns is None or not 0 < len(names) * frame.source.rows <= MOST_CELLS:
+    names = [name for name in table.names if name not in design.kinds or name == frame.order]
+    if patterns is None or patterns.dependence is None or _is_one_series(checks):
+        return None
+    if not 0 < len(names) * frame.source.rows <= MOST_CELLS:
         return None
     scatter = patterns.fans.evened
     source = table.select(dict.fromkeys(names, Role.AS_IS), frame.run)
@@ -40,7 +50,7 @@ def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
         if changes[scatter.linked].mean() > 0.6 or column.n_unique() < FEWEST_CLUSTERS:
             continue
         between = dependence(scatter, changes)
-        if between is None or not between.is_problem:
+        if between and not between.is_problem and between.rho < patterns.dependence.rho / 2:
             codes = column.cast(pl.String).rank("dense").to_numpy().astype(np.intp) - 1
             sums, counts = np.bincount(codes, scatter.residual), np.bincount(codes)
             within = scatter.sse - np.sum(sums**2 / counts)

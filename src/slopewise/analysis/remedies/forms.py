@@ -16,6 +16,7 @@ from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Column, Dot, Expression, bare, walk, with_columns
 from slopewise.formula.grammar import parse_expression, parse_sides
 from slopewise.formula.terms import term_label
+from slopewise.numeric.double_double import Floats
 
 Ranges = Mapping[str, tuple[float, float]]
 
@@ -96,7 +97,7 @@ def forms_for(checks: Checks, ranges: Ranges, highest: int) -> list[Form]:
         if 0 < len(names) <= MOST_SPELLED_TERMS:
             text = _replaced(design, {name: free[name] for name in names})
             forms.append(Form(text, LOG + 0.08 * (len(names) - len(skewed)), is_logged=True))
-    if "problem" in (checks["linearity"].status, checks["influence"].status):
+    if checks["linearity"].status == "problem":
         forms += _for_curves(checks, free, highest)
     unique = {form.text: form for form in reversed(forms)}
     return [unique[text] for text in dict.fromkeys(form.text for form in forms)]
@@ -107,7 +108,7 @@ def _for_curves(checks: Checks, free: Mapping[str, str], highest: int) -> Iterat
     known, terms = polynomials(design), design.formula.terms
     if not design.formula.intercept:
         yield Form(_spelled_out(design, True), LOG / 2)
-    few = list(known) if len(known) <= (FEW_PREDICTORS if FITTED in along else 2) else []
+    few = list(known) if FITTED in along and len(known) <= FEW_PREDICTORS else []
     for label in [label for label in along if label in known][:2] or few:
         base, degree = known[label]
         if isinstance(base, Column) and base.name in free:
@@ -128,46 +129,41 @@ def _for_curves(checks: Checks, free: Mapping[str, str], highest: int) -> Iterat
 def weights_for(checks: Checks, ranges: Ranges) -> dict[str | None, float]:
     """Other weights, with their costs. None is to do without."""
     design, finding = checks.model.design, checks["variance"]
-    if finding.status != "problem" or checks.is_binary or checks.model.left_out.zero_weight:
+    if finding.status != "problem" or checks.is_binary:
         return {}
     found: dict[str | None, float] = {}
-    stem = "1"
-    if design.weights is not None:
-        # Weights made from predictors are a guess at the spread. Others carry knowledge, and stay.
-        if set(design.weights.columns) <= set(design.formula.predictors):
-            found[None] = 0.0
-        else:
-            plain = isinstance(design.weights.expression, Column)
-            stem = design.weights.label if plain else f"({design.weights.label})"
+    # Weights made from the model's own columns are a guess at the spread, and may be replaced.
+    # Others carry knowledge, and are multiplied.
+    own = {*design.formula.predictors, *design.formula.response.columns}
+    kept = design.weights if design.weights and not own >= {*design.weights.columns} else None
+    stem = "" if kept is None else kept.label
+    if kept is not None and not isinstance(kept.expression, Column):
+        stem = f"({stem})"
+    if design.weights is not None and kept is None:
+        found[None] = 0.0
+    sizes = np.abs(checks.held.residual if kept is None else checks.held.weighted)
     known = polynomials(design)
     blamed = [known[label][0] for label in finding.along if label in known][:1]
     names = [n.name for base in blamed for n in walk(base) if isinstance(n, Column)]
     few = design.numeric_columns if len(design.numeric_columns) <= FEW_PREDICTORS else []
     for name in names or few:
         (low, high), x = ranges[name], str(Column(name))
-        if not (rate := _growth(checks, name)):
+        if not (rate := _growth(sizes, checks.held.observations.values[name].high)):
             continue
+        sign = f"{stem or 1}/" if rate > 0 else stem and f"{stem}*"
         if 1e-20 < low < high / 2 < 1e20 and design.kinds[name] != "date":
-            sign = f"{stem}/" if rate > 0 else "" if stem == "1" else f"{stem}*"
             found |= {f"{sign}{x}": WEIGHTS, f"{sign}{x}^2": WEIGHTS}
         if abs(rate) * (high - low) < 15:
             if abs(rate * low) > 5:
                 start = figure(abs(low), digits_to_tell_apart(low, high))
                 x = f"({x}{'-' if low > 0 else '+'}{start})"
             text = f"exp({figure(2 * abs(rate), 2)}*{x})"
-            sign = f"{stem}/" if rate > 0 else "" if stem == "1" else f"{stem}*"
-            found[sign + text] = WEIGHTS + LOG
+            found[sign + text] = WEIGHTS + 1.5 * LOG
     return found
 
 
-def _growth(checks: Checks, name: str) -> float:
-    """The rate at which the logarithm of the spread grows with a column."""
-    rows = checks.held
-    replaced = set(getattr(rows.observations.design.weights, "columns", ())) <= set(
-        rows.observations.design.formula.predictors
-    )
-    sizes = np.abs(rows.residual if replaced else rows.weighted)
-    x = rows.observations.values[name].high
+def _growth(sizes: Floats, x: Floats) -> float:
+    """The rate at which the logarithm of the residuals' size grows with x."""
     x = x - x.mean()
     if not x.any() or not sizes.any():
         return 0.0

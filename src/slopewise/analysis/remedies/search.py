@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from slopewise.analysis.checks import Checks, linearity, normality, variance
 from slopewise.analysis.checks.axes import polynomials
 from slopewise.analysis.checks.finding import Check
@@ -21,10 +23,12 @@ from slopewise.analysis.remedies.forms import (
 )
 from slopewise.analysis.remedies.scales import Scale
 from slopewise.errors import InputError
+from slopewise.summaries.neighbours import Pairs
 
 OF_FORM: tuple[Check, ...] = ("linearity", "variance", "normality", "influence")
 MOST_LISTED = 3
-MOST_EXTRA_BURDEN = 1.5  # of a runner-up
+LARGE_GAIN = 0.2  # worth having even if it mends nothing
+MOST_EXTRA_BURDEN = 2.0  # of a runner-up
 PRICE = 0.03  # the gain a row that each unit of complexity must bring, beyond noise
 WIDE = 60  # coefficients, from which each fit is slow enough that the search is cut short
 
@@ -73,6 +77,9 @@ class Search:
         self.trials: dict[Plan, Trial] = {}
         self.checked: dict[Plan, Checks] = {plan: checks}
         self.highest = 2 + max((degree for _, degree in polynomials(design).values()), default=1)
+        batch = bench.pairs.batch
+        rest = batch.filter(~np.isin(batch.numbers, checks.aside.rows))
+        self._rest = None if len(rest) == len(batch) else bench.on(Pairs(rest, bench.pairs.share))
         self.is_wide = design.layout.width > WIDE
         # A sample cannot speak for the few rows that decide influence.
         self.judged = tuple(c for c in OF_FORM if bench.pairs.share == 1 or c != "influence")
@@ -99,7 +106,9 @@ class Search:
     def _grow(self, parent: Trial) -> None:
         checks, scales = self.checked[parent.plan], self.bench.scales
         every = [scales.own, *scales.others]
-        weights = weights_for(checks, self.ranges)
+        # Other weights could bring back rows that a weight of zero leaves out.
+        is_free = not self.bench.model.left_out.zero_weight
+        weights = weights_for(checks, self.ranges) if is_free else {}
         forms = forms_for(checks, self.ranges, self.highest)
         for form in forms[: 4 if self.is_wide else None]:
             cost = parent.form_cost + form.cost
@@ -136,12 +145,29 @@ class Search:
 
     def _helps(self, trial: Trial) -> bool:
         assert self.start is not None
-        relief = self._burden(self.start) - self._burden(trial)
-        # Any change that spoils the fit of the other rows hides an outlier, and so scores better.
-        mends = self._faults(self.start) - self._faults(trial) - {"influence"}
-        if mends and relief > 0:
+        try:
+            if self._spoils_the_rest(trial.plan):
+                return False
+            self._checks(trial)
+        except InputError:
+            return False
+        before, relief = self._faults(self.start), self._burden(self.start) - self._burden(trial)
+        mends, clearly = before - self._faults(trial), trial.score.beats(self.start.score)
+        if before == {"influence"}:
+            return clearly and not self._faults(trial)
+        if mends - {"influence"} and relief > 0:
             return True
-        return trial.score.beats(self.start.score) and (relief > 0.1 or trial.gain > 0.2)
+        return clearly and (relief > 0.1 or trial.gain > LARGE_GAIN)
+
+    def _spoils_the_rest(self, plan: Plan) -> bool:
+        """A model that fits the other rows worse hides an outlier, and so can score better."""
+        assert self.start is not None
+        if self._rest is None:
+            return False
+        own, other = (
+            self._rest.scores(p.side, p.weights, [p.scale]) for p in (self.start.plan, plan)
+        )
+        return not own or not other or own[0].beats(other[0])
 
     def _nearest_miss(self) -> list[Trial]:
         """A change that trades one defect for another may do well with a second change."""
