@@ -1,5 +1,6 @@
 import io
 import sys
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from scipy import stats
 from tables import mixed_table
 
 import slopewise as sw
+from slopewise.present.charts.frame import framed_chart
 from slopewise.present.charts.plots import KINDS, plot
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -90,3 +92,15 @@ def test_panels_are_capped_and_say_so():
 def test_a_plot_that_cannot_be_drawn_is_refused_with_the_reason(formula, kind, message):
     with pytest.raises(sw.InputError, match=message):
         plot(model(formula, mixed_table()), kind)
+
+
+def test_a_pages_ticks_stand_where_the_points_with_those_values_do():
+    x, y = np.array([1.0, 10, 100, 1000]), np.array([0.0, 30, 10, 40])
+    svg = ElementTree.fromstring(framed_chart(plot(model("y ~ log(x)", {"x": x, "y": y})), "").svg)
+    ticks = {(text.get("text-anchor"), text.text): text.attrib for text in svg.iter("text")}
+    expected = [
+        (float(ticks[None, f"{a:g}"]["x"]), float(ticks["end", f"{b:g}"]["y"]) - 3)
+        for a, b in [(1, 0), (1000, 40)]
+    ]
+    drawn = [(float(use.get("x")), float(use.get("y"))) for use in svg.iter("use") if use.get("x")]
+    np.testing.assert_allclose([drawn[0], drawn[3]], expected, atol=0.06)

@@ -75,7 +75,7 @@ def name_axes(axes: Axes, across: Scale, up: Scale, size: tuple[float, float]) -
     else:
         axes.set_xlabel(_name(across, width))
         set_ticks(axes.xaxis, across, round(width / 0.55))
-        longest = max(map(len, tick_texts(axes.xaxis)), default=0)
+        longest = max(map(len, ticks_in_view(axes.xaxis)[1]), default=0)
         if (room := int(width / LETTER / (longest + 3))) < width / 0.55:
             set_ticks(axes.xaxis, across, max(2, room))
     axes.set_ylabel(_name(up, height + 0.5))
@@ -103,11 +103,18 @@ def set_ticks(axis: Axis, scale: Scale, most: int) -> None:
     axis.set_major_formatter(_Figures())
 
 
-def tick_texts(axis: Axis) -> list[str]:
+def ticks_in_view(axis: Axis) -> tuple[list[float], list[str]]:
     ticks = list(axis.get_majorticklocs())
     low, high = sorted(axis.get_view_interval())
     texts = axis.get_major_formatter().format_ticks(ticks)
-    return [text for tick, text in zip(ticks, texts, strict=True) if low <= tick <= high]
+    seen = [place for place, tick in enumerate(ticks) if low <= tick <= high]
+    return [ticks[place] for place in seen], [texts[place] for place in seen]
+
+
+def name_ticks(axis: Axis, places: Sequence[float], names: Sequence[str]) -> None:
+    """As `set_ticks`, but leaves the ticks to be built when they are drawn."""
+    axis.set_major_locator(ticker.FixedLocator(places))
+    axis.set_major_formatter(ticker.FixedFormatter(names))
 
 
 def _name_levels(axes: Axes, scale: Scale, width: float) -> None:
@@ -122,25 +129,9 @@ def _name_levels(axes: Axes, scale: Scale, width: float) -> None:
     names = [label(level, 16) for level in scale.levels]
     each = width / count
     if max(map(len, names)) * LETTER <= each:
-        axes.set_xticks(np.arange(count), names)
+        name_ticks(axes.xaxis, range(count), names)
     elif each > 0.2:
         axes.set_xticks(np.arange(count), names, rotation=40, ha="right", rotation_mode="anchor")
     else:
         axes.set_xticks(np.arange(count), names, rotation=90, size=min(8.5, each * 72))
     axes.set_xlabel(_name(scale, width))
-
-
-def fit_margins(axes: Axes, size: tuple[float, float]) -> None:
-    """Place lone axes by counting letters, which is far quicker than measuring every label."""
-    left = 0.34 + LETTER * max(map(len, tick_texts(axes.yaxis)), default=0)
-    ticks = tick_texts(axes.xaxis)
-    slant = math.radians(axes.xaxis.get_major_ticks(1)[0].label1.get_rotation()) if ticks else 0
-    bottom = 0.46 + LETTER * max(map(len, ticks), default=0) * math.sin(slant)
-    if slant:
-        left = max(left, LETTER * len(ticks[0]) * math.cos(slant))
-    top = 0.3 if axes.get_title("left") or axes.get_legend() else 0.1
-    right = max(0.12, LETTER * len(ticks[-1]) / 2) if ticks and not slant else 0.12
-    width, height = size[0] - left - right, size[1] - bottom - top
-    axes.set_position((left / size[0], bottom / size[1], width / size[0], height / size[1]))
-    axes.xaxis.set_label_coords(0.5, (0.2 - bottom) / height)
-    axes.yaxis.set_label_coords((0.2 - left) / width, 0.5)

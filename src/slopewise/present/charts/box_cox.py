@@ -3,8 +3,9 @@
 from slopewise.analysis.picture.survey import Scale
 from slopewise.analysis.remedies import BoxCox
 from slopewise.figures import percent
-from slopewise.present.charts.axes import fit_margins, set_ticks
-from slopewise.present.charts.canvas import BLUE, HALF, SKY, SLATE, chart, drawing
+from slopewise.present.charts.axes import name_ticks, set_ticks
+from slopewise.present.charts.canvas import BLUE, HALF, SKY, SLATE, drawing
+from slopewise.present.charts.frame import framed_chart
 from slopewise.present.document import Chart
 
 _NAMED = {-2: "−2", -1: "1/y", 0: "log y", 0.5: "√y", 1: "y", 2: "y²"}
@@ -18,19 +19,17 @@ def box_cox_chart(profile: BoxCox) -> Chart:
     # A far power can fall so low that the peak looks flat; the log and no change must show.
     depth = 1.3 * max(top - profile.cutoff, -heights[(powers >= 0) & (powers <= 1)].min())
     with drawing(HALF) as figure:
-        figure.set_layout_engine(None)
         axes = figure.subplots()
         axes.axvspan(low, high, color=(SKY, 0.3), linewidth=0)
         axes.axhline(profile.cutoff - top, color=SLATE, linewidth=0.8, linestyle=(0, (4, 2)))
         axes.plot(powers, heights, color=BLUE)
         axes.plot(profile.best, 0, "o", color=BLUE, markersize=5, clip_on=False)
-        axes.set_xticks(list(_NAMED), _NAMED.values())
+        name_ticks(axes.xaxis, list(_NAMED), list(_NAMED.values()))
         axes.set(xlim=(powers[0], powers[-1]), ylim=(-2 * depth, 0.15 * depth))
         axes.set(xlabel="Power of the response, y", ylabel="Log-likelihood, from its peak")
         axes.set_title("Box-Cox profile")
         set_ticks(axes.yaxis, Scale(""), 5)
-        fit_margins(axes, HALF)
-    return chart(
+    return framed_chart(
         figure,
         f"The fit's likelihood for each power of the response. It peaks at {profile.best:z.2f}, "
         f"and the shading is the {percent(profile.level, 6)} interval.",

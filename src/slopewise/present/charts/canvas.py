@@ -13,6 +13,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import matplotlib as mpl
 import numpy as np
@@ -114,12 +115,12 @@ def drawing(size: tuple[float, float] = WIDE) -> Iterator[Figure]:
         yield Canvas(figsize=size, layout="constrained", facecolor="white")
 
 
-def chart(figure: Figure, description: str) -> Chart:
+def chart(figure: Figure, description: str, behind: Element | None = None) -> Chart:
     """The description is the caption, and the alternative for readers who cannot see it."""
     svg = io.StringIO()
     with _house_style():
         figure.savefig(svg, format="svg")
-    return Chart(inline(svg.getvalue(), description), description)
+    return Chart(inline(svg.getvalue(), description, behind), description)
 
 
 def label(text: str, most: int = 40) -> str:

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from slopewise.analysis.picture.survey import Scale
 from slopewise.figures import percent
 from slopewise.models.linear import LinearModel
-from slopewise.present.charts.axes import set_ticks
+from slopewise.present.charts.axes import name_ticks, set_ticks
 from slopewise.present.charts.canvas import BLUE, LONE, SLATE, drawing, label
 
 MOST_COEFFICIENTS = 25
@@ -38,9 +38,8 @@ def coefficients_figure(model: LinearModel) -> tuple[Figure, str]:
         for chosen, face in ((apart, BLUE), (~apart, "white")):
             axes.plot(estimate[chosen], up[chosen], "o", color=BLUE, mfc=face, markersize=5)
         names = [label(coefficients[p].name, 22) + " (per SD)" * bool(scaled[p]) for p in places]
-        axes.set_yticks(up, names)
+        name_ticks(axes.yaxis, up.tolist(), names)
         axes.set(ylim=(-len(places) + 0.4, 0.6), xlabel=f"Difference in {label(response)}")
-        axes.spines.left.set_visible(False)
         set_ticks(axes.xaxis, Scale(response), 4)
         if len(places) < len(every):
             axes.set_title(f"The {len(places)} clearest of {len(every):,} coefficients")

@@ -14,6 +14,7 @@ from slopewise.analysis.picture.trend import trend
 from slopewise.figures import counted, figure, listed
 from slopewise.present.charts.canvas import BLUE, GREY, RUST, SKY, SLATE, VERMILION, points
 from slopewise.present.charts.panels import Panel, bars, draw_line, draw_rows, mark_rows, remarks
+from slopewise.present.course import roughly
 
 _MOST_JOINED = 200
 _ALONE = "the leverage is 1, so that there is no residual to standardise"
@@ -76,7 +77,7 @@ def _draw_trend(axes: Axes, cloud: Cloud) -> tuple[str, str] | None:
     if (line := trend(cloud)) is None:
         return None
     draw_line(axes, *line, cloud)
-    return figure(line[1].min(), 2), figure(line[1].max(), 2)
+    return figure(roughly(line[1].min(), 2)), figure(roughly(line[1].max(), 2))
 
 
 def _draw_residuals(name: str, axes: Axes, cloud: Cloud) -> str:

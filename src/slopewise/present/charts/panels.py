@@ -14,7 +14,7 @@ from slopewise.analysis.picture.measures import MOST_NAMED_LEVELS
 from slopewise.analysis.picture.survey import Scale
 from slopewise.figures import counted
 from slopewise.numeric.double_double import Floats
-from slopewise.present.charts.axes import LETTER, fit_margins, name_axes, set_scales
+from slopewise.present.charts.axes import LETTER, name_axes, set_scales
 from slopewise.present.charts.canvas import (
     BLUE,
     HALF,
@@ -28,6 +28,7 @@ from slopewise.present.charts.canvas import (
     label,
     points,
 )
+from slopewise.present.charts.frame import framed_chart
 from slopewise.present.document import Chart
 
 Size = tuple[float, float]
@@ -57,10 +58,9 @@ def panel_chart(panel: Panel, picture: Picture, size: Size) -> Chart:
     with drawing(size) as figure:
         figure.set_layout_engine(None)
         axes, description = _drawn(figure, (1, 1, 1), panel, picture, size)
-        if panel.solid:
-            axes.set_position((0.04, 0.06, 0.96, 0.88 if panel.title else 1.0))
-        else:
-            fit_margins(axes, size)
+        if not panel.solid:
+            return framed_chart(figure, description)
+        axes.set_position((0.04, 0.06, 0.96, 0.88 if panel.title else 1.0))
     return chart(figure, description)
 
 

@@ -12,7 +12,7 @@ _FEW_POINTS = 8
 _POINTS_AN_EM = 9.5  # at its largest, a chart's text is about the size of the page's
 
 
-def inline(file: str, salt: str) -> str:
+def inline(file: str, salt: str, behind: Element | None = None) -> str:
     """Ids come from the drawing and the salt, so a chart's text is the same on every run."""
     root = ElementTree.fromstring(file)
     for element in root.iter():
@@ -22,6 +22,8 @@ def inline(file: str, salt: str) -> str:
     for element in root.iter():
         _shorten(element)
     _gather_points(root)
+    if behind is not None:
+        root.insert(0, behind)
     _rename(root, "")
     digest = hashlib.sha256(ElementTree.tostring(root) + salt.encode(errors="replace"))
     _rename(root, f"c{digest.hexdigest()[:7]}")

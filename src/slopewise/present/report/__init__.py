@@ -10,8 +10,8 @@ from slopewise.analysis.picture.survey import survey_of
 from slopewise.analysis.remedies import Remedies
 from slopewise.analysis.survival import survival
 from slopewise.models.linear import LinearModel
-from slopewise.present.charts.canvas import chart
 from slopewise.present.charts.coefficients import coefficients_figure, slopes
+from slopewise.present.charts.frame import framed_chart
 from slopewise.present.coverage import coverage_blocks
 from slopewise.present.document import Block, Document, Heading, Paragraph, Table
 from slopewise.present.report.abridging import abridged
@@ -61,5 +61,5 @@ def _coefficients_section(model: LinearModel) -> list[Block]:
     blocks = [replace(b, level=3) if isinstance(b, Heading) else b for b in summary]
     if len(slopes(model)) > 1:
         table = next(place for place, block in enumerate(blocks) if isinstance(block, Table))
-        blocks.insert(table + 1, chart(*coefficients_figure(model)))
+        blocks.insert(table + 1, framed_chart(*coefficients_figure(model)))
     return [Heading("Coefficients"), *blocks]

@@ -51,10 +51,9 @@ def _next_step(remedies: Remedies, request: Request) -> list[Block]:
         [DEFECTS[check] for check in checks]
         for checks in (best.mends, best.allows_for, best.leaves)
     )
-    does = [f"mends {listed(mends)}"] * bool(mends) + [f"allows for {listed(allows)}"] * bool(
-        allows
-    )
-    text = f"Try this instead. It {', and '.join(does) or 'fits better'}"
+    does = [f"mends {listed(mends)}" if mends else "fits better"] if best.changes_model else []
+    does += [f"allows for {listed(allows)}"] if allows else []
+    text = f"Try this instead. It {', and '.join(does) or 'keeps the model'}"
     text += f", but leaves {listed(leaves)}." if leaves else "."
     return [Paragraph(text), Code(request.command(best.formula, **best.options))]
 
