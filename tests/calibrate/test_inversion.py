@@ -136,7 +136,7 @@ def test_on_noisy_curves_the_interval_holds_every_standard_value_that_fits():
     for _ in range(25):
         table = pd.DataFrame({"x": X, "y": 3 * X + random.normal(0, random.uniform(1, 5), 12)})
         peer = smf.ols("y ~ x + I(x**2) + I(x**3)", table).fit()
-        band = peer.get_prediction({"x": grid}).conf_int(obs=True)
+        band = peer.get_prediction(pd.DataFrame({"x": grid})).conf_int(obs=True)
         readings = random.uniform(-5, 40, 8)
         found = figures(sw.fit("y ~ poly(x, 3)", table, checks=False), {"y": readings})
         for reading, (estimate, *ends) in zip(readings, found, strict=True):
@@ -144,7 +144,7 @@ def test_on_noisy_curves_the_interval_holds_every_standard_value_that_fits():
                 fits = grid[(band[:, 0] <= reading) & (reading <= band[:, 1])]
                 assert not ((fits < ends[0]) | (fits > ends[1])).any()
                 for end in filter(np.isfinite, ends):
-                    edges = peer.get_prediction({"x": [end]}).conf_int(obs=True)
+                    edges = peer.get_prediction(pd.DataFrame({"x": [end]})).conf_int(obs=True)
                     assert np.abs(edges - reading).min() < 1e-9
                     checked += 1
     assert checked > 100
@@ -157,6 +157,13 @@ def test_the_origin_and_units_of_x_change_nothing(offset, unit):
     moved = figures(sw.fit("y ~ x + x^2", {"x": offset + unit * X, "y": y}), readings)
     back = ((moved - offset) / unit)[:, [0, 1, 2] if unit > 0 else [0, 2, 1]]
     assert back == pytest.approx(plain, rel=1e-9, abs=2 * np.spacing(offset))
+
+
+def test_a_long_table_keeps_its_order():
+    y, readings = 3 + 2 * X + 0.3 * NOISE, np.random.default_rng(0).uniform(0, 30, 70_000)
+    ours = figures(sw.fit("y ~ x", {"x": X, "y": y}), {"y": readings})
+    assert ours.shape == (70_000, 3)
+    assert ours[::999] == close([fieller(X, y, reading) for reading in readings[::999]])
 
 
 def test_replicates_are_averaged_and_narrow_the_band():

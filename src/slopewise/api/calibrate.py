@@ -30,6 +30,7 @@ from slopewise.sources.writing import check_writable, write_table
 from slopewise.summaries.base import Batch, Sums
 
 MOST_STANDARDS = 100_000  # of a fit's own rows, for which recovery is worked out unasked
+_ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -141,11 +142,13 @@ def calibrate(
     sample = None if sample is None else table.resolve(sample)
     source, frame, samples = _read(calibrator, table, sample, needs_known=False)
     rows = _rows(calibrator, frame, samples, replicates)
+    recovered: pl.DataFrame | None
     if known is not None:
-        frame = _read(calibrator, known, None, needs_known=True)[1]
-    elif calibrator.name not in frame or frame[calibrator.name].is_null().all():
-        frame = _fitted_rows(fit)
-    recovered = _rows(calibrator, frame) if calibrator.name in frame else None
+        recovered = _rows(calibrator, _read(calibrator, known, None, needs_known=True)[1])
+    elif "known" in rows and rows["known"].count():
+        recovered = rows if samples is None else _rows(calibrator, frame)
+    else:
+        recovered = _own_standards(calibrator, fit)
     result = Calibration(rows, recovered, calibrator, inputs)
     if out is not None:
         write_table(out, _as_predictions(table, source, rows).beside_input(out), inputs)
@@ -177,20 +180,23 @@ def _read(
 def _rows(
     calibrator: Calibrator, frame: pl.DataFrame, samples: pl.Series | None = None, each: int = 1
 ) -> pl.DataFrame:
-    readings = readings_of(calibrator.design, frame, calibrator.standards, samples)
-    return calibrator.rows(readings, each)
+    # Replicates may lie anywhere in the table, but lone readings can go a piece at a time.
+    in_pieces = samples is None and frame.height > _ROWS_AT_ONCE
+    return pl.concat(
+        calibrator.rows(readings_of(calibrator.design, piece, calibrator.standards, samples), each)
+        for piece in (frame.iter_slices(_ROWS_AT_ONCE) if in_pieces else [frame])
+    )
 
 
 def _held(rows: Residuals) -> Sums:
     return Sums([rows.observations.batch.frame])
 
 
-def _fitted_rows(fit: Fit) -> pl.DataFrame:
-    """No columns for a saved model, which holds no rows."""
+def _own_standards(calibrator: Calibrator, fit: Fit) -> pl.DataFrame | None:
+    """None for a saved model, which holds no rows."""
     if fit.model.training is None or fit.n > MOST_STANDARDS:
-        return pl.DataFrame()
-    frames: list[pl.DataFrame] = fit.model.fold(_held, "Reading the standards").total
-    return pl.concat(frames)
+        return None
+    return _rows(calibrator, pl.concat(fit.model.fold(_held, "Reading the standards").total))
 
 
 def _as_predictions(table: Table, source: Source, rows: pl.DataFrame) -> Predictions:
