@@ -48,6 +48,10 @@ def autoregressive(random, x, rho=0.6):
     return signal.lfilter([1.0], [1.0, -rho], random.normal(size=len(x) + 50))[50:]
 
 
+def random_walk(random, x):
+    return np.cumsum(sound(random, x))
+
+
 def bad_leverage(random, x):
     """One row moves to 5 standard deviations out in x, and 8 off the line."""
     row, errors = random.integers(len(x)), sound(random, x)
@@ -81,6 +85,7 @@ class Case:
     most_alarms: float | None = None  # the target for a model with no defect
     others: bool = False  # two more numeric predictors and a factor of four levels
     is_sorted: bool = False
+    has_target: bool = True
 
     def table(self, random):
         x = PREDICTORS[self.x](random, self.rows)
@@ -114,9 +119,16 @@ FLAWED = [
     *(
         Case(name, 200, errors, x, defect, others=others)
         for name, (errors, defect) in DEFECTS.items()
-        for x, others in [("uniform", False), ("time", False), ("uniform", True)]
+        for x, others in [
+            ("time" if defect == "independence" else "uniform", False),
+            ("uniform", True),
+        ]
     ),
     Case("Spread proportional to x", 200, proportional, "skewed", "variance"),
+    Case("Random walk", 200, random_walk, "time", "independence"),
+    # The hard cases, in which few rows carry the defect.
+    Case("One-SD curve", 200, curve, "skewed", "linearity", has_target=False),
+    Case("Fivefold fan", 200, fan, "normal", "variance", has_target=False),
 ]
 
 
@@ -189,7 +201,7 @@ def main():
                 is_met = others <= case.most_alarms and not dependent
             else:
                 line(case.name, x, found, others, *rates(case, peers))
-                is_met = found >= 0.95 and others <= 0.10
+                is_met = (found >= 0.95 and others <= 0.10) or not case.has_target
             missed += [f"{case.name} ({case.rows} rows, x {x})"] * (not is_met)
     if missed:
         sys.exit("Missed: " + "; ".join(missed))

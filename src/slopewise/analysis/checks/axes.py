@@ -34,8 +34,7 @@ class Axis:
 
     @cached_property
     def _tally(self) -> tuple[Floats, Floats]:
-        distinct, places, counts = np.unique(self.values, return_inverse=True, return_counts=True)
-        return distinct, ((np.cumsum(counts) - counts / 2) / len(places))[places]
+        return tally(self.values)
 
     @property
     def distinct(self) -> Floats:
@@ -43,8 +42,13 @@ class Axis:
 
     @property
     def ranks(self) -> Floats:
-        """Between 0 and 1, and shared by ties."""
         return self._tally[1]
+
+
+def tally(values: Floats) -> tuple[Floats, Floats]:
+    """The distinct values, and each value's rank: between 0 and 1, and shared by ties."""
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return distinct, ((np.cumsum(counts) - counts / 2) / len(places))[places]
 
 
 def base_and_power(expression: Expression) -> tuple[Expression, int]:

@@ -76,7 +76,7 @@ def dependence(scatter: Scatter, among: Flags | None = None) -> Dependence | Non
     total = 4 * centre * (1 - centre) / variance - 1
     a, b = centre * total, (1 - centre) * total
     tail = min(betainc(a, b, (1 + ratio) / 2), betainc(b, a, (1 - ratio) / 2))
-    rho = float(np.clip((ratio - mean) * len(scatter) / len(places), -0.99, 0.99))
+    rho = float(np.clip((ratio - mean) * len(scatter) / len(places), -0.9999, 0.9999))
     return Dependence(rho, (ratio - mean) / math.sqrt(variance), min(1.0, 2 * float(tail)))
 
 

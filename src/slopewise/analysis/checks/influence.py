@@ -70,7 +70,7 @@ def influence(
             f"{'' if hidden else f' ({distance})'}. {_with_and_without(influential)}"
         )
     elif rows:
-        cause = "the curve or the uneven scatter" if suspects.outliers else "chance"
+        cause = "another defect" if suspects.outliers else "chance"
         message = (
             f"{_subject(rows, 'pull')} hard on the fit ({distance}), though {cause} could "
             f"explain that. {_with_and_without(influential)}"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -80,6 +80,9 @@ class Curve:
     def size(self, rho: float = 0.0) -> float:
         """Less what noise alone would give."""
         return math.sqrt(max(self.ratio - self._inflation(rho), 0.0) * self.added / self.rows)
+
+    def doubted(self, p_value: float) -> Curve:
+        return replace(self, least_p_value=max(p_value, self.least_p_value))
 
     def is_problem(self, rho: float = 0.0) -> bool:
         return self.p_value(rho) < ALARM and self.size(rho) >= SIZE
@@ -168,8 +171,11 @@ class Curves:
         return [curve for curve in self.found if curve.is_problem(rho)]
 
 
-def find_curves(scatter: Scatter, rho: float) -> Curves:
-    """One axis at a time, so that a curve in one is not blamed on another that goes with it."""
+def find_curves(scatter: Scatter, rho: float, doubts: Mapping[str, float]) -> Curves:
+    """One axis at a time, so that a curve in one is not blamed on another that goes with it.
+
+    `doubts` are p-values from other tests of some axes, below which theirs may not fall.
+    """
     axes = [a for a in scatter.axes if a.kind in ("predictor", "fitted") and len(a.distinct) > 2]
     found: list[Curve] = []
     removed: list[tuple[Curve, Terms]] = []
@@ -178,7 +184,7 @@ def find_curves(scatter: Scatter, rho: float) -> Curves:
         likely = shortlist(axes, partial(_quick_score, scatter))
         if (curve := _strongest([_tested(scatter, axis, count) for axis in likely])) is None:
             break
-        found.append(curve)
+        found.append(curve := curve.doubted(doubts.get(curve.axis.label, 0.0)))
         if curve.p_value(rho) >= HINT or curve.size(rho) < SIZE / 2:
             break
         terms = _generous(scatter, curve.axis) if curve.p_value(rho) < ALARM else curve.terms
@@ -189,12 +195,12 @@ def find_curves(scatter: Scatter, rho: float) -> Curves:
     return Curves(found, removed, scatter, height)
 
 
-def retested(curves: Curves, evened: Scatter) -> Curves:
-    """Under a fan even HC3 is too ready to see a curve, so each must show once it is evened too."""
+def retested(curves: Curves, scatter: Scatter) -> Curves:
+    """Fans and long streaks can both pass for a curve, which must still show once they are out."""
 
     def again(curve: Curve) -> Curve:
-        weighted = _tested(evened, curve.axis, 1) if curve.p_value() < HINT else None
-        return curve if weighted is None else replace(curve, least_p_value=weighted.p_value())
+        other = _tested(scatter, curve.axis, 1) if curve.p_value() < HINT else None
+        return curve if other is None else curve.doubted(other.p_value())
 
     found = [again(curve) for curve in curves.found]
     removed = [(curve, terms) for curve, (_, terms) in zip(found, curves.removed, strict=False)]

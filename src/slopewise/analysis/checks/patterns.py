@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from slopewise.analysis.checks.independence import Dependence, dependence
@@ -10,6 +11,8 @@ from slopewise.analysis.checks.normality import Shape, shape_of
 from slopewise.analysis.checks.scatter import Scatter
 from slopewise.analysis.checks.variance import Fans, find_fans
 from slopewise.models.residuals import Residuals
+
+_LONG_STREAKS = 0.4  # from here the correlation left by a spline understates the true one badly
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,21 +31,28 @@ class Patterns:
 
 def find_patterns(rows: Residuals, scatter: Scatter, ordered: bool) -> Patterns:
     """Not `ordered` if the order of the rows can say nothing about their errors."""
-    found = _in_turn(rows, scatter, ordered, 0.0)
+    found = _in_turn(rows, scatter, ordered, 0.0, {})
     # Streaks can pass for a curve, and taking that out weakens them, so look again knowing of them.
     doubtful = [curve for curve, _ in found.curves.removed if not curve.is_problem(found.rho)]
     if any(found.rho * curve.serial > 0.05 for curve in doubtful):
-        return _in_turn(rows, scatter, ordered, found.rho)
+        doubts = {curve.axis.label: curve.least_p_value for curve in doubtful}
+        return _in_turn(rows, scatter, ordered, found.rho, doubts)
     return found
 
 
-def _in_turn(rows: Residuals, scatter: Scatter, ordered: bool, rho: float) -> Patterns:
-    curves = find_curves(scatter, rho)
+def _in_turn(
+    rows: Residuals, scatter: Scatter, ordered: bool, rho: float, doubts: Mapping[str, float]
+) -> Patterns:
+    curves = find_curves(scatter, rho, doubts)
     if curves.is_exact:
         return Patterns(rows, scatter, curves, Fans([], curves.straightened))
     fans = find_fans(curves.straightened)
     if fans.problems() and curves.problems():
         curves = retested(curves, scatter.evened(scatter.scale / fans.evened.scale))
     streaks = dependence(fans.evened) if ordered else None
-    shape = shape_of(fans.evened, 0.0 if streaks is None else streaks.evident)
-    return Patterns(rows, scatter, curves, fans, streaks, shape)
+    rho = 0.0 if streaks is None else streaks.evident
+    if any(rho * curve.serial > _LONG_STREAKS for curve, _ in curves.removed):
+        # Were there no curve, the correlation would be this, less its bias in a short series.
+        carry = float(scatter.serial(scatter.residual[:, None])[0]) + 8 / len(scatter)
+        curves = retested(curves, scatter.differenced(min(carry, 0.999)))
+    return Patterns(rows, scatter, curves, fans, streaks, shape_of(fans.evened, rho))

@@ -45,6 +45,7 @@ class Scatter:
     scale: Floats
     basis: Floats  # (rows, rank), orthonormal
     residual: Floats
+    carry: float = 0.0  # the share of the row before that has been taken from each row
 
     @staticmethod
     def of(rows: Residuals, linked: Flags, keep: Flags) -> Scatter:
@@ -96,7 +97,7 @@ class Scatter:
 
     def novel(self, terms: Floats) -> Floats:
         """An orthonormal basis of what the terms would add to the model."""
-        terms = terms * self.scale[:, None]
+        terms = self._less_carried(terms * self.scale[:, None])
         left = terms - self.basis @ (self.basis.T @ terms)
         return left @ orthonormaliser(left, np.einsum("nk,nk->k", terms, terms))
 
@@ -111,6 +112,19 @@ class Scatter:
         residual = residual - basis @ (residual @ basis)
         return replace(self, scale=self.scale / spread, basis=basis, residual=residual)
 
+    def differenced(self, rho: float) -> Scatter:
+        """Refitted as Prais and Winsten do, for errors that carry over by `rho`. A last step."""
+        carried = replace(self, carry=rho)
+        basis = orthonormal(carried._less_carried(self.basis))
+        residual = carried._less_carried(self.residual[:, None])[:, 0]
+        return replace(carried, basis=basis, residual=residual - basis @ (residual @ basis))
+
+    def _less_carried(self, columns: Floats) -> Floats:
+        if not self.carry:
+            return columns
+        new = columns - self.carry * np.roll(columns, 1, axis=0)
+        return np.where(self.linked[:, None], new, columns * (1 - self.carry**2) ** 0.5)
+
     def serial(self, columns: Floats) -> Floats:
         """Each column's correlation with its value in the row before, about zero."""
         if not self.linked.any():
@@ -124,5 +138,5 @@ class Scatter:
 
 def inflation(errors: float, term: float) -> float:
     """How much dependence multiplies a slope's variance, from the two lag-1 correlations."""
-    both = min(errors * term, 0.995)
+    both = min(errors * term, 0.9999)
     return (1 + both) / (1 - both)

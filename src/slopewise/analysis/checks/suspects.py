@@ -65,10 +65,10 @@ class Suspects:
     def place(self, row: int) -> int:
         return int(np.searchsorted(self.extremes.observations.numbers, row))
 
-    def shifts(self, outlier: Outlier) -> bool:
+    def shifts(self, outlier: Outlier, times: float = 1) -> bool:
         own = self.extremes.cooks_distance[self.place(outlier.row)]
         bar = min(COOKS_DISTANCE, SHIFT**2 / self.extremes.solution.rank)
-        return bool(max(outlier.cooks_distance, own) > bar)
+        return bool(max(outlier.cooks_distance, own) > times * bar)
 
 
 def find_suspects(extremes: Residuals, held: Residuals, continuous: bool) -> Suspects:
@@ -87,7 +87,7 @@ def to_blame(suspects: Suspects, rest: Patterns, model: LinearModel) -> list[int
     """The suspects that no curve, fan or long tail among the other rows accounts for."""
     outliers = sorted(suspects.outliers, key=lambda outlier: outlier.row)
     if rest.shape is not None and rest.shape.is_problem:
-        outliers = [outlier for outlier in outliers if suspects.shifts(outlier)]
+        outliers = [outlier for outlier in outliers if suspects.shifts(outlier, times=2)]
     # Several rows that carry on a curve are evidence for it too, so the rest need only hint at it.
     risk = HINT if len(outliers) > 1 else ALARM
     curves = [(c.axis.label, terms) for c, terms in rest.curves.removed if c.p_value() < risk]

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from slopewise.analysis.checks.axes import FITTED_HANDICAP, Axis, shortlist
+from slopewise.analysis.checks.axes import FITTED_HANDICAP, Axis, shortlist, tally
 from slopewise.analysis.checks.finding import (
     ALARM,
     FEWEST_DF_TO_TEST,
@@ -28,6 +28,7 @@ SIZE = 1.5  # the ratio of standard deviations, between the 10th and 90th percen
 MOST_FANS = 3
 FEWEST_ROWS_A_LEVEL = 4
 _STEADY_SHARE = 0.8  # of the risk of a false alarm, which goes to a spread that only grows or falls
+_RANKED_SHARE = 0.005  # so small because skewed errors make the ranks too ready
 _NARROWEST = 1e-3  # a fitted spread, beside the typical one
 
 
@@ -68,11 +69,21 @@ class Fan:
         return spread
 
 
-def _scores(scatter: Scatter) -> Floats:
-    """Glejser's absolute residuals, with Im's correction, which skewed errors do not fool."""
-    errors = scatter.standardised
-    scores: Floats = np.abs(errors) - np.sign(errors.round(9)).mean() * errors
-    return scores - float(scores.mean())
+@dataclass(frozen=True, eq=False)
+class _Scores:
+    """Two measures of each residual's size, each about its mean."""
+
+    absolute: Floats  # Glejser's, with Im's correction, which skewed errors do not fool
+    ranked: Floats  # Fligner and Killeen's, which one wild row does not drown
+
+    @staticmethod
+    def of(scatter: Scatter) -> _Scores:
+        from scipy.special import ndtri
+
+        errors = scatter.standardised
+        absolute = np.abs(errors) - np.sign(errors.round(9)).mean() * errors
+        ranked = ndtri((1 + tally(np.abs(errors - np.median(errors)).round(9))[1]) / 2)
+        return _Scores(absolute - absolute.mean(), ranked - ranked.mean())
 
 
 def _f(pattern: Floats, scores: Floats, added: int, df: int) -> float:
@@ -80,13 +91,17 @@ def _f(pattern: Floats, scores: Floats, added: int, df: int) -> float:
     return explained / added / max((float(scores @ scores) - explained) / df, 1e-12)
 
 
-def _along(scatter: Scatter, scores: Floats, axis: Axis, axes: int) -> Fan:
+def _along(scatter: Scatter, sizes: _Scores, axis: Axis, axes: int) -> Fan:
     rank = axis.ranks - 0.5
     steady = rank / np.linalg.norm(rank)
     bowed = rank * rank - np.mean(rank * rank)
     both = orthonormal(np.array([steady, bowed]).T) if len(axis.distinct) > 2 else steady[:, None]
     tries = []
-    for basis, share in (steady[:, None], _STEADY_SHARE), (both, 1 - _STEADY_SHARE):
+    for scores, basis, share in [
+        (sizes.absolute, steady[:, None], _STEADY_SHARE),
+        (sizes.absolute, both, 1 - _STEADY_SHARE - _RANKED_SHARE),
+        (sizes.ranked, steady[:, None], _RANKED_SHARE),
+    ]:
         pattern, added = basis @ (scores @ basis), basis.shape[1]
         df = scatter.df - added
         f = _f(pattern, scores, added, df)
@@ -119,7 +134,7 @@ def _smooth_spread(sizes: Floats, ranks: Floats, shapes: int) -> Floats:
     return spread
 
 
-def _across(scatter: Scatter, scores: Floats, axis: Axis, axes: int) -> Fan | None:
+def _across(scatter: Scatter, measures: _Scores, axis: Axis, axes: int) -> Fan | None:
     codes = axis.values.astype(np.intp)
     counts = np.bincount(codes)
     full = counts >= FEWEST_ROWS_A_LEVEL
@@ -127,7 +142,7 @@ def _across(scatter: Scatter, scores: Floats, axis: Axis, axes: int) -> Fan | No
     df = min(int(used.sum()) - levels, scatter.df)
     if levels < 2:
         return None
-    scores = np.where(used, scores - scores[used].mean(), 0.0)
+    scores = np.where(used, measures.absolute - measures.absolute[used].mean(), 0.0)
     means = np.bincount(codes, scores) / np.maximum(counts, 1)
     f = _f(means[codes], scores, levels - 1, df)
     sizes = np.abs(scatter.standardised) / np.abs(scatter.standardised).mean()
@@ -171,10 +186,10 @@ def find_fans(scatter: Scatter) -> Fans:
     found: list[Fan] = []
     count = len(axes)
     while len(found) < MOST_FANS and scatter.df >= FEWEST_DF_TO_TEST:
-        scores = _scores(scatter)
+        scores = _Scores.of(scatter)
         tried = [
             (_across if axis.kind == "factor" else _along)(scatter, scores, axis, count)
-            for axis in shortlist(axes, partial(_quick_score, scores))
+            for axis in shortlist(axes, partial(_quick_score, scores.absolute))
         ]
         if (fan := max(filter(None, tried), key=_strength, default=None)) is None:
             break

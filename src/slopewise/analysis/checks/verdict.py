@@ -121,10 +121,14 @@ class Checks:
         else:
             shape = normality(rest.fans.evened, rest.shape, model.level, self.sampled)
         others = [fan, shape, self._independence(rest, errors)]
-        overwhelming = curve.status == "problem" and rest.curves.height > OVERWHELMING_CURVE
-        if overwhelming and not self.is_binary:
-            spent = rest.curves.is_exact
-            others = [_behind_curve(f) if f.status == "problem" or spent else f for f in others]
+        if curve.status == "problem" and not self.is_binary:
+            # Streaks in a declared order are seldom a mere trace, so they need a far larger curve.
+            bars = [OVERWHELMING_CURVE * times for times in (1, 1, 10 if model.frame.order else 1)]
+            for place, (finding, bar) in enumerate(zip(others, bars, strict=True)):
+                if rest.curves.is_exact or (
+                    finding.status == "problem" and rest.curves.height > bar
+                ):
+                    others[place] = _behind_curve(finding)
         return [curve, *others]
 
     def _independence(self, rest: Patterns, errors: Errors) -> Finding:
@@ -135,8 +139,6 @@ class Checks:
         finding = serial.independence(evened, rest.dependence, order, effect)
         if finding.status != "problem":
             return finding
-        if order is None and any(curve.serial > 0.8 for curve in rest.curves.problems(rest.rho)):
-            return _behind_curve(finding)
         if errors.kind == "hac":
             return serial.under_hac(finding, model.solution.rows, errors.lags or 0)
         if errors.clusters is not None:
