@@ -4,6 +4,7 @@ Usage: python benchmarks/coverage.py [errors] [spread] [diamonds] [--runs N]
 """
 
 import argparse
+import logging
 from dataclasses import replace
 
 import numpy as np
@@ -133,5 +134,6 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--runs", type=int, default=2000)
     arguments = parser.parse_args()
+    logging.getLogger("slopewise").setLevel(logging.ERROR)
     for part in arguments.parts:
         parts[part](arguments.runs)

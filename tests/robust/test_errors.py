@@ -3,11 +3,13 @@ from fractions import Fraction
 import numpy as np
 import polars as pl
 import pytest
+import scipy.stats
 import statsmodels.formula.api as smf
 import sympy
 from numpy.testing import assert_allclose
 from robust_tables import model, table
 
+import slopewise as sw
 from slopewise import InputError
 from slopewise.analysis import robust
 from slopewise.models.basis import Basis
@@ -165,3 +167,23 @@ def test_no_residual_degrees_of_freedom(kind):
 def test_refusals(options, words):
     with pytest.raises(InputError, match=words):
         model("y ~ x", table(), **options)
+
+
+def test_an_error_that_is_only_rounding_is_undefined():
+    panel = table(240, 6).sort("g").with_columns(x=pl.int_range(240) % 40)
+    ours = model("y ~ x + g", panel, cluster="g")
+    assert ours.terms["p_value"].is_null().to_list() == [False, False, *[True] * 5]
+    assert "gL001" in reasons(ours)[0]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_model_keeps_its_errors_in_intervals_and_tests(kind, tmp_path):
+    data = table()
+    sw.fit("y ~ g + x", data, weights="w", save=tmp_path / "model.json", **KINDS[kind])
+    saved, theirs = sw.load(tmp_path / "model.json"), peer("y ~ g + x", data, kind, weighted=True)
+    means = theirs.get_prediction(data[:9].to_pandas(), weights=1.0)
+    margin = scipy.stats.t.ppf(0.975, 24 if kind == "cluster" else 235) * means.se_mean
+    assert_allclose(saved.predict(data[:9])["mean_high"], means.predicted_mean + margin, rtol=1e-9)
+    joint = theirs.f_test(np.eye(5)[1:4]).pvalue
+    assert saved.term_tests["p_value"][0] == pytest.approx(joint, rel=1e-9)
+    assert saved.test("gL001, gL002, gL003").p_value == pytest.approx(joint, rel=1e-9)

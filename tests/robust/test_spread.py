@@ -20,12 +20,6 @@ from slopewise.present.document import Table
 ENDS = ["spread_low", "spread_high"]
 
 
-def fitted(formula, data, **options):
-    fit = sw.fit(formula, data, **options)
-    fit.predictor = spread.with_spread(fit.predictor, fit.model, check_fit(fit.model))
-    return fit
-
-
 def uneven(rows, seed=0, skewed=False, by_category=False):
     random = np.random.default_rng(seed)
     x, code = random.uniform(0, 1, rows), random.choice(3, rows, p=[0.6, 0.3, 0.1])
@@ -52,13 +46,13 @@ def diamonds():
 
 def test_held_out_diamonds_are_covered_in_every_fifth_and_category(diamonds):
     old, new = diamonds[:27_000], diamonds[27_000:]
-    predictions = fitted("price ~ carat", old).predict(new)
+    predictions = sw.fit("price ~ carat", old).predict(new)
     assert (
         shares(predictions, new["price"], fifths(predictions["fitted"]))
         .is_between(0.92, 0.98)
         .all()
     )
-    predictions = fitted("price ~ carat + clarity", old).predict(new)
+    predictions = sw.fit("price ~ carat + clarity", old).predict(new)
     assert shares(predictions, new["price"], new["clarity"]).is_between(0.92, 0.98).all()
 
 
@@ -74,7 +68,7 @@ def test_the_audit_faults_the_classical_interval_on_diamonds(diamonds):
 @pytest.mark.parametrize("by_category", [False, True])
 @pytest.mark.parametrize("level", [0.8, 0.95])
 def test_coverage_holds_in_each_group(skewed, by_category, level):
-    fit = fitted("y ~ x + g", uneven(20_000, 1, skewed, by_category))
+    fit = sw.fit("y ~ x + g", uneven(20_000, 1, skewed, by_category))
     new = uneven(40_000, 2, skewed, by_category)
     predictions = fit.predict(new, level=level)
     for groups in (fifths(new["x"]), new["g"]):
@@ -86,14 +80,14 @@ def test_coverage_holds_in_each_group(skewed, by_category, level):
 @pytest.mark.parametrize(("formula", "weights"), [("I(1/y) ~ x", None), ("log(y) ~ x", "w")])
 def test_transformed_and_weighted_fits_give_intervals_in_own_units(formula, weights):
     new = uneven(20_000, 2)
-    predictions = fitted(formula, uneven(8000), weights=weights).predict(new)
+    predictions = sw.fit(formula, uneven(8000), weights=weights).predict(new)
     for groups in (fifths(new["x"]), fifths(new["w"])):
         assert shares(predictions, new["y"], groups).is_between(0.92, 0.98).all()
 
 
 def test_the_spread_leads_and_the_classical_columns_keep_their_meaning():
     data, new = uneven(500), uneven(20, 3)
-    fit = fitted("y ~ x", data)
+    fit = sw.fit("y ~ x", data)
     predictions = fit.predict(new)
     assert predictions.columns[:5] == ["prediction", *ENDS, "low", "high"]
     theirs = smf.ols("y ~ x", data.to_pandas()).fit().get_prediction(new.to_pandas())
@@ -103,11 +97,11 @@ def test_the_spread_leads_and_the_classical_columns_keep_their_meaning():
 
 def test_an_even_spread_adds_no_columns():
     data = uneven(500, by_category=True).filter(pl.col("g") == "a")
-    assert "spread_low" not in fitted("y ~ x", data).predict(data).columns
+    assert "spread_low" not in sw.fit("y ~ x", data).predict(data).columns
 
 
 def test_a_saved_model_gives_the_same_intervals_and_holds_no_rows(tmp_path):
-    fit, path = fitted("y ~ x + g", uneven(5000, by_category=True)), tmp_path / "model.json"
+    fit, path = sw.fit("y ~ x + g", uneven(5000, by_category=True)), tmp_path / "model.json"
     fit.save(path)
     new = {"x": [0.5, None, 0.2, 9.0], "g": ["c", "a", "unseen", "b"]}
     assert_frame_equal(sw.load(path).predict(new, level=0.9), fit.predict(new, level=0.9))
@@ -117,7 +111,7 @@ def test_a_saved_model_gives_the_same_intervals_and_holds_no_rows(tmp_path):
 
 
 def test_intervals_widen_with_the_level_and_beyond_a_growing_end():
-    fit = fitted("y ~ x", uneven(300))
+    fit = sw.fit("y ~ x", uneven(300))
 
     def widths(x, level):
         return np.diff(fit.predict({"x": x}, level=level).select(ENDS)).ravel()

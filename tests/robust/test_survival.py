@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from robust_tables import model, table
 from scipy.signal import lfilter
 
+import slopewise as sw
 from slopewise.analysis.checks import check_fit
 from slopewise.analysis.survival import survival
 from slopewise.present.survival import survival_blocks, survival_line
@@ -66,7 +67,8 @@ def test_streaks_call_for_newey_west_errors():
     noise = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=200))
     data = pl.DataFrame({"x": np.arange(200.0), "y": noise})
     found = survived("y ~ x", data, order="x")
-    expected = peer(data, cov_type="HAC", cov_kwds={"maxlags": 4})
+    expected = peer(data, cov_type="HAC", cov_kwds={"maxlags": found.sandwich.lags})
+    assert found.sandwich.lags == sw.fit("y ~ x", data, order="x").remedies()[0].options["lags"]
     assert_allclose(figures(found, "robust"), expected, rtol=1e-9)
 
 

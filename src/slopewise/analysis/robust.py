@@ -187,9 +187,10 @@ def _distinct(column: str, rows: Observations) -> DistinctCount:
 
 def _passes(model: LinearModel, column: str, basis: Basis) -> int:
     """Enough that each pass holds the sums of only so many clusters."""
-    rows, width = model.solution.rows, model.solution.rank + 2
+    key = 5 if model.design.kinds[column] == "text" else 2  # cells, with the work of grouping
+    rows, width = model.solution.rows, model.solution.rank + key
     # A sparse sum stores a place beside each value, but only for the columns that its rows fill.
-    filled = 2 * (len(model.design.layout.strands) + 2) if basis.sparse else width
+    filled = 2 * (len(model.design.layout.strands) + 1) + key if basis.sparse else width
     if rows * filled <= CELLS_A_PASS:
         return 1
     task = partial(_distinct, column)

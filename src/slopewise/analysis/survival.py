@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.analysis.checks import Checks
+from slopewise.analysis.checks.independence import MOST_LAGS, lags_for
 from slopewise.analysis.robust import hac, hc3_of_free_rows, with_errors
 from slopewise.models.linear import LinearModel, Sandwich, Training
 from slopewise.numeric.double_double import Flags
@@ -128,8 +129,10 @@ def _robust_terms(model: LinearModel, checks: Checks) -> tuple[Sandwich, pl.Data
     """Under the errors that were asked for, or else those that suit what the checks found."""
     if model.sandwich is not None:
         return model.sandwich, model.terms
-    if checks["independence"].status == "problem":
-        sandwich = hac(model)
+    if (streaks := checks["independence"]).status == "problem":
+        # As many lags as the remedy would advise or, where none would do, all that can be used.
+        rows = model.solution.rows
+        sandwich = hac(model, lags_for(rows, streaks.size or 0.0) or min(rows // 4, MOST_LAGS))
         return sandwich, replace(model, sandwich=sandwich).terms
     sandwich, pinned = hc3_of_free_rows(model)
     terms = replace(model, sandwich=sandwich).terms

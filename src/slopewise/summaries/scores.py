@@ -66,12 +66,14 @@ class ClusterSums:
     def of(keys: pl.Series, scores: Any) -> ClusterSums:
         from scipy.sparse import csc_array
 
-        codes = keys.rank("dense").to_numpy().astype(np.intp) - 1
-        rows, count = len(codes), int(codes.max(initial=-1)) + 1
-        member = np.empty(count, dtype=np.intp)
-        member[codes] = np.arange(rows)
-        belongs = csc_array((np.ones(rows), codes, np.arange(rows + 1)), (count, rows))
-        return ClusterSums((keys.gather(member),), (belongs.tocsr() @ scores,))
+        table, rows = keys.to_frame("key").with_row_index(), len(keys)
+        firsts = table.select(pl.col("index").first().over("key")).to_series().to_numpy()
+        is_first = firsts == np.arange(rows)
+        codes, distinct = (np.cumsum(is_first) - 1)[firsts], keys.filter(is_first)
+        if distinct.dtype == pl.String:
+            distinct += ""  # a copy, since a view would keep all of its partition's text alive
+        belongs = csc_array((np.ones(rows), codes, np.arange(rows + 1)), (len(distinct), rows))
+        return ClusterSums((distinct,), (belongs.tocsr() @ scores,))
 
     def merge(self, other: ClusterSums) -> ClusterSums:
         both = ClusterSums(self.keys + other.keys, self.sums + other.sums)
