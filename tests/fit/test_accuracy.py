@@ -154,3 +154,26 @@ def test_a_small_table_never_loads_numba_or_other_heavy_packages():
     )
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert done.stdout.endswith("set()\n"), done.stderr
+
+
+@pytest.mark.parametrize("kernel", [Kernel.FAST, Kernel.COMPILED])
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_null_effects_and_many_levels_keep_ten_digits_on_a_fast_kernel(
+    kernel, weights, monkeypatch
+):
+    data = mixed_table(400_000).with_columns(g=pl.int_range(400_000) % 200).sort("g")
+    fits = []
+    for used in (kernel, Kernel.PRECISE):
+        monkeypatch.setattr(least_squares, "quickest_kernel", lambda frame, used=used: used)
+        fits.append(sw.fit("y ~ x + u + factor(g)", data, weights=weights))
+        assert fits[-1].model.trained.fit.kernel is used
+    np.testing.assert_allclose(*(fit.terms["estimate"] for fit in fits), rtol=1e-10)
+
+
+def test_a_design_past_even_the_precise_kernel_says_how_few_digits_it_has():
+    x, y = np.arange(1.0, 41.0), np.random.default_rng(0).normal(np.arange(40.0))
+    x[7] = 1e15
+    fit = sw.fit("y ~ x + x^2", {"x": x, "y": y})
+    promised = fit.to_dict()["sure_digits"]
+    assert promised <= correct_digits(fit.terms["estimate"], exact_fit(powers(x, 2), y)[0])
+    assert promised < 10 and "digits are sure" in " ".join(str(fit).split())

@@ -22,6 +22,7 @@ from slopewise.models.stored_linear import restore_linear, store_linear
 from slopewise.models.undefined import reasons
 from slopewise.present.document import Document
 from slopewise.present.meaning import meanings
+from slopewise.present.render import render
 from slopewise.present.request import Request
 from slopewise.present.summary import summary_blocks
 from slopewise.sources.opening import Data
@@ -157,16 +158,17 @@ class Fit(Fitted):
         return Advice(self._diagnosis.remedies, self.request)
 
     def report(self, path: PathLike) -> None:
-        from slopewise.present.render import render
+        check_output(path, self.inputs)
+        write_text(path, render(self.report_document(), "html"), self.inputs)
+
+    def report_document(self) -> Document:
         from slopewise.present.report import report_document
 
-        check_output(path, self.inputs)
         self.model.frame.source.check_unchanged()
         checks = self._diagnosis.checks if self._shows_checks else None
         remedies = self._diagnosis.remedies if self._shows_checks else None
         notes = self.model.frame.source.notes
-        document = report_document(self.model, checks, remedies, self.request, notes)
-        write_text(path, render(document, "html"), self.inputs)
+        return report_document(self.model, checks, remedies, self.request, notes)
 
     def plot(self, kind: str = "fit") -> Figure:
         """A matplotlib figure. An unknown `kind` is refused with a list of them."""
@@ -212,6 +214,7 @@ class Fit(Fitted):
             "method": "least-squares",
             **{name: getattr(self, name) for name in figures},
             "level": model.level,
+            "sure_digits": int(model.solution.digits),
             "terms": model.terms.to_dicts(),
             "meanings": [sentence or None for sentence in meanings(model)],
             "anova": model.anova.to_dicts(),

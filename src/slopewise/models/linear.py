@@ -86,7 +86,8 @@ class LinearModel:
         return table if self.frame.order is None else table.sort("row")
 
     def _confirm(self, rows: float, sse: float) -> None:
-        if rows != self.solution.rows or not math.isclose(sse, self.solution.sse, rel_tol=1e-6):
+        slack = max(1e-6, 10 ** (2 - self.solution.digits))
+        if rows != self.solution.rows or not math.isclose(sse, self.solution.sse, rel_tol=slack):
             raise InputError("The data has changed since the fit. Fit the model again.")
 
     @property

@@ -229,6 +229,18 @@ def solve(products: CrossProducts, intercept: bool, rounding: Rounding | None = 
     return replace(solution, digits=_digits(solution, noise, precise))
 
 
+def _sizes_to_hold(solution: Solution, precise: bool) -> Floats:
+    """What each estimate's error is measured against: itself, unless it is about zero.
+
+    Zero has no digits, so there it is the standard error, which stops shrinking at 10,000 rows.
+    An estimate nearer zero than chance would put it comes of designed data, and gets no allowance.
+    """
+    sizes = np.abs(solution.estimates)
+    errors = solution.sigma * np.linalg.norm(solution.root, axis=1)
+    allowed = precise | (sizes > 1e-4 * errors)
+    return np.fmax(sizes, allowed * errors * max(1.0, math.sqrt(solution.rows / 10_000)))
+
+
 def _digits(solution: Solution, noise: Floats, precise: bool) -> float:
     """Carry the cross-products' errors through to the sums of squares and the estimates."""
     doubts = np.linalg.norm(solution.combinations.high * noise, axis=1)
@@ -238,10 +250,7 @@ def _digits(solution: Solution, noise: Floats, precise: bool) -> float:
         errors = [doubts[judged] ** 2 / solution.remainders[judged]]
         if not solution.is_exact:
             inverse = solution.root @ (solution.whitener.high.T * noise[:-1])
-            # An estimate that is statistically zero is held to its standard error.
-            sizes = np.fmax(
-                np.abs(solution.estimates), solution.sigma * np.linalg.norm(solution.root, axis=1)
-            )
+            sizes = _sizes_to_hold(solution, precise)
             errors.append((np.linalg.norm(inverse, axis=1) * doubts[-1] / sizes)[~solution.aliased])
     worst = float(np.concatenate(errors).max(initial=1e-16))
     return max(0.0, -math.log10(worst)) if worst < math.inf else 0.0

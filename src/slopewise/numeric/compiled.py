@@ -14,7 +14,12 @@ from slopewise.numeric.double_double import DoubleDouble, Floats, two_sum
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-BLOCK = 256  # rows; a block of every column stays in cache while its products are summed
+# With 16 vector registers rather than 32, a tile is summed in two halves.
+_WIDE = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
+LANES, TILE_COLUMNS = (8, 4) if _WIDE else (4, 2)
+
+# A block of every column stays in cache. The error bound rests on 32 terms to a lane's sum.
+BLOCK = 32 * LANES
 PITCH = BLOCK + 8  # keeps the block's columns out of each other's cache sets
 FLUSH = 8  # blocks between compensated additions, which stop rounding from growing with size
 
@@ -27,11 +32,6 @@ def _compiled(**options: Any) -> Callable[[Function], Function]:
             return cast(Function, njit(nogil=True, **options)(function))
 
     return compile_
-
-
-# With 16 vector registers rather than 32, a tile is summed in two halves.
-_WIDE = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
-LANES, TILE_COLUMNS = (8, 4) if _WIDE else (4, 2)
 
 
 def _doubles_at(typing: Any, address: Any) -> Any:

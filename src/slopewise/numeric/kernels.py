@@ -26,7 +26,7 @@ class Kernel(Enum):
 
         Where values repeat, roundings all lean one way; the fast bounds allow for that.
         """
-        return {"precise": 2.0**-102, "fast": 2.0**-45, "compiled": 2.0**-48}[self.value]
+        return {"precise": 2.0**-102, "fast": 2.0**-45, "compiled": 2.0**-49}[self.value]
 
 
 def cross_products(

@@ -46,7 +46,11 @@ class CrossProducts:
                 matrix[np.ix_([0, *places], [0, *places])] = block
                 if columns.coded:
                     _add_factors(matrix, columns, response, shifts, weights, kernel)
-        errors = kernel.error * np.diag(matrix.high)
+        relative = np.full(size, kernel.error)
+        if indicators := [coded.places for coded in columns.coded if coded.values is None]:
+            # Sums within groups are exact but for 2^-51, the rounding of each row's own product.
+            relative[np.concatenate([[0], *indicators])] = min(kernel.error, 2**-102 / kernel.error)
+        errors = relative * np.diag(matrix.high)
         log_weights = 0.0 if weights is None else float(np.log(weights).sum())
         return CrossProducts(
             columns.rows, matrix, shifts, numeric, errors, kernel.error, log_weights
@@ -70,7 +74,8 @@ class CrossProducts:
             matrix = self.matrix.copy()
             matrix[moved] = matrix[moved] + step[:, None] * matrix[0]
             matrix[:, moved] = matrix[:, moved] + matrix[:, :1] * step
-            errors = np.maximum(self.errors, self.relative_error * np.diag(matrix.high))
+            errors = self.errors.copy()
+            errors[moved] = np.maximum(errors, self.relative_error * np.diag(matrix.high))[moved]
         return replace(self, matrix=matrix, shifts=shifts, errors=errors)
 
     def merge(self, other: CrossProducts) -> CrossProducts:
@@ -129,8 +134,10 @@ def _add_factors(
         values = [] if coded.values is None else [coded.values]
         own = values if weights is None else [*values, DoubleDouble(weights)]
         for place, partner in partners.items():
-            sums = grouped_products(coded.codes, size, own + partner, kernel)[:-1]
-            matrix[coded.places, place] = matrix[place, coded.places] = sums
+            sums = grouped_products(coded.codes, size, own + partner, kernel)
+            matrix[coded.places, place] = matrix[place, coded.places] = sums[:-1]
+            if not values:
+                matrix[0, place] = matrix[place, 0] = sums.sum()
         squares = grouped_products(coded.codes, size, own + values, kernel)
         matrix[coded.places, coded.places] = squares[:-1]
         for other in columns.coded[:index]:

@@ -156,7 +156,9 @@ def score_nearest(
     if not (ks := ks_of(k, smallest)) or scored.sum() < 2:
         return None
     tunes = bool(splits) and smallest > 1 and k is None
-    trials = _Trials(main.design, judge.units, held, ks, tunes, yardstick if rows.is_sampled else None)
+    trials = _Trials(
+        main.design, judge.units, held, ks, tunes, yardstick if rows.is_sampled else None
+    )
     trained = np.flatnonzero(scheme.whole.trains(blocks))
     *results, (fitted, last) = Threads()(trials, [*sets, (trained, trained)], "Nearest neighbours")
     predicted = np.full((len(fitted), len(held)), np.nan) if splits else trials.leaving_one_out()
