@@ -30,6 +30,16 @@ from slopewise.sources.opening import open_table
         ("# x y\n1 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
         ("Operator,Ann\n\nx,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
         ("Operator,Ann\nDate,2024-01-01\nx,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("Lamp,UV\n" + "Slit,1\n" * 8 + "\nx,y\n" + "1,2\n" * 12, {"x": [1] * 12, "y": [2] * 12}),
+        ("Title\n" * 9 + "x,y\n1,2\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("x,y\nbushels,furlongs\n1,2\n", {"x": [1], "y": [2]}),
+        ("x,y\n1,2\n3,4\nMeans of three, dry weight\n", {"x": [1, 3], "y": [2, 4]}),
+        ("x,y\n1,2\n3,4\n5,6\n\n9,12\n", {"x": [1, 3, 5], "y": [2, 4, 6]}),
+        ("x y\n1 2\n3 4\n\nSource: lab notes of May\n", {"x": [1, 3], "y": [2, 4]}),
+        ("g\ty\nlong\t1\nb\t\t2\n", {"g": ["long", "b"], "y": [1, 2]}),
+        ("x, m;y, g\n1,5;2,5\n2,5;3,5\n", {"x, m": [1.5, 2.5], "y, g": [2.5, 3.5]}),
+        ("   x (m)  y\n0      5  6\n1      7  8\n", {"x (m)": [5, 7], "y": [6, 8]}),
+        ("Trial of May\nx y\n1 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
         ("Sales\nshop,2023,2024\na,1.5,2\n", {"shop": ["a"], "2023": [1.5], "2024": [2]}),
         ("Survey\na,b,c\nyes,no,no\n", {"a": ["yes"], "b": ["no"], "c": ["no"]}),
         ("x,y\n1,2\n# recalibrated\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
@@ -97,6 +107,12 @@ def test_flags_settle_the_shape(saved):
     assert read(saved("a,b\n\n1,2\n3,4\n"), header_row=3) == {"1": [3], "2": [4]}
     assert read(saved("a:b\n1,5:2\n"), separator=":") == {"a": [1.5], "b": [2]}
     assert read(saved("a b\nu v\n"), separator="space") == {"a": ["u"], "b": ["v"]}
+
+
+def test_the_columns_choose_between_two_likely_headers(saved):
+    path = saved("Details,Values\nx,y\n1,2\n3,4\n")
+    assert read(path, ["x"]) == {"x": [1, 3]}
+    assert read(path, ["Values"]) == {"Values": [2, 4]}
 
 
 def test_names(saved):

@@ -10,6 +10,7 @@ import polars as pl
 
 from slopewise.errors import InputError
 from slopewise.sources import text
+from slopewise.sources.dialect import separator_of
 from slopewise.sources.footer import footer_rows
 from slopewise.sources.names import Names
 from slopewise.sources.numerals import GAPS, proven_marks
@@ -117,7 +118,7 @@ class Delimited(Part):
         if declared:
             lines[0] = "\n"
         given = options.separator or (declared[1] if declared and declared[1].isascii() else None)
-        separator = _separator(lines[: 2 * _SAMPLE_ROWS], given)
+        separator = separator_of(lines[: 2 * _SAMPLE_ROWS], given)
         records = list(
             split(
                 lines if whole else lines[: (options.header_row or 0) + 4 * _SAMPLE_ROWS], separator
@@ -130,6 +131,7 @@ class Delimited(Part):
             raise InputError(f"The header of {self.label} opens a quote that is never closed.")
         header = options.header_row and sum(first < options.header_row for first in firsts) - 1
         shape = Shape(rows, self.label, header)
+        self.rivals = [firsts[at] + 1 for at in shape.rivals]
         self._start, self._stop = offsets[firsts[shape.start]], source.file.size
         if whole and closed:
             end = len(rows) - footer_rows(shape)
@@ -262,42 +264,3 @@ def _row_start(closed: re.Pattern[bytes], data: bytes, offset: int) -> int:
             break
         offset = found.end()
     return start
-
-
-def _separator(lines: Sequence[str], given: str | None) -> str:
-    """The one mark that could separate the cells or, of several, CleverCSV's choice."""
-    sample = "".join(
-        line[:20_000].rstrip("\n") + "\n" for line in lines if line.strip() and line[0] != "#"
-    )
-    bare = re.sub(r'"(?:[^"]|"")*"(?=[\s,;|])', "_", sample).splitlines()
-    # A mark that is rare, or only ever between digits, is part of the cells.
-    marks = [
-        mark
-        for mark in ",;\t|"
-        if 3 * sum(mark in line for line in bare[-_SAMPLE_ROWS:]) >= len(bare[-_SAMPLE_ROWS:]) > 0
-        and re.search(rf"\D[{mark}]|[{mark}]\D" if mark == "," else f"[{mark}]", "\n".join(bare))
-    ]
-    if given not in (None, SPACED):
-        return str(given)
-    if len(marks) > 1 and not given:
-        import clevercsv
-
-        # Cut by whole lines, and short: its time grows with the square of the sample.
-        some = sample.splitlines(keepends=True)[: max(5, 20_000 * len(bare) // len(sample))]
-        found = clevercsv.Detector().detect("".join(some), delimiters=marks)
-        return str(found and found.delimiter) if found and found.delimiter else marks[0]
-    if marks and not given:
-        return marks[0]
-    counts = {gap: [len(row or ()) for row, _ in split(bare, gap)] for gap in (SPACED, ALIGNED)}
-    gap = max(counts, key=lambda gap: (modal(counts[gap])[0] > 1, modal(counts[gap])[1]))
-    width = modal(counts[gap][-_SAMPLE_ROWS:][::-1])[0]
-    named = any(
-        count > 1 and width - count in (0, 1) and not re.search(r"(?<!\S)[-+.\d]+(?!\S)", line)
-        for count, line in zip(counts[gap], bare, strict=True)
-    )
-    commented = any(line[0] == "#" and len(line.split()) == width + 1 > 2 for line in lines)
-    numbers = any(re.search(r"(?<!\S)[-+]?[.,]?\d[-+.,\deE]*(?!\S)|\S  +\S", line) for line in bare)
-    even = len(bare) > 5 and len({*counts[gap]}) == 1
-    if given or ((named or commented) and (numbers or even)):
-        return gap
-    return ";" if any(re.search(r"\d,\d", line) for line in bare) else ","

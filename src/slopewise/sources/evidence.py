@@ -15,7 +15,7 @@ MOST_LEVELS = 50_000  # with more spellings than this, a column is not searched 
 
 NUMBER_FORMS = ("whole", "point", "comma", "dotted", "grouped")
 
-_UNSEEN = dict.fromkeys("\0\u200b\ufeff", "") | dict.fromkeys("\xa0\u202f\u2009\u2007", " ")
+_UNSEEN = dict.fromkeys("\0\x1a\u200b\ufeff", "") | dict.fromkeys("\xa0\u202f\u2009\u2007", " ")
 _EXACT_WHOLE = r"^(?:0|-?[1-9][0-9]{0,14})$"
 _EXACT_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?$"
 

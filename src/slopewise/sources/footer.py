@@ -32,7 +32,10 @@ _STATISTIC = (
     r"|min|max|minimum|maximum|count|n|all|overall)[.:]?$"
 )
 _LABELS = [re.compile(pattern) for pattern in (_TOTAL, _MEAN, _STATISTIC)]
-_NOTE = r"(?i)[*#†©]|```|\(\d+ rows?\)|(?:notes?|sources?|quelle|exported|generated)\b(?:.*:| )"
+_NOTE = (
+    r"(?i)[*#†©]|```|\(\d+ rows?\)|(?:end|eof)$"
+    r"|(?:notes?|sources?|quelle|exported|generated)\b(?:.*:| )"
+)
 
 
 def footer_rows(shape: Shape, tail: Sequence[Row] | None = None) -> int:
@@ -73,6 +76,9 @@ class _Footer:
         if is_rule(row) or text in ("```", "\x1a"):
             return True
         usual = any(re.match(_NOTE, cell_at(top, place)) for top in shape.body[:2] if top != row)
+        prose = text.count(" ") > 1 or ": " in text
+        if prose and (apart or place in shape.numeric) and shape.numeric and shape.width > 1:
+            return True
         if re.match(_NOTE, text) and not usual:
             return filled(row) < shape.width or bool(shape.numeric) or apart
         alone = filled(row) == 1 and shape.width > 1 and not NEAR_NUMBER.match(text)
@@ -93,7 +99,8 @@ class _Footer:
         adds_up = (self._agrees(row, data, at, sum) for at in places)
         if not _is_label(word):
             # With no label to go by, one sum that happens to agree is not enough.
-            several = self.whole and len(places) > 1 and len(data) > 4
+            digits = sum(len(re.sub(r"\D", "", row[at]).strip("0")) for at in places)
+            several = self.whole and len(places) > 1 and (apart or digits > (1 if word else 5))
             if places and len(data) > 2 and (hollow or several) and all(adds_up):
                 return f"the totals {quoted(word)}" if word else "a row of totals"
             return None

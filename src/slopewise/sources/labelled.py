@@ -23,7 +23,7 @@ class Labelled(InMemory):
             import pyreadstat
         except ImportError:
             raise InputError(
-                f"Reading {file.label} needs an extra: pip install 'slopewise[stata-spss]'."
+                f'{file.label} needs pyreadstat. Install the extra: pip install ".[stata-spss]"'
             ) from None
         self._file, self.label, self._encoding = file, file.label, encoding
         self._reader = pyreadstat.read_dta if stata else pyreadstat.read_sav

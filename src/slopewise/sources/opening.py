@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
@@ -17,7 +18,7 @@ from slopewise.sources.base import ReadOptions, Table
 from slopewise.sources.columnar import Columnar
 from slopewise.sources.frames import frame_part
 from slopewise.sources.options import Options, checked
-from slopewise.sources.parts import Part, reading
+from slopewise.sources.parts import Part, reading, with_rivals
 from slopewise.sources.storage import File
 from slopewise.sources.table import Parts
 from slopewise.sources.text import Text, chunks
@@ -173,4 +174,4 @@ def _parts(file: File, options: Options) -> Sequence[Part]:
         return [JsonLines(text)]
     from slopewise.sources.delimited import Delimited
 
-    return [Delimited(text, options)]
+    return with_rivals(partial(Delimited, text), options)

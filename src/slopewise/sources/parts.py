@@ -1,15 +1,16 @@
 """What a format offers to the table: its header, and its cells in pieces, not yet interpreted."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, TypeVar
 
 import polars as pl
 
 from slopewise.errors import InputError, printable
 from slopewise.sources.names import Names
+from slopewise.sources.options import Options
 
 PARTITION_CELLS = 1 << 23
 
@@ -66,6 +67,7 @@ class Part:
     parsed_mark = ""  # the decimal mark of the text that `load` turns into numbers
     points = False  # a point is known to be a decimal mark
     semicolons = False  # where these separate the cells, 1.234 is as likely 1234
+    rivals: Sequence[int] = ()  # other values of --header-row that are plausible
     revision = 0  # rises when the pieces change
 
     def dtype(self, name: str) -> pl.DataType | None:
@@ -82,6 +84,18 @@ class Part:
     def mend(self, flaw: Flaw, piece: int, rows_before: int) -> None:
         """Revise the pieces so that they can be read, or raise an InputError."""
         raise InputError(f"Row {rows_before + flaw.row:,} of {self.label} {flaw.detail}")
+
+
+Kind = TypeVar("Kind", bound=Part)
+
+
+def with_rivals(read: Callable[[Options], Kind], options: Options) -> list[Kind]:
+    """A part under each header that it could have. The columns asked for choose among them."""
+    parts = [read(options)]
+    for row in parts[0].rivals:
+        with suppress(InputError):
+            parts.append(read(replace(options, header_row=row)))
+    return parts
 
 
 def cuts(rows: int, width: int) -> list[tuple[int, int]]:

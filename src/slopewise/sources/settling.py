@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import polars as pl
 
@@ -23,6 +24,7 @@ _KEYS = {
     "boolean": ("boolean", "logical"),
     "text": ("word", "category", "unusable"),
 }
+_MOST_NUMBERED_LEVELS = 12
 _PLURALS = {"number": "numbers", "date": "dates", "boolean": "true or false", "text": "text"}
 
 
@@ -112,6 +114,8 @@ class Column:
                 if self.role is not Role.CATEGORY:
                     raise
                 self.notes.clear()
+        if self.role is Role.ANY:
+            self._refuse_measurements()
         dtype, merges = self._level_type(), self._merges()
         return [replace(self._as("text", dtype, *pair), merges=merges) for pair in self.parts]
 
@@ -155,11 +159,25 @@ class Column:
         if kind == "date":
             mends.append("give the dates' spelling with --date-format")
         if self.role is Role.ANY:
-            name = self.name if self.name.isidentifier() else f"`{self.name}`"
-            mends.append(f"write factor({quoted(name)[1:-1]}) if the values are categories")
+            mends.append(self._as_factor())
         raise self._refusal(
             f"holds {_PLURALS[kind]}, but also {_cell(stray)}{more}. {', or '.join(mends)}."
         )
+
+    def _refuse_measurements(self) -> None:
+        """Many values such as "12 kg" or "9:30" are hardly meant as levels."""
+        levels = self.found.levels or {}
+        if len(levels) > _MOST_NUMBERED_LEVELS and not self.found.count("category"):
+            shapes = {re.sub(r"-?[\d.,:]*\d", "0", level) for level in islice(levels, 100)}
+            if len(shapes) == 1 and re.fullmatch(r"\W*0\D*", shapes.pop()):
+                raise self._refusal(
+                    f"holds {len(levels):,} values such as {_cell(self.found.first('word'))}. "
+                    f"Write them as plain numbers, or {self._as_factor()}."
+                )
+
+    def _as_factor(self) -> str:
+        name = self.name if self.name.isidentifier() else f"`{self.name}`"
+        return f"write factor({quoted(name)[1:-1]}) if the values are categories"
 
     def _boolean(self, part: Part, own: Evidence) -> Conversion:
         return self._as("boolean", pl.Boolean(), part, own)
@@ -177,7 +195,7 @@ class Column:
         if part.typed and own.count(*NUMBER_FORMS):
             self.notes.append("read the text in {} as numbers")
         if own.count("bracketed"):
-            if not self.found.count("unbracketed", "stored", "number"):
+            if not self.found.count("unbracketed", "stored", "number", "parsed .", "parsed ,"):
                 raise self._refusal(
                     f"has only cells such as {_cell(own.seen['bracketed'])}, which could be labels "
                     "or negative numbers. Use it as a factor, or put the minus signs in front."

@@ -63,12 +63,17 @@ class Shape:
     label: str
     header_row: int | None  # counting from 0
     notes: list[str] = field(default_factory=list)
+    rivals: list[int] = field(default_factory=list)  # later rows that could be the header too
 
     def __post_init__(self) -> None:
         self._used = [at for at, row in enumerate(self.rows) if any(row)]
         if not self._used:
             raise InputError(f"{self.label} is empty. Give a table with a header and some rows.")
-        later = self._used[min(len(self._used) // 2, MOST_TITLE_ROWS) :][: 2 * TYPED_ROWS]
+        # Rows that are most likely data: well below any titles, and not footnotes.
+        first = self._used[: MOST_TITLE_ROWS + 2 * TYPED_ROWS]
+        valued = [at for at in first if any(map(is_value, self.rows[at]))]
+        likely = valued if 3 * len(valued) >= len(first) else first
+        later = likely[len(likely) // 2 :][-2 * TYPED_ROWS :]
         counts = sorted(filled(self.rows[at]) for at in later)
         self.width = counts[len(counts) * 3 // 4]
         body = [self.rows[at] for at in later if 2 * filled(self.rows[at]) > self.width]
@@ -78,55 +83,71 @@ class Shape:
             if (given := [cell for cell in cells if not is_gap(cell)])
             and 2 * sum(map(is_value, given)) >= len(given)
         ]
+        self._length = max(map(len, body))
         self.header = self._find_header()
         self.start = self._find_start()
 
     def _find_header(self) -> int:
-        if self.header_row is not None:
-            if self.header_row not in self._used:
-                raise InputError(f"--header-row points at no names in {self.label}. Count from 1.")
-            return self.header_row
-        header, rows_of_data = self._used[0], 0
-        for at in self._used[1 : MOST_TITLE_ROWS + 1]:
+        if self.header_row is not None and self.header_row not in self._used:
+            raise InputError(f"--header-row points at no names in {self.label}. Count from 1.")
+        header = self._likeliest() if self.header_row is None else self.header_row
+        if above := self._used.index(header):
+            self.notes.append(f"skipped {counted(above, 'line')} above the header")
+        return header
+
+    def _likeliest(self) -> int:
+        """A wrong choice cannot pass unseen: the columns that are asked for will be absent."""
+        header = self._used[0]
+        for index, at in enumerate(self._used[1 : MOST_TITLE_ROWS + 1], 1):
+            below = (self.rows[later] for later in self._used[index + 1 : index + 4])
+            if self.numeric and not any(is_value(cell) for row in below for cell in row):
+                continue
             if self._outranks(at, header):
-                header, rows_of_data = at, 0
-            elif filled(self.rows[at]) >= self.width and any(map(is_value, self.rows[at])):
-                rows_of_data += 1
-                if rows_of_data > 5:
-                    break
+                header = at
+            elif self._is_wordy(self.rows[at]) and self.rows[at] != self.rows[header]:
+                self.rivals = [*self.rivals[-2:], at]
+        self.rivals = [at for at in self.rivals if at > header]
         names = [cell for cell in self.rows[header] if cell]
         if all(is_value(name) and not re.fullmatch(r"[12]\d{3}", name) for name in names):
             raise InputError(
                 f"{self.label} has no header: it starts with values such as {quoted(names[0])}. "
                 "Add a line of column names, or give --header-row if that line is the names."
             )
-        if above := self._used.index(header):
-            self.notes.append(f"skipped {counted(above, 'line')} above the header")
         return header
 
+    def _is_wordy(self, row: Row) -> bool:
+        """Whether a row has words where the body has values."""
+        if any(map(is_value, row)):
+            return False
+        cells = [cell_at(row, place) for place in self.numeric]
+        return 2 * sum(not (is_gap(cell) or NEAR_NUMBER.match(cell)) for cell in cells) > len(cells)
+
     def _outranks(self, at: int, header: int) -> bool:
-        """Whether a later row is a likelier header. A wrong choice shows as an unknown column."""
         new, old = self.rows[at], self.rows[header]
         names, old_names = (len({*row} - {""}) for row in (new, old))
-        if 2 * names <= self.width and not (self.width == 2 and not cell_at(new, 0)):
+        if filled(old) > self._length == len(new) and self._is_wordy(new):
+            return True  # a title with separators in it
+        if (
+            2 * names <= self.width - (self.width == 2 and not new[0])
+            or names < old_names
+            or new == old
+        ):
             return False
-        cells = [cell_at(new, place) for place in self.numeric]
-        words = sum(not is_gap(cell) and not NEAR_NUMBER.match(cell) for cell in cells)
-        wordy = 2 * words > len(cells) and not any(map(is_value, new))
         commented = old[0].startswith(("#", "```"))
         if 2 * old_names <= self.width and names > old_names:
             # Over a column of row labels, the name is often left out.
-            unnamed_first = self.width == 2 and not old[0] and cell_at(old, 1)
-            below = [self.rows[at] for at in self._used if at > header][:TYPED_ROWS]
-            sparse = len(old) > 1 and all(filled(row[1:]) <= filled(old) for row in below)
-            return wordy or not (unnamed_first or (sparse and not old[0]) or self._is_data(new))
+            labelled = self.width == 2 and not old[0] and cell_at(old, 1)
+            return self._is_wordy(new) or not (labelled or self._is_data(new))
         if not self.numeric:
             return commented or (names > old_names and not any(self.rows[header + 1]))
-        if not wordy or new == old or names < old_names or (self._is_units(new) and not commented):
+        if not self._is_wordy(new) or (self._is_units(new, listed=True) and not commented):
             return False
-        described = commented or old[0].endswith(":") or any(map(is_value, old))
-        apart = not all(map(any, self.rows[header:at]))
-        return names > old_names or described or apart or (len(cells) > 1 and at > header + 1)
+        between = self.rows[header:at]
+        # Settings, such as "Operator, Ann", have words where the data below have values.
+        settings = self.numeric[0] == 0 and not any(row and is_value(row[0]) for row in between)
+        if any(is_value(cell) for row in between for cell in row):
+            return settings or names > old_names
+        return names > old_names or commented or old[0].endswith(":") or len(between) > 1
 
     def _is_data(self, row: Row) -> bool:
         """Values where the body has them, other than a run of years or of 1, 2, 3 as names."""
@@ -134,7 +155,8 @@ class Shape:
         named = all(value.isdigit() for value in values) and len(values) > 1
         return bool(values) and not named and len(values) == len(self.numeric)
 
-    def _is_units(self, row: Row) -> bool:
+    def _is_units(self, row: Row, listed: bool = False) -> bool:
+        """Unless only `listed` units will do, different words over all numbers are enough."""
         cells = [cell for cell in row if cell]
         if any(map(is_value, cells)) or not any(cell_at(row, place) for place in self.numeric):
             return False
@@ -148,6 +170,8 @@ class Shape:
             not re.fullmatch(rf"(?i:units?|text|name|code|id|[-ymd/.]+)|{_UNITS}", c[:40])
             for c in labels
         )
+        if not (listed or named) and 1 < len({*given}) == len(self.numeric):
+            return 2 * known >= len(given) or self._is_wordy(row)
         return 2 * known >= len(given) and (not named or known > 1 or given[0][0] in "([")
 
     def _find_start(self) -> int:

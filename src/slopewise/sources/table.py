@@ -28,7 +28,7 @@ _MOST_NOTES = 8
 
 
 class Parts:
-    """A Table. Each input is one part or, for a workbook, sheets of which one will be chosen."""
+    """A Table. Each input is one part, or several sheets or headers of which one will be chosen."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class Parts:
     def resolve(self, name: str) -> str:
         if (found := self.find(name)) is None:
             parts = [known.part for sheets in self._inputs for known in sheets]
-            where = parts[0].label if len(parts) == 1 else "the table"
+            where = parts[0].label if len({part.label for part in parts}) == 1 else "the table"
             raise unknown_column(name, list(self._header.places), where, _advice(parts[0]))
         return found
 
@@ -142,7 +142,8 @@ class Parts:
                     "fit equally well. Choose one with --sheet."
                 )
             self._inputs[at] = best
-            self._notes.append(f"read sheet {titles[0]}")
+            if len({known.part.sheet for known in sheets}) > 1:
+                self._notes.append(f"read sheet {titles[0]}")
         return [sheets[0] for sheets in self._inputs]
 
     def _check_present(self, surveys: Sequence[Survey], name: str) -> None:
@@ -212,7 +213,11 @@ def _fittest(sheets: Sequence[Survey], names: set[str]) -> list[Survey]:
         )
         for header in (known.part.names for known in sheets)
     ]
-    return [known for known, score in zip(sheets, scores, strict=True) if score == max(scores)]
+    best: dict[str | None, Survey] = {}
+    for known, score in zip(sheets, scores, strict=True):
+        if score == max(scores):
+            best.setdefault(known.part.sheet, known)  # under the likeliest header that fits
+    return list(best.values())
 
 
 def _advice(part: Part) -> str:

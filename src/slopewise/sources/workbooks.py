@@ -3,7 +3,7 @@
 import re
 import zipfile
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -16,7 +16,7 @@ from slopewise.sources.frames import InMemory
 from slopewise.sources.names import Names, folded
 from slopewise.sources.numerals import proven_marks
 from slopewise.sources.options import Options
-from slopewise.sources.parts import Part, reading
+from slopewise.sources.parts import Part, reading, with_rivals
 from slopewise.sources.shape import Row, Shape
 from slopewise.sources.storage import File
 
@@ -27,7 +27,7 @@ _SAMPLE_CELLS = 50_000
 _STORED_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?$"
 
 
-def sheets(file: File, options: Options) -> list[Part]:
+def sheets(file: File, options: Options) -> Sequence[Part]:
     """The sheet that was asked for, or else every visible one that holds a table."""
     import fastexcel
 
@@ -36,13 +36,15 @@ def sheets(file: File, options: Options) -> list[Part]:
         book = fastexcel.read_excel(file.read(0, file.size))
         titles = book.sheet_names
         if options.sheet is not None:
-            return [_Sheet(book, _title(options.sheet, titles, file), file, options)]
+            return with_rivals(
+                partial(_Sheet, book, _title(options.sheet, titles, file), file), options
+            )
         found: list[Part] = []
         refusals = []
         for title in titles:
             try:
-                if (sheet := _Sheet(book, title, file, options)).visible:
-                    found.append(sheet)
+                readings = with_rivals(partial(_Sheet, book, title, file), options)
+                found += [sheet for sheet in readings if sheet.visible]
             except InputError as refusal:
                 refusals.append(refusal)
     if not found:
@@ -112,6 +114,7 @@ class _Sheet(InMemory):
         shape = Shape(
             _rows(text.head(most)), self.label, options.header_row and options.header_row - 1
         )
+        self.rivals = [at + 1 for at in shape.rivals]
         tail = None if text.height <= most else _rows(text.slice(shape.start).tail(most))
         body = text.head(text.height - footer_rows(shape, tail)).slice(shape.start)
         filled = body.select(pl.any_horizontal(pl.all() != "")).to_series()
