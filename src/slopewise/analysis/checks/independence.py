@@ -181,7 +181,7 @@ def under_hac(finding: Finding, rows: int, lags: int) -> Finding:
 
 def under_clusters(finding: Finding, between: Dependence | None, cluster: str) -> Finding:
     """`between` is the dependence of neighbours that lie in different clusters."""
-    if between is not None and between.is_problem:
+    if between is not None and between.is_problem and between.rho > 0:
         message = (
             f"Neighbouring residuals correlate ({figure(between.rho, 2)}) even where {cluster} "
             "changes, which the clustered standard errors do not allow for."

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -21,6 +21,7 @@ SIZE = 0.2  # the curve's root mean square, in residual standard deviations
 FEWEST_DF = 3
 MOST_CURVES = 4
 _ROUNDING = 1e10  # a curve this many times what it leaves has left only rounding
+_LONG_STREAKS = 0.4  # from here the correlation that a spline leaves understates the true one badly
 _PLAIN = 2.0  # the curve's sum of squares, beside what it leaves
 _FEWEST_SUPPORTING_ROWS = 5
 _SIMPLE_SHARE = 0.6  # of the risk of a false alarm, which goes to the next power alone
@@ -67,22 +68,29 @@ class Curve:
     ratio: float  # the classical F
     rows: int
     serial: float  # how alike the curve is in neighbouring rows
-    tests: float
-    least_p_value: float = 0.0
+    axes: int  # that were tested
+    share: float  # of the axis's risk of a false alarm
+    evened_p_value: float = 0.0  # once a fan is taken out
+    differenced_p_value: float | None = None  # once streaks are
 
     def _inflation(self, rho: float) -> float:
         return max(1.0, inflation(rho, self.serial))
 
-    def p_value(self, rho: float = 0.0) -> float:
+    def unbounded_p_value(self, rho: float = 0.0) -> float:
         alone = float(f_p_value(self.f / self._inflation(rho), self.added, self.df))
-        return min(1.0, max(alone * self.tests, self.least_p_value))
+        return alone * self.axes / self.share
+
+    def p_value(self, rho: float = 0.0) -> float:
+        p_value = self.unbounded_p_value(rho)
+        if self.differenced_p_value is not None:
+            is_long = rho * self.serial > _LONG_STREAKS
+            differenced = max(self.differenced_p_value, self.unbounded_p_value())
+            p_value = differenced if is_long else min(p_value, differenced)
+        return min(1.0, max(p_value, self.evened_p_value))
 
     def size(self, rho: float = 0.0) -> float:
         """Less what noise alone would give."""
         return math.sqrt(max(self.ratio - self._inflation(rho), 0.0) * self.added / self.rows)
-
-    def doubted(self, p_value: float) -> Curve:
-        return replace(self, least_p_value=max(p_value, self.least_p_value))
 
     def is_problem(self, rho: float = 0.0) -> bool:
         return self.p_value(rho) < ALARM and self.size(rho) >= SIZE
@@ -99,7 +107,7 @@ def _terms(axis: Axis, bends: int, degree: int = 1) -> Terms:
     return Terms(axis.distinct[0], axis.distinct[-1], degree, knots)
 
 
-def _evidence(scatter: Scatter, axis: Axis, terms: Terms, tests: float) -> Curve | None:
+def _evidence(scatter: Scatter, axis: Axis, terms: Terms, axes: int, share: float) -> Curve | None:
     novel = scatter.novel(terms(axis.values))
     added = novel.shape[1]
     df = scatter.df - added
@@ -120,22 +128,23 @@ def _evidence(scatter: Scatter, axis: Axis, terms: Terms, tests: float) -> Curve
     # rows, it would only mistake what the terms miss of it for noise.
     support = (curve @ curve) ** 2 / max(np.sum(curve**4), 1e-300)
     is_plain = curve @ curve > _PLAIN * (left @ left) and support >= _FEWEST_SUPPORTING_ROWS
-    f = ratio if is_plain or math.isnan(robust) else min(ratio, robust)
-    return Curve(axis, terms, added, df, f, ratio, len(scatter), serial, tests)
+    # Differencing gives the first row a leverage near 1, which HC3 cannot bear.
+    f = ratio if is_plain or scatter.carry or math.isnan(robust) else min(ratio, robust)
+    return Curve(axis, terms, added, df, f, ratio, len(scatter), serial, axes, share)
 
 
 def _tested(scatter: Scatter, axis: Axis, axes: int) -> Curve | None:
     """The next power finds a gentle curve in few rows; a spline finds any shape, in a skewed x."""
     simple = _terms(axis, 0, axis.degree + 1)
     flexible = _terms(axis, axis.degree + (1 if scatter.df < 500 else 3))
-    tries = (simple, axes / _SIMPLE_SHARE), (flexible, axes / (1 - _SIMPLE_SHARE))
-    return _strongest([_evidence(scatter, axis, terms, tests) for terms, tests in tries])
+    tries = (simple, _SIMPLE_SHARE), (flexible, 1 - _SIMPLE_SHARE)
+    return _strongest([_evidence(scatter, axis, terms, axes, share) for terms, share in tries])
 
 
 def _strongest(curves: Sequence[Curve | None]) -> Curve | None:
     def strength(curve: Curve) -> tuple[bool, float]:
         if curve.p_value() >= ALARM:
-            return False, -float(f_p_value(curve.f, curve.added, curve.df)) * curve.tests
+            return False, -curve.unbounded_p_value()
         explained = 1 - 1 / (1 + curve.size() ** 2)
         return True, explained * (FITTED_HANDICAP if curve.axis.kind == "fitted" else 1)
 
@@ -171,10 +180,10 @@ class Curves:
         return [curve for curve in self.found if curve.is_problem(rho)]
 
 
-def find_curves(scatter: Scatter, rho: float, doubts: Mapping[str, float]) -> Curves:
+def find_curves(scatter: Scatter, rho: float, before: Sequence[Curve]) -> Curves:
     """One axis at a time, so that a curve in one is not blamed on another that goes with it.
 
-    `doubts` are p-values from other tests of some axes, below which theirs may not fall.
+    Curves found `before` on the same rows bring the results of their retests with them.
     """
     axes = [a for a in scatter.axes if a.kind in ("predictor", "fitted") and len(a.distinct) > 2]
     found: list[Curve] = []
@@ -184,7 +193,8 @@ def find_curves(scatter: Scatter, rho: float, doubts: Mapping[str, float]) -> Cu
         likely = shortlist(axes, partial(_quick_score, scatter))
         if (curve := _strongest([_tested(scatter, axis, count) for axis in likely])) is None:
             break
-        found.append(curve := curve.doubted(doubts.get(curve.axis.label, 0.0)))
+        curve = next((old for old in before if old.axis is curve.axis), curve)
+        found.append(curve)
         if curve.p_value(rho) >= HINT or curve.size(rho) < SIZE / 2:
             break
         terms = _generous(scatter, curve.axis) if curve.p_value(rho) < ALARM else curve.terms
@@ -199,8 +209,11 @@ def retested(curves: Curves, scatter: Scatter) -> Curves:
     """Fans and long streaks can both pass for a curve, which must still show once they are out."""
 
     def again(curve: Curve) -> Curve:
-        other = _tested(scatter, curve.axis, 1) if curve.p_value() < HINT else None
-        return curve if other is None else curve.doubted(other.p_value())
+        if curve.unbounded_p_value() >= HINT or not (other := _tested(scatter, curve.axis, 1)):
+            return curve
+        if scatter.carry:
+            return replace(curve, differenced_p_value=other.p_value() * curve.axes)
+        return replace(curve, evened_p_value=other.p_value())
 
     found = [again(curve) for curve in curves.found]
     removed = [(curve, terms) for curve, (_, terms) in zip(found, curves.removed, strict=False)]

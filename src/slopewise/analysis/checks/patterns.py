@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from slopewise.analysis.checks.independence import Dependence, dependence
-from slopewise.analysis.checks.linearity import Curves, find_curves, retested
+from slopewise.analysis.checks.linearity import Curve, Curves, find_curves, retested
 from slopewise.analysis.checks.normality import Shape, shape_of
 from slopewise.analysis.checks.scatter import Scatter
 from slopewise.analysis.checks.variance import Fans, find_fans
 from slopewise.models.residuals import Residuals
 
-_LONG_STREAKS = 0.4  # from here the correlation left by a spline understates the true one badly
+_ALIKE = 0.05  # the product of a curve's lag-1 correlation and the errors', from which they mix
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +31,18 @@ class Patterns:
 
 def find_patterns(rows: Residuals, scatter: Scatter, ordered: bool) -> Patterns:
     """Not `ordered` if the order of the rows can say nothing about their errors."""
-    found = _in_turn(rows, scatter, ordered, 0.0, {})
+    found = _in_turn(rows, scatter, ordered, 0.0, [])
     # Streaks can pass for a curve, and taking that out weakens them, so look again knowing of them.
     doubtful = [curve for curve, _ in found.curves.removed if not curve.is_problem(found.rho)]
-    if any(found.rho * curve.serial > 0.05 for curve in doubtful):
-        doubts = {curve.axis.label: curve.least_p_value for curve in doubtful}
-        return _in_turn(rows, scatter, ordered, found.rho, doubts)
+    if any(found.rho * curve.serial > _ALIKE for curve in doubtful):
+        return _in_turn(rows, scatter, ordered, found.rho, doubtful)
     return found
 
 
 def _in_turn(
-    rows: Residuals, scatter: Scatter, ordered: bool, rho: float, doubts: Mapping[str, float]
+    rows: Residuals, scatter: Scatter, ordered: bool, rho: float, before: Sequence[Curve]
 ) -> Patterns:
-    curves = find_curves(scatter, rho, doubts)
+    curves = find_curves(scatter, rho, before)
     if curves.is_exact:
         return Patterns(rows, scatter, curves, Fans([], curves.straightened))
     fans = find_fans(curves.straightened)
@@ -51,7 +50,7 @@ def _in_turn(
         curves = retested(curves, scatter.evened(scatter.scale / fans.evened.scale))
     streaks = dependence(fans.evened) if ordered else None
     rho = 0.0 if streaks is None else streaks.evident
-    if any(rho * curve.serial > _LONG_STREAKS for curve, _ in curves.removed):
+    if any(rho * curve.serial > _ALIKE for curve, _ in curves.removed):
         # Were there no curve, the correlation would be this, less its bias in a short series.
         carry = float(scatter.serial(scatter.residual[:, None])[0]) + 8 / len(scatter)
         curves = retested(curves, scatter.differenced(min(carry, 0.999)))

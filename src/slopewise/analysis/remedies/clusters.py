@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.analysis.checks import Checks
-from slopewise.analysis.checks.independence import dependence, leading_predictor
+from slopewise.analysis.checks.independence import SIZE, dependence, leading_predictor
 from slopewise.engine.fold import each_partition
 from slopewise.errors import InputError
 from slopewise.models.frame import ModelFrame, model_frame
@@ -50,7 +50,8 @@ def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
         if changes[scatter.linked].mean() > 0.6 or column.n_unique() < FEWEST_CLUSTERS:
             continue
         between = dependence(scatter, changes)
-        if between and not between.is_problem and between.rho < patterns.dependence.rho / 2:
+        bar = patterns.dependence.rho / 2 + max(changes.sum(), 1) ** -0.5
+        if between and between.rho < (SIZE if between.is_problem else bar):
             codes = column.cast(pl.String).rank("dense").to_numpy().astype(np.intp) - 1
             sums, counts = np.bincount(codes, scatter.residual), np.bincount(codes)
             within = scatter.sse - np.sum(sums**2 / counts)

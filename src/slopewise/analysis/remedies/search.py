@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -94,12 +94,18 @@ class Search:
                 grown.add(parent.plan)
                 self._grow(parent)
             best = self._ranked()
+            leaders = best[: 1 if self.is_wide else 2] or self._nearest_miss()
+            # On the leader's scale, the user's own terms may be the better start.
+            plain = [replace(self.start.plan, scale=trial.plan.scale) for trial in best[:1]]
+            leaders += [self.trials[p] for p in plain if p in self.trials and not self.is_wide]
+            if best and not self._faults(best[0]):
+                break
             parents = [
                 trial
-                for trial in best[: 1 if self.is_wide else 2] or self._nearest_miss()
+                for trial in dict.fromkeys(leaders)
                 if trial.plan not in grown and self._faults(trial) & {"linearity", "variance"}
             ]
-            if not parents or (best and not self._faults(best[0])):
+            if not parents:
                 break
         return best
 
@@ -124,7 +130,7 @@ class Search:
         # A change that this table does not allow, such as too high a degree, is simply not offered.
         with contextlib.suppress(InputError):
             for scale, score in zip(scales, self.bench.scores(side, weights, scales), strict=False):
-                extra = OTHER_POWER if scale.power or scale.shift else LOG
+                extra = {0.0: LOG, 2.0: 2 * LOG}.get(scale.power + scale.shift, OTHER_POWER)
                 # A power law is one idea, not two.
                 extra = 0.05 if extra == LOG and is_logged else extra
                 extra *= scale != self.bench.scales.own
