@@ -116,6 +116,12 @@ def test_partitions_change_nothing(monkeypatch, most_cells):
     assert_frame_equal(cut, whole, rel_tol=1e-9, abs_tol=0)
 
 
+def test_a_column_that_is_constant_in_a_pair_stays_so_across_partitions():
+    x, y = [0.1, 3.3, 7.7, 0.1, -9.1, -4.3, 0.1, 1e9, 2e9], [1.0, None, None] * 2 + [5, None, None]
+    pair = pairs_cut_at({"x": x, "y": y}, [3, 6]).row(0, named=True)
+    assert (pair["n"], pair["covariance"], pair["r"]) == (3, 0, None)
+
+
 def test_row_order_and_units_change_nothing():
     table, order = gappy_table(), np.random.default_rng(1).permutation(120)
     moved = {name: 1e7 + 1024 * column[order] for name, column in table.items()}

@@ -14,7 +14,7 @@ from slopewise.present.document import Block, Bullets, Document, Heading, Paragr
 from slopewise.present.predictions import MOST_ROWS_SHOWN, ROWS_OF_A_PREVIEW
 
 MOST_LISTED = 30  # curves, or values of the standards
-# The usual acceptance limits for standards read back off their curve (ICH M10), in percent.
+# The tolerances usual in bioanalysis for standards read back off their curve, in percent.
 TOLERANCE, TOLERANCE_AT_LOWEST = 15, 20
 
 

@@ -78,7 +78,7 @@ def _meaning(pair: Pair, level: float) -> str | None:
             f"{x} rises."
         )
     if pair["lone_row"] is not None or pair["curve_along"] is not None:
-        text += " But r is misleading here."
+        text += " Here r is misleading."
     return text
 
 

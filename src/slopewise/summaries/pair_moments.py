@@ -47,7 +47,11 @@ class PairMoments:
         products -= (sums * offsets.T + offsets * sums.T) / 2
         means = DoubleDouble(*two_sum(middles[:, None], offsets))
         moments = PairMoments(rows, means, centred, products)
-        lossy = squares > _MOST_CANCELLATION * centred
+        # A sparse table has very many pairs that share one row, whose means are just its cells.
+        if (single := rows == 1).any():
+            means[single] = (np.nan_to_num(values) @ present.T)[single]
+            centred[single] = products[single] = 0.0
+        lossy = (squares > _MOST_CANCELLATION * centred) & ~single
         for i, j in np.argwhere(np.triu(lossy | lossy.T)):
             moments._sum_again(i, j, values[[i, j]][:, present[i] & present[j]])
         return moments
