@@ -67,6 +67,8 @@ class Conversion:
         if self.kind == "boolean":
             truths = {"true": True, "false": False}
             return text.str.to_lowercase().replace_strict(truths, default=None)
+        if not self.options.date_format and (instants := dates.standard(text)) is not None:
+            return instants
         distinct = text.drop_nulls().unique()
         instants = dates.readings(distinct, self.options.date_format)[self.order]
         return text.replace_strict(distinct, instants, default=None, return_dtype=dates.INSTANT)

@@ -55,18 +55,31 @@ def readings(text: pl.Series, date_format: str | None = None) -> pl.DataFrame:
             usual = readings(text)
             given = given.fill_null(usual[order_of(date_format) or "ymd"])
         return pl.DataFrame(dict.fromkeys(ORDERS, given))
-    if text.str.contains(_ISO).all():
-        instants = formatted(text, "%Y-%m-%d")
-        if instants.null_count() > text.null_count():
-            timed = formatted(text.str.replace("T", " ", literal=True), "%Y-%m-%d %H:%M:%S%.f")
-            instants = instants.fill_null(timed)
+    if (instants := standard(text)) is not None:
         return pl.DataFrame(dict.fromkeys(ORDERS, instants))
     spaced = text.str.to_lowercase().str.replace("^([0-9]{1,2})([a-z]{3})([0-9])", "$1 $2 $3")
-    fields = spaced.str.extract_groups(_DATE).struct.unnest().with_columns(time=_time())
-    return fields.select((_day(order) + pl.col("time")).alias(order) for order in ORDERS)
+    if not spaced.str.contains(_DATE).any():
+        return pl.DataFrame(schema=dict.fromkeys(ORDERS, INSTANT)).clear(len(text))
+    fields = spaced.str.extract_groups(_DATE).struct.unnest()
+    fields = fields.with_columns(
+        *(part for order in ORDERS for part in _parts(order)), time=_time()
+    )
+    return fields.select(_instant(order) for order in ORDERS)
 
 
-def _day(order: str) -> pl.Expr:
+def standard(text: pl.Series) -> pl.Series | None:
+    """The instants, if every cell is a date in the one ISO form, which is quick to read."""
+    cells = text.drop_nulls()
+    if cells.is_empty() or not re.match(_ISO, cells[0]) or not cells.str.contains(_ISO).all():
+        return None
+    form = f"%Y-%m-%d{cells[0][10]}%H:%M:%S%.f" if cells[0][10:] else "%Y-%m-%d"
+    instants = text.str.to_datetime(form, time_unit="us", strict=False, cache=False)
+    return instants if instants.count() == len(cells) else None
+
+
+@cache
+def _parts(order: str) -> list[pl.Expr]:
+    """Which field is the year, the month and the day. A cell's own layout may overrule `order`."""
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     first = pl.lit("1")
     usual = {"dmy": (c, b, a), "mdy": (c, a, b), "ymd": (a, b, c)}[order]
@@ -77,23 +90,30 @@ def _day(order: str) -> pl.Expr:
         (_has(a, "[^0-9]+"), (c, a, b)),
         (_has(b, "[^0-9]+") & pl.lit(order == "mdy"), (c, b, a)),
     ]
-    year, month, day = (
+    return [
         pl.coalesce(
             *(pl.when(test).then(parts[at].fill_null("")) for test, parts in layouts), usual[at]
-        )
-        for at in range(3)
-    )
+        ).alias(order + unit)
+        for at, unit in enumerate("ymd")
+    ]
+
+
+@cache
+def _instant(order: str) -> pl.Expr:
+    year, month, day = (pl.col(order + unit) for unit in "ymd")
     century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
     year = pl.when(_has(year, "..")).then(century + year).when(_has(year, "[12]...")).then(year)
     month = month.replace({name: str(number) for name, number in _months().items()})
     spelled = pl.concat_str(year, month, day, separator="-")
-    return spelled.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    midnight = spelled.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
+    return (midnight + pl.col("time")).alias(order)
 
 
 def _has(field: pl.Expr, pattern: str) -> pl.Expr:
     return field.str.contains(f"^{pattern}$")
 
 
+@cache
 def _time() -> pl.Expr:
     """Since midnight, in UTC where an offset is given."""
     hour, minute, second, hours, minutes = (

@@ -102,6 +102,12 @@ def needs_reading(dtype: pl.DataType | None) -> bool:
 def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) -> Evidence:
     if not needs_reading(column.dtype):
         return of_type(column.dtype, column.count(), parsed_mark)
+    plain = column.dtype == pl.String and not (options.date_format or options.missing)
+    if plain and (instants := dates.standard(column)) is not None:
+        row = instants.is_not_null().arg_true()[0]
+        seen = Seen(instants.count(), row + 1, column[row])
+        timed = (instants != instants.dt.truncate("1d")).any()
+        return Evidence(dict.fromkeys(["date", "timed"] if timed else ["date"], seen))
     found, keys = Evidence(), {"raw": column}
     if column.dtype == MIXED:
         keys = {"raw": column.struct["text"], "stored": column.struct["number"].is_not_null()}
