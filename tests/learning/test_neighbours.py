@@ -66,6 +66,7 @@ def test_every_search_shares_ties_as_exact_arithmetic_does(
     monkeypatch, spans, levels, trees, by_distance
 ):
     monkeypatch.setattr(neighbours_search, "_FEWEST_PAIRS_FOR_TREES", 0 if trees else 10**12)
+    monkeypatch.setattr(neighbours_search, "_TREE_COST", 0.5)
     monkeypatch.setattr(neighbours_search, "CELLS", 4000)
     random, rows, ks = np.random.default_rng(len(spans) + sum(levels)), 700, [1, 2, 5, 7]
 
@@ -184,7 +185,7 @@ def test_heavy_ties_take_little_memory(formula):
         {"y": random.normal(size=rows), "same": np.ones(rows)}
         | {name: random.integers(5, size=rows) for name in "ij"}
         | {name: random.integers(60, size=rows) for name in "abc"}
-    ).with_columns(pl.col("a", "b", "c").cast(pl.String))
+    ).with_columns(pl.col("a", "b", "c").cast(pl.String) + "th")
     tracemalloc.start()
     fit = knn(formula, table, k=50)
     found = fit.predict(table)["prediction"]

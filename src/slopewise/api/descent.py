@@ -39,6 +39,7 @@ if TYPE_CHECKING:
 
 _FIGURES = ("sigma", "r_squared", "adj_r_squared", "f", "f_p_value", "aic", "bic", "sse", "mse")
 _ALWAYS = ("n", "rows_dropped", "df_residual")
+_POINT_COLUMNS = ("prediction", "median", "fitted", "extrapolated", "note")
 _PLOTS = ("contours", "loss", "parameters")
 
 
@@ -105,6 +106,7 @@ class DescentFit(Fitted):
 
     def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
         exact = self.least_squares.predictor
+        announce(filter(None, [exact.why_spread()]))
         predictor = replace(exact, model=replace(exact.model, solution=self.descent.solution))
         level = level or exact.model.level
         if self.converged:
@@ -118,16 +120,17 @@ class DescentFit(Fitted):
         own = {"method": "descent", "estimates": self.terms.select("name", "estimate").rows()}
         return {**self.least_squares._stored(), **own, "descent": store_descent(self.descent)}
 
-    def _document(self, charts: Sequence[Block] = ()) -> Document:
+    def _document(self, charts: Sequence[Block], linear: Callable[[], Document]) -> Document:
         model = self.least_squares.model
         if self.converged:
-            rest = [Heading("The fit that it reached"), *self.least_squares.document().blocks]
+            rest = [*linear().blocks]
+            rest[:0] = [] if isinstance(rest[0], Heading) else [Heading("The fit that it reached")]
         else:
             rest = [Heading("Where it stopped"), *stopped_blocks(self.descent, model)]
         return Document(self.formula, [*descent_blocks(self.descent, model), *charts, *rest])
 
     def document(self) -> Document:
-        return self._document()
+        return self._document([], self.least_squares.document)
 
     def plot(self, kind: str | None = None, **options: Any) -> Figure:
         """ "contours", "loss" or "parameters"; once converged, any plot of a least-squares fit."""
@@ -147,7 +150,10 @@ class DescentFit(Fitted):
         descent, model = self.descent, self.least_squares.model
         charts: list[Block] = [chart(*contours(descent, model))] if model.solution.rank > 1 else []
         charts.append(Beside([[chart(*draw(descent, model, HALF))] for draw in (loss, parameters)]))
-        write_text(path, render(self._document(charts), "html"), self.inputs)
+        exact = self.least_squares
+        # The linear report draws the rows, which a loaded model lacks.
+        linear = exact.document if model.training is None else exact.report_document
+        write_text(path, render(self._document(charts, linear), "html"), self.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         descent = self.descent
@@ -176,16 +182,15 @@ class _StoppedShort(InputError, AttributeError):
 
 
 def _emptied(table: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    return table.with_columns(pl.lit(None, pl.Float64).alias(n) for n in names if n in table)
+    return table.with_columns(pl.lit(None, pl.Float64).alias(n) for n in names)
 
 
 def _without_intervals(predictor: Predictor, level: float, batch: Batch) -> pl.DataFrame:
     table = predictor.predict(batch, level)
     said = pl.lit("no intervals: the descent stopped short of least squares")
     note = pl.concat_str(pl.col("note"), said, separator="; ", ignore_nulls=True)
-    return _emptied(table, ("low", "high", "mean_low", "mean_high", "median", "mean")).with_columns(
-        note=note
-    )
+    others = [name for name in table.columns if name not in _POINT_COLUMNS]
+    return _emptied(table, others).with_columns(note=note)
 
 
 def fit_descent(
@@ -213,6 +218,7 @@ def fit_descent(
     settings.check()
     model = fit_linear(frame, level)
     descent = descend(model, settings)
+    shown = checks and descent.converged
     if not descent.converged:
         announce(["gradient descent stopped short of the least-squares answer"])
-    return DescentFit(descent, Fit(with_errors(model, se, lags), request, inputs, checks))
+    return DescentFit(descent, Fit(with_errors(model, se, lags), request, inputs, shown))

@@ -22,7 +22,8 @@ CELLS = 1 << 19  # in any one working array
 RELATIVE_TIE = 1e-12
 
 _FEWEST_PAIRS_FOR_TREES = 1 << 20
-_MOST_TREE_COORDINATES = 9  # beyond this a scan through BLAS is quicker
+# A tree's work for each neighbour, in sites scanned through BLAS. Each coordinate doubles it.
+_TREE_COST = 6
 _MOST_TREES_A_ROUND = 6
 _MOST_TALLIED_FACTORS = 6
 _APART = 1e100  # keeps the rows of different levels apart in one tree
@@ -104,8 +105,7 @@ class Search:
         return (
             queries * len(self.sites) >= _FEWEST_PAIRS_FOR_TREES
             and queries >= 16
-            and 20 * width <= len(self.sites)
-            and self.sites.numbers.shape[1] <= _MOST_TREE_COORDINATES
+            and _TREE_COST * width * 2 ** max(self.sites.numbers.shape[1], 2) <= len(self.sites)
             and math.prod(self.levels) < 2**62
         )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from numbers import Real
 from typing import Literal
 
@@ -63,8 +63,8 @@ class Scheme:
             return
         blocks = self.blocks_of(rows).astype(np.uint8 if self.blocks < 256 else np.uint16)
         order = np.argsort(blocks, kind="stable")
-        whole = taken(rows.batch, order)
         ends = np.searchsorted(blocks[order], np.arange(self.blocks + 1, dtype=blocks.dtype))
+        whole = taken(rows.batch, order)
         for block in np.flatnonzero(np.diff(ends)).tolist():
             yield block, whole.slice(int(ends[block]), int(ends[block + 1]))
 
@@ -78,30 +78,36 @@ def _each_in_turn(blocks: int) -> tuple[Split, ...]:
 
 
 def _shuffled(
-    label: Callable[[Integers], Integers], count: int, seed: int, rows: Placed
+    label: Callable[[int, int], Integers], count: int, seed: int, rows: Placed
 ) -> Integers:
-    """The labels of positions 0 to `count`, exactly, but shuffled within long runs."""
-    if not len(rows):
-        return rows.positions
-    blocks = np.empty(len(rows), dtype=np.intp)
-    for run in range(rows.positions[0] // _RUN, rows.positions[-1] // _RUN + 1):
+    """The labels of positions 0 to `count`, exactly, but shuffled within long runs.
+
+    All full runs use one shuffle, each from a random place in it, which saves most of the time.
+    """
+    positions, blocks = rows.positions, np.empty(len(rows), dtype=np.intp)
+    for run in range(positions[0] // _RUN, positions[-1] // _RUN + 1) if len(rows) else ():
         start, stop = run * _RUN, min(count, (run + 1) * _RUN)
-        here = slice(*np.searchsorted(rows.positions, [start, stop]))
+        here = slice(*np.searchsorted(positions, [start, stop]))
         if here.stop > here.start:
-            labels = label(np.arange(start, stop))
-            np.random.default_rng([seed, run]).shuffle(labels)
-            blocks[here] = labels[rows.positions[here] - start]
+            turn = np.random.default_rng([seed, run, 1]).integers(stop - start)
+            order = np.roll(_shuffle(seed, stop - start), turn)
+            blocks[here] = label(start, stop).take(order.take(positions[here] - start))
     return blocks
 
 
-def _in_turn(folds: int, positions: Integers) -> Integers:
-    return positions - positions // folds * folds
+@lru_cache(maxsize=2)
+def _shuffle(seed: int, size: int) -> Integers:
+    return np.random.default_rng(seed).permutation(size)
 
 
-def _evenly(tested: int, count: int, positions: Integers) -> Integers:
+def _in_turn(folds: int, start: int, stop: int) -> Integers:
+    cycles = np.tile(np.roll(np.arange(folds), -start), (stop - start) // folds + 1)
+    return cycles[: stop - start]
+
+
+def _evenly(tested: int, count: int, start: int, stop: int) -> Integers:
     """1 at `tested` of the `count` positions, evenly spaced."""
-    steps = np.floor(np.append(positions, positions[-1] + 1) / count * tested + 0.5)
-    return np.diff(steps).astype(np.intp)
+    return np.diff(np.floor(np.arange(start, stop + 1) / count * tested + 0.5)).astype(np.intp)
 
 
 def _from(position: int, rows: Placed) -> Integers:

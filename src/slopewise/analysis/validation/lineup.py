@@ -54,7 +54,7 @@ class Linear:
 
     def columns(self, rows: Observations) -> Columns:
         latest, extra = {}, []
-        with np.errstate(over="ignore"):
+        with np.errstate(all="ignore"):
             for power in self.powers:
                 if power.degree == 2:
                     x = evaluate(power.base, rows.values, self.design.constants).high

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -25,7 +26,7 @@ from slopewise.formula.variables import Variable
 from slopewise.models.frame import batch_rows
 from slopewise.models.least_squares import PRECISE_CELLS, check_magnitudes
 from slopewise.models.solution import Solution, solve
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import DoubleDouble, Floats
 from slopewise.numeric.kernels import Kernel
 from slopewise.summaries.base import Batch, Several, Sums
 from slopewise.summaries.cross_products import CrossProducts
@@ -87,9 +88,16 @@ class Trained:
 
     def squared_error(self, products: CrossProducts) -> float:
         """The weighted sum over the rows behind these products, on the model's scale."""
-        residual = self.solution.combinations[-1]
-        matrix = products.about(self.solution.centre).matrix
-        return max(0.0, float(((matrix * residual).sum() * residual).sum().high))
+        residual = self.solution.combinations[-1].copy()
+        moved = residual * (DoubleDouble(products.shifts) - self.solution.centre)
+        residual[0] = residual[0] + _total(moved)
+        return max(0.0, float(_total((products.matrix * residual).sum() * residual).high))
+
+
+def _total(terms: DoubleDouble) -> DoubleDouble:
+    parts = [*terms.high.ravel().tolist(), *terms.rest.ravel().tolist()]
+    high = math.fsum(parts)
+    return DoubleDouble(np.array(high), np.array(math.fsum([*parts, -high])))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,8 +125,10 @@ def _tally(linear: Linear, kernel: Kernel, block: int, batch: Batch) -> Several[
 
     def of(piece: Batch) -> Several[_ByBlock, Sums]:
         rows = linear.rows(piece)
-        rows.check()
         products = CrossProducts.of(linear.columns(rows), rows.response, rows.weights, kernel)
+        # A bad value shows in the sums, unless a factor hides it.
+        if rows.codes or not np.isfinite(products.matrix.high).all():
+            rows.check()
         return Several(_ByBlock({block: products}), Sums(sensitivities(computed, rows)))
 
     return merged(map(of, batch.pieces(rows_at_once([linear]))))
@@ -189,7 +199,8 @@ def _fitted_family(
 ) -> dict[Linear, Fits]:
     by_block, sums = tally.parts
     blocks = [by_block.products[block] for block in range(scheme.blocks)]
-    check_magnitudes(widest.design, _own_part(replace(widest, powers=()), merged(blocks)))
+    for products in blocks:
+        check_magnitudes(widest.design, _own_part(replace(widest, powers=()), products))
     rounding, splits = (
         _rounding(widest, sums.total),
         list(dict.fromkeys([*scheme.splits, scheme.whole])),
