@@ -187,7 +187,7 @@ def test_heavy_ties_take_little_memory(formula):
         | {name: random.integers(60, size=rows) for name in "abc"}
     ).with_columns(pl.col("a", "b", "c").cast(pl.String) + "th")
     tracemalloc.start()
-    fit = knn(formula, table, k=50)
+    fit = knn(formula, table)
     found = fit.predict(table)["prediction"]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -83,7 +84,7 @@ class Search:
     def nearest(self, queries: Points, rows: int, rounding: Floats) -> Iterator[Found]:
         """At least `rows` rows for each query. Distances within its `rounding` are tied."""
         if self._can_tally:
-            yield from self._tallied(queries)
+            yield from self._tallied(queries, rows)
             return
         waiting, width = np.arange(len(queries)), rows + 1
         while self._trees_repay(len(waiting), width):
@@ -179,7 +180,7 @@ class Search:
         places = _places_in(known, self._cells(points, shared))
         return np.column_stack([points.numbers, places * _APART])
 
-    def _tallied(self, queries: Points) -> Iterator[Found]:
+    def _tallied(self, queries: Points, rows: int) -> Iterator[Found]:
         """With factors alone, totals at each distance follow by inclusion and exclusion."""
         count = len(self.levels)
         for part in pieces(np.arange(len(queries)), (count + 1) * len(self.totals) // 8):
@@ -196,7 +197,8 @@ class Search:
                     totals[:, :, count - exactly] += times * agreeing
             totals *= totals[0] > 0
             distances = np.sqrt(MISMATCH * np.arange(count + 1))
-            yield Found(part, np.tile(distances, (len(part), 1)), totals)
+            for run in pieces(np.arange(len(part)), (rows + count) * len(self.totals)):
+                yield Found(part[run], np.tile(distances, (len(run), 1)), totals[:, run])
 
     def _scanned(
         self, queries: Points, waiting: Integers, rows: int, rounding: Floats
@@ -204,25 +206,25 @@ class Search:
         """Against every site: roughly through BLAS, and then exactly for those that may count."""
         if not len(waiting):
             return
-        numbers, codes = self.sites.numbers, np.ascontiguousarray(self.sites.codes.T, np.int32)
-        expanded = np.vstack([-2 * numbers.T, np.einsum("nk,nk->n", numbers, numbers)])
+        numbers, codes = self.sites.numbers, np.ascontiguousarray(self.sites.codes.T, np.int16)
+        expanded = np.vstack([-2 * numbers.T, np.einsum("nk,nk->n", numbers, numbers)]) / MISMATCH
         last = min(rows, len(numbers)) - 1
-        # The last place among some of the sites is a cheap bound on the last place among all.
-        stride = max(1, int(math.sqrt(len(numbers) / (last + 1)) / 8))
+        stride = max(1, int(math.sqrt(len(numbers) / (last + 1)) / 3))
         for part in pieces(waiting, len(numbers) // 2):
             asked = queries[part]
+            # Squared distances less the query's own square, in units of one mismatch.
             rough = np.column_stack([asked.numbers, np.ones(len(part))]) @ expanded
             if self.levels:
-                differing = np.zeros(rough.shape, dtype=np.int16)
-                for theirs, ours in zip(codes, asked.codes.T.astype(np.int32), strict=True):
-                    differing += theirs != ours[:, None]
-                rough += MISMATCH * differing
-            bound = np.partition(rough[:, ::stride], last, axis=1)[:, last]
-            own = np.einsum("nk,nk->n", asked.numbers, asked.numbers)
-            reach = np.sqrt(np.maximum(bound + own, 0.0)) + rounding[part]
-            bound += 1e-11 * (own + reach**2) + 4 * reach * rounding[part]
-            query, site = np.divmod(np.flatnonzero(rough <= bound[:, None]), len(numbers))
-            yield from self._gathered(part, asked, query, site)
+                differing = np.zeros(rough.shape, np.uint8 if len(codes) < 256 else np.uint16)
+                for theirs, ours in zip(codes, asked.codes.T.astype(np.int16), strict=True):
+                    differing += (theirs != ours[:, None]).view(np.uint8)
+                rough += differing
+            within = partial(_bound, last, asked.numbers, rounding[part])
+            # The last place among some of the sites is a cheap bound on the last place among all.
+            pairs = np.flatnonzero(rough <= within(rough[:, ::stride])[:, None])
+            query, near = pairs // len(numbers), rough.take(pairs)
+            pairs = pairs[near <= within(_padded(query, near, np.inf))[query]]
+            yield from self._gathered(part, asked, *np.divmod(pairs, len(numbers)))
 
     def _gathered(
         self, part: Integers, asked: Points, query: Integers, site: Integers
@@ -234,13 +236,28 @@ class Search:
             steps = ours.numbers - theirs.numbers
             squares[run] = np.einsum("nk,nk->n", steps, steps)
             squares[run] += MISMATCH * (ours.codes != theirs.codes).sum(axis=1)
-        counts = np.bincount(query)
-        filled = np.arange(counts.max()) < counts[:, None]
-        distances, sites = np.full(filled.shape, np.inf), np.full(filled.shape, len(self.sites))
-        distances[filled], sites[filled] = np.sqrt(squares), site
-        for run in pieces(np.arange(len(part)), filled.shape[1] * len(self.totals)):
-            far, at = _sorted(distances[run], sites[run], counts[run].max())
+        distances = _padded(query, np.sqrt(squares), np.inf)
+        sites, width = _padded(query, site, len(self.sites)), distances.shape[1]
+        for run in pieces(np.arange(len(part)), width * len(self.totals)):
+            far, at = _sorted(distances[run], sites[run], width)
             yield Found(part[run], far, self.totals.take(at, axis=1))
+
+
+def _bound(last: int, queries: Floats, rounding: Floats, rough: Floats) -> Floats:
+    """The rough figure at the last place, and room for its cancellation and for ties."""
+    bound: Floats = np.partition(rough, last, axis=1)[:, last]
+    own = np.einsum("nk,nk->n", queries, queries)
+    reach = np.sqrt(np.maximum(MISMATCH * bound + own, 0.0)) + rounding
+    bound += 1e-11 * (own + reach**2) + 4 * reach * rounding
+    return bound
+
+
+def _padded(query: Integers, values: Any, filler: float) -> Any:
+    """A row of values for each query."""
+    counts = np.bincount(query)
+    table = np.full((len(counts), counts.max()), filler)
+    table[np.arange(counts.max()) < counts[:, None]] = values
+    return table
 
 
 def pieces(items: Integers, cells_each: int) -> Iterator[Integers]:

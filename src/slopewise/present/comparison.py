@@ -63,7 +63,7 @@ def scores_table(contest: Contest) -> Table:
             figure(one.train_mse, digits),
             figure(one.test_mse, digits),
             figure(one.test_mse_se, 2),
-            "recommended" if one is chosen else "within 1 SE" * (one.test_mse <= contest.ceiling),
+            "our pick" if one is chosen else "near best" * (one.test_mse <= contest.ceiling),
         ]
         for one in contest.candidates
     ]

@@ -79,7 +79,7 @@ def learning_curve(contest: Contest, held: Placed) -> LearningCurve:
     sets = [pair for pair in sets if len(pair[0]) and len(pair[1])][:_CURVE_REPEATS]
     sets *= _CURVE_REPEATS // max(len(sets), 1) if len(held) < 1_000 else 1 + 2 * (len(sets) == 1)
     most = min((len(training) for training, _ in sets), default=1)
-    least = min(most, max(2 * int(own.flexibility), most // 30, 3))
+    least = min(most, max(2 * max(linear.width for linear in lineup) + 2, most // 30))
     sizes = np.unique(np.geomspace(least, most, _SIZES).round().astype(np.intp))
     observed, weights = (
         contest.units.observed(own.linear, held.batch),

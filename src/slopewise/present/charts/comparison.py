@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
 
 from slopewise.analysis.validation.comparison import Candidate, Contest
 from slopewise.analysis.validation.resampling import Learners, learning_curve
@@ -36,7 +36,9 @@ def _error_scale(axes: Axes, side: str, tests: Sequence[float]) -> None:
     low, high = min(tests), max(tests)
     axis = axes.xaxis if side == "x" else axes.yaxis
     if high > 12 * low > 0:
-        axes.set(**{f"{side}scale": "log", f"{side}lim": (low / 3, min(high, 1e4 * low) * 1.6)})
+        top = min(high, 1e4 * low) * 1.6
+        axes.set(**{f"{side}scale": "log", f"{side}lim": (low / 3, top)})
+        axis.set_major_locator(LogLocator(subs=(1, 3) if top < 500 * low else (1,)))
         axis.set_major_formatter(lambda value, _: shown(value, 3))
         axis.set_minor_formatter(NullFormatter())
 
@@ -44,7 +46,7 @@ def _error_scale(axes: Axes, side: str, tests: Sequence[float]) -> None:
 def scores(contest: Contest, held: Placed) -> tuple[Figure, str]:
     candidates, best = contest.candidates, contest.candidates[0]
     places, tests = np.arange(len(candidates)), [one.test_mse for one in candidates]
-    with drawing((6.2, 1.2 + 0.24 * len(candidates))) as figure:
+    with drawing((5.4, 1.2 + 0.22 * len(candidates))) as figure:
         axes = figure.subplots()
         axes.axvspan(best.test_mse, contest.ceiling, color=SKY, alpha=0.25, lw=0)
         errors = [one.test_mse_se for one in candidates]
@@ -199,7 +201,7 @@ def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:
     table = table.drop_nulls("variance")
     places = np.arange(table.height)
     left: Floats = np.zeros(table.height)
-    with drawing((6.2, 1.2 + 0.26 * table.height)) as figure:
+    with drawing((5.6, 1.2 + 0.24 * table.height)) as figure:
         axes = figure.subplots()
         for column, name, colour in parts:
             values = table[column].to_numpy()
