@@ -5,7 +5,7 @@ import pytest
 from tables import mixed_table
 
 import slopewise as sw
-from slopewise.api.bias_variance import bias_variance
+from slopewise import bias_variance
 
 X = np.sort(np.random.default_rng(0).uniform(0, 1, 40))
 

@@ -14,8 +14,8 @@ from sklearn.preprocessing import StandardScaler
 from tables import frame_cut_at, mixed_table
 
 import slopewise as sw
+from slopewise import compare
 from slopewise.analysis.validation import comparison, folds, nearest, rows, training
-from slopewise.api.compare import compare
 from slopewise.cli import commands
 
 TABLE = mixed_table(100)

@@ -172,7 +172,7 @@ def compare(
     degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
     if not knn and k is not None:
         raise InputError("--k is for k-NN, which --no-knn leaves out. Give one of them.")
-    table, run = open_table(data, **reading), run_on(client, scheduler)
+    table, run = open_table(data, **reading), run_on(client, scheduler, data)
     unseen = None if test is None else open_table(test, **reading)
     inputs = [*table.paths, *(unseen.paths if unseen else ())]
     if report is not None:
@@ -196,6 +196,8 @@ def compare(
         k=k,
         seed=seed,
     )
+    for read in filter(None, [frame.source, source]):
+        read.check_unchanged()
     options = {"weights": weights, "order": order, **reading, "scheduler": scheduler}
     result = Comparison(outcome, Request("fit", formula, file_names(data), options), inputs)
     if report is not None:

@@ -20,6 +20,7 @@ from slopewise.models.descent import Descent, Settings, descend
 from slopewise.models.frame import ModelFrame
 from slopewise.models.linear import fit_linear
 from slopewise.models.prediction import Predictor
+from slopewise.models.settings import one_of
 from slopewise.models.storage import Stored
 from slopewise.models.stored_descent import restore_descent, store_descent
 from slopewise.present.descent import (
@@ -132,14 +133,16 @@ class DescentFit(Fitted):
     def document(self) -> Document:
         return self._document([], self.least_squares.document)
 
-    def plot(self, kind: str | None = None, **options: Any) -> Figure:
+    def plot(self, kind: str | None = None) -> Figure:
         """ "contours", "loss" or "parameters"; once converged, any plot of a least-squares fit."""
         from slopewise.present.charts import descent
+        from slopewise.present.charts.plots import KINDS
 
         model = self.least_squares.model
         kind = kind or _PLOTS[model.solution.rank < 2]
-        draw = partial(getattr(descent, kind), self.descent, model) if kind in _PLOTS else None
-        figure: Figure = draw()[0] if draw else self.__getattr__("plot")(kind, **options)
+        if one_of(kind, "The kind of plot", [*_PLOTS, *KINDS * self.converged]) not in _PLOTS:
+            return self.least_squares.plot(kind)
+        figure: Figure = getattr(descent, kind)(self.descent, model)[0]
         return figure
 
     def report(self, path: PathLike) -> None:

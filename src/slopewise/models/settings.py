@@ -24,4 +24,4 @@ def positive(value: object, flag: str) -> float:
 def one_of(value: object, flag: str, choices: Sequence[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
-    raise InputError(f"{flag} must be {listed(choices, word='or')}, not {quoted(value)}.")
+    raise InputError(f"{flag} must be {listed(choices, len(choices), 'or')}, not {quoted(value)}.")

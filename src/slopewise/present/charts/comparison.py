@@ -200,21 +200,27 @@ def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:
         parts[:1] = [("noise", "Noise", "#c9cfd8"), ("bias_squared", "Bias²", BLUE)]
     table = table.drop_nulls("variance")
     places = np.arange(table.height)
+    totals = table["bias_squared_plus_noise"].to_numpy() + table["variance"].to_numpy()
+    middle = float(np.median(totals))
+    cut = (totals > 20 * middle) & (middle > 0)
+    # A bar that would dwarf the rest keeps its proportions, and shows its length as a number.
+    shrink = np.divide(totals[~cut].max(), totals, out=np.ones(len(totals)), where=cut)
     left: Floats = np.zeros(table.height)
     with drawing((5.6, 1.2 + 0.24 * table.height)) as figure:
         axes = figure.subplots()
         for column, name, colour in parts:
-            values = table[column].to_numpy()
+            values = table[column].to_numpy() * shrink
             axes.barh(places, values, 0.7, left=left, color=colour, ec="white", lw=0.5, label=name)
             left = left + values
+        for at in places[cut]:
+            axes.text(left[at], at, f" → {shown(totals[at], 3)}", va="center", size=8.5)
         if simulated:
-            axes.plot(table["error"], places, "k|", markersize=11, mew=1.6, label="Simulated error")
+            errors = table["error"].to_numpy() * shrink
+            axes.plot(errors, places, "k|", markersize=11, mew=1.6, label="Simulated error")
         axes.set_yticks(places, [label(name, 28) for name in table["name"]])
-        axes.set(xlabel="Mean squared error", ylim=(table.height - 0.4, -0.6))
-        cut = table.height > 0 and left.max() > 20 * np.median(left) > 0
-        axes.set_xlim(0, 5 * float(np.median(left)) if cut else None)
+        axes.set(xlabel="Mean squared error", ylim=(table.height - 0.4, -0.6), xlim=(0, None))
         axes.grid(False, axis="y")
         figure.legend(loc="outside upper right", ncols=4)
     return figure, "Each model's error in its parts. Flexibility trades bias for variance." + (
-        " The longest bars run off the scale." * bool(cut)
+        " A bar with an arrow is shortened to fit." * bool(cut.any())
     )

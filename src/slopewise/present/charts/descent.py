@@ -52,7 +52,7 @@ def contours(descent: Descent, model: LinearModel) -> tuple[Figure, str]:
         axes.plot(*path[0], "s", color=INK, label="Start")
         axes.plot(*best, "*", color=BLUE, markersize=13, label="Least squares")
         # Wide enough to show a whole contour, however straight the path.
-        near = best + ellipse * reach / 3
+        near = best + ellipse * reach / 9
         axes.update_datalim(near)
         axes.margins(0.12)
         axes.autoscale_view()
