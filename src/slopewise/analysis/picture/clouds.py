@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.analysis.picture.measures import Measure
-from slopewise.analysis.picture.survey import Survey
+from slopewise.analysis.picture.survey import Survey, rows_a_batch
 from slopewise.formula.observations import observe
 from slopewise.models.residuals import Residuals
 from slopewise.numeric.double_double import Flags, Floats, Integers
@@ -76,7 +76,7 @@ def gather(survey: Survey, views: Sequence[View], named: Sequence[int] = ()) -> 
     model, dense = survey.model, survey.is_dense
     task = partial(_look, tuple(views) * dense, np.array(named[:MOST_NAMED]), not dense)
     if dense:
-        grids, tops = model.fold(task, "Drawing the rows").parts
+        grids, tops = model.fold(task, "Drawing the rows", rows_a_batch(model)).parts
     else:
         grids, tops = task(survey.sample).parts
     frame = pl.concat([top.batch.frame for top in tops.parts])

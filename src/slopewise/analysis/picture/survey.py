@@ -13,6 +13,7 @@ import numpy as np
 from slopewise.formula.expressions import Call, Column, bare
 from slopewise.formula.observations import observe
 from slopewise.formula.variables import Variable
+from slopewise.models.frame import batch_rows
 from slopewise.models.linear import LinearModel
 from slopewise.models.prediction import Predictor, reach_of
 from slopewise.models.residuals import Residuals
@@ -91,6 +92,14 @@ class Survey:
         t = self.model.solution.estimates[places] / lengths
         return float(np.sum(np.linalg.lstsq(root / lengths[:, None], t)[0] ** 2))
 
+    def partners(self, name: str) -> list[str]:
+        """The other predictors that share a term with this one, and so change its effect."""
+        coefficients = [self.model.design.coefficients[place] for place in self.places[name]]
+        columns = [
+            column for c in coefficients for part in c.parts for column in part.variable.columns
+        ]
+        return [column for column in dict.fromkeys(columns) if column != name]
+
     def leading(self, most: int) -> list[str]:
         """The most important predictors, in the formula's order."""
         return [name for name in self.model.design.formula.predictors if name in self.ranked[:most]]
@@ -150,8 +159,16 @@ def _first_look(rows: Residuals) -> Several[Reach, TopRows, Sums]:
     return Several(reach_of(rows), sample, Sums(np.hstack([np.zeros((2, 0)), *tallies])))
 
 
+def rows_a_batch(model: LinearModel) -> int:
+    """A factor's levels seldom become dense columns here, so they count for little."""
+    layout = model.design.layout
+    return batch_rows(max(len(layout.strands) + 1, layout.width // 4))
+
+
 def survey_of(model: LinearModel) -> Survey:
-    reach, sample, tallies = model.fold(_first_look, "Surveying the rows").parts
+    reach, sample, tallies = model.fold(
+        _first_look, "Surveying the rows", rows_a_batch(model)
+    ).parts
     labels = [factor.label for factor in model.design.factors]
     ends = np.cumsum([len(model.design.levels[label]) for label in labels], dtype=np.intp)
     counts, squares = (dict(zip(labels, np.split(t, ends), strict=False)) for t in tallies.total)

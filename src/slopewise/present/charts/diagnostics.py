@@ -1,5 +1,6 @@
 """The residual plots that stand beside the checks."""
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -72,20 +73,23 @@ def _zero_line(axes: Axes) -> None:
     axes.axhline(0, color=SLATE, linewidth=0.8, zorder=1.5)
 
 
-def _draw_trend(axes: Axes, cloud: Cloud) -> tuple[str, str] | None:
-    """The trend's lowest and highest values, in words."""
+def _draw_trend(axes: Axes, cloud: Cloud) -> str:
+    """A sentence on its course, to about the precision that the chart shows."""
     if (line := trend(cloud)) is None:
-        return None
+        return ""
     draw_line(axes, *line, cloud)
-    return figure(roughly(line[1].min(), 2)), figure(roughly(line[1].max(), 2))
+    places = 2 - math.floor(math.log10(np.ptp(cloud.extent(1)) or 1))
+    low, high = (figure(roughly(round(end, places), 2)) for end in (line[1].min(), line[1].max()))
+    return (
+        f" The blue trend {f'stays at {low}' if low == high else f'stays within {low} to {high}'}."
+    )
 
 
 def _draw_residuals(name: str, axes: Axes, cloud: Cloud) -> str:
     draw_rows(axes, cloud)
     _zero_line(axes)
-    ends = _draw_trend(axes, cloud)
+    said = _draw_trend(axes, cloud)
     mark_rows(axes, cloud.marked)
-    said = f" Their trend, in blue, runs between {ends[0]} and {ends[1]}." if ends else ""
     return f"Residuals against {name}.{said}{remarks(cloud)}"
 
 
@@ -128,10 +132,9 @@ def _draw_order(name: str, axes: Axes, cloud: Cloud) -> str:
 
 def _draw_spread(axes: Axes, cloud: Cloud) -> str:
     draw_rows(axes, cloud)
-    ends = _draw_trend(axes, cloud)
+    said = _draw_trend(axes, cloud)
     axes.set_ylim(0, axes.get_ylim()[1] * 1.03)
     mark_rows(axes, cloud.marked)
-    said = f" Its trend, in blue, runs between {ends[0]} and {ends[1]}." if ends else ""
     return f"The residuals' size against the fitted values.{said}{remarks(cloud, _ALONE)}"
 
 

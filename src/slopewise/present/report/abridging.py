@@ -58,5 +58,5 @@ def _cut(text: str, most: int) -> str:
 
 
 def _omitted(count: int, noun: str) -> list[Block]:
-    text = f"Not shown: {counted(count, noun)}. The printed summary and the JSON have them all."
+    text = f"Not shown: {counted(count, noun)}. The JSON has every coefficient."
     return [Paragraph(text)] if count > 0 else []

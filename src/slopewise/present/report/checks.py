@@ -11,7 +11,7 @@ from slopewise.present.report.gallery import Gallery, checked_predictors
 
 _WHAT_TO_SEE: dict[Check, str] = {
     "linearity": "If the model has the right shape, the residuals form a level band around zero.",
-    "variance": "If the scatter is the same everywhere, the blue line is level.",
+    "variance": "If the scatter is the same everywhere, the points keep to one height.",
     "normality": "A bow away from the line means skew, and ends that fly off mean heavy tails.",
     "independence": "Long runs on one side of zero mean that neighbouring rows share errors.",
     "influence": "Leverage is how unusual a row's predictors are. A row with high leverage and a "

@@ -10,13 +10,15 @@ from slopewise.analysis.remedies import Remedies
 from slopewise.analysis.survival import Survival
 from slopewise.figures import counted, digits_to_tell_apart, figure, listed, p_phrase, percent
 from slopewise.formula.back_transform import BackTransform
-from slopewise.models.linear import LinearModel
+from slopewise.models.linear import LinearModel, wald
+from slopewise.models.undefined import reasons
+from slopewise.numeric.distributions import f_p_value
 from slopewise.present.course import course, roughly, written
 from slopewise.present.document import Block, Bullets, Code, Heading, Paragraph, Verdict
 from slopewise.present.findings import TITLES
 from slopewise.present.meaning import meanings
 from slopewise.present.request import Request
-from slopewise.present.summary import cautions, method_sentence
+from slopewise.present.summary import method_sentence
 from slopewise.present.survival import survival_line
 
 MOST_STATEMENTS = 3
@@ -61,7 +63,7 @@ def _next_step(remedies: Remedies, request: Request) -> list[Block]:
 def _headline(model: LinearModel, checks: Checks | None) -> Verdict:
     if model.solution.is_exact:
         title = "The fit passes through every row."
-        return Verdict("unclear", title, cautions(model)[-1])
+        return Verdict("unclear", title, reasons(model)[-1])
     if checks is None:
         title = "The fit was not checked."
         return Verdict("skipped", title, "Judge it from the plots, or run it with the checks.")
@@ -150,16 +152,33 @@ def _findings(survey: Survey) -> list[Block]:
 def _statement(survey: Survey, name: str) -> str:
     model, places = survey.model, survey.places[name]
     parts = model.design.coefficients[places[0]].parts
-    if len(places) == len(parts) == 1 and parts[0].variable.kind != "poly":
-        estimate = model.terms.row(places[0], named=True)
-        doubt = (estimate["p_value"] or 0.0) > 1 - model.level and len(survey.ranked) > 1
-        return meanings(model, places)[0] + " Chance could explain that." * doubt
-    x = positions(survey, name)
+    plain = len(places) == len(parts) == 1 and parts[0].variable.kind != "poly"
+    text = meanings(model, places)[0] if plain else _course(survey, name)
+    # With one predictor, the F test has said this already.
+    doubtful = len(survey.ranked) > 1 and _p_value(model, places) > 1 - model.level
+    return text + " Chance could explain that." * doubtful
+
+
+def _p_value(model: LinearModel, places: list[int]) -> float:
+    """Of all these coefficients being zero."""
+    root, sandwich = model.solution.root[places], model.sandwich
+    covariance = model.mse * root @ root.T if sandwich is None else root @ sandwich.middle @ root.T
+    f = wald(model.solution.estimates[places], covariance) / len(places)
+    return float(f_p_value(f, len(places), model.df))
+
+
+def _course(survey: Survey, name: str) -> str:
+    x, partners = positions(survey, name), survey.partners(name)
+    if len(partners) == 1 and partners[0] in survey.factors and name not in survey.factors:
+        # Each level has a line of its own, which says nothing beyond that level's rows.
+        rows, by = survey.sample.observations, partners[0]
+        own = rows.values[name].high[rows.codes[survey.factors[by].label] == survey.typical[by]]
+        x = positions(survey, name, own.min(), own.max()) if len(own) else x
     text = course(survey, name, x, curve_at(survey, {name: x}).fit)
     others = [other for other in survey.ranked if other != name]
-    if not others:
-        return text
     if len(others) > 2:
-        return f"{text[:-1]}, at typical values of the others."
-    held = [f"{n} at {written(survey.scale(n), survey.typical[n])}" for n in others]
-    return f"{text[:-1]}, with {listed(held)}."
+        text = f"{text[:-1]}, at typical values of the others."
+    elif others:
+        held = [f"{n} at {written(survey.scale(n), survey.typical[n])}" for n in others]
+        text = f"{text[:-1]}, with {listed(held)}."
+    return text + f" This can differ with {listed(partners, 3)}." * bool(partners)

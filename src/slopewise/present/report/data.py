@@ -33,7 +33,7 @@ def data_section(gallery: Gallery) -> list[Block]:
 
 def _about_effects(survey: Survey) -> str:
     names, count = survey.leading(effects.MOST_PANELS), len(survey.ranked)
-    held = [f"{name} {written(survey.scale(name), survey.typical[name])}" for name in names]
+    held = [f"{name} = {written(survey.scale(name), survey.typical[name])}" for name in names]
     held += [f"{count - len(names):,} more"] * (count > len(names))
     median = f"medians of a random {MOST_POINTS:,} rows" if survey.is_dense else "medians"
     factors = sum(name in survey.factors for name in survey.ranked)
@@ -44,9 +44,7 @@ def _about_effects(survey: Survey) -> str:
     )
     if count > len(names):
         text += f" These are the {len(names)} of {count:,} predictors that matter most to the fit."
-    if any(
-        len({n for v in term for n in v.columns}) > 1 for term in survey.model.design.formula.terms
-    ):
+    if any(map(survey.partners, names)):
         text += " Where predictors interact, other held values would give other shapes."
     if counts_aliases_as_zero(survey):
         text += " An aliased term's share lies with the terms that it cannot be told apart from."
@@ -74,7 +72,8 @@ def _about_bands(survey: Survey) -> str:
 def _about_rows(gallery: Gallery) -> str:
     rows, text = gallery.survey.model.solution.rows, []
     if gallery.survey.is_dense:
-        text.append(f"All {rows:,} rows are drawn as a density, darker where there are more.")
+        shade = "The shading is on a log scale, so that a lone row still shows."
+        text.append(f"All {rows:,} rows are drawn as a density. {shade}")
     if len(gallery.picture.extremes.observations):
         text.append("Rings mark the most extreme rows, with their row numbers.")
     return " ".join(text)
