@@ -133,10 +133,13 @@ def test_the_command_reproduces_the_report_and_names_only_the_paths_typed(tmp_pa
 def test_the_file_stays_small_with_the_most_points_terms_and_letters(page_of):
     random = np.random.default_rng(7)
     data = {f"{'<&>' * 100} {k}": random.normal(size=1000) for k in range(12)}
-    data |= {"y": random.normal(size=1000), "g": [f"shop {'<' * 3000}{k % 300}" for k in range(1000)]}
+    data |= {
+        "y": random.normal(size=1000),
+        "g": [f"shop {'<' * 3000}{k % 300}" for k in range(1000)],
+    }
     page = page_of(sw.fit("y ~ .", data, checks=False))
     assert len(page.encode()) < 2_000_000
-    for cap in ("9 of 13 predictors", "6 of 12 terms", "Not shown: 62 more rows"):
+    for cap in ("9 of 13 predictors", "6 of 12 terms", "Not shown: 62 more rows", "250 of the 300"):
         assert cap in words(page)
 
 

@@ -128,7 +128,7 @@ def _name_levels(axes: Axes, scale: Scale, width: float) -> None:
         return
     names = [label(level, 16) for level in scale.levels]
     each = width / count
-    if max(map(len, names)) * LETTER <= each:
+    if (max(map(len, names)) + 0.7) * LETTER <= each:
         name_ticks(axes.xaxis, range(count), names)
     elif each > 0.2:
         axes.set_xticks(np.arange(count), names, rotation=40, ha="right", rotation_mode="anchor")

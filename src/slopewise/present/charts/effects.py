@@ -22,6 +22,7 @@ MOST_PANELS = 9
 MOST_ADDED = 6
 # In the rows' own range: the fit or an edge of its band is cut off where it runs further.
 _OVERSHOOT = np.array([[1.5], [0.6], [0.6]])
+_MOST_LEVELS = 250  # that a line passes through; a chart is about this many points wide
 _MEAN, _NEW = (BLUE, 0.3), (SKY, 0.2)
 
 
@@ -110,7 +111,13 @@ def _draw_along(survey: Survey, name: str, view: View, axes: Axes, picture: Pict
     _draw(axes, _places(survey, name, x), curve, cloud, _limits([curve], [cloud]))
     if len(survey.ranked) == 1:
         _legend(axes, survey, curve)
-    return course(survey, name, x, curve.fit) + remarks(cloud)
+    return _described(survey, name, x, curve, cloud)
+
+
+def _described(survey: Survey, name: str, x: Floats, curve: Curve, cloud: Cloud) -> str:
+    thinned = f" The fit and bands are drawn through {_MOST_LEVELS} of the {len(x):,} levels."
+    is_thinned = len(survey.scale(name).levels) > _MOST_LEVELS
+    return course(survey, name, x, curve.fit) + thinned * is_thinned + remarks(cloud)
 
 
 def _draw_group(
@@ -134,7 +141,7 @@ def _draw_group(
     cloud, x, curve = clouds[code], xs[code], curves[code]
     _draw(axes, _places(survey, name, x), curve, cloud, _limits(curves, clouds))
     where = f"{by} = {survey.scale(by).levels[code]}, {counted(cloud.rows + cloud.undrawn, 'row')}"
-    return f"{where}. {course(survey, name, x, curve.fit)}{remarks(cloud)}"
+    return f"{where}. {_described(survey, name, x, curve, cloud)}"
 
 
 def _places(survey: Survey, name: str, x: Floats) -> Floats:
@@ -147,7 +154,11 @@ def _draw(axes: Axes, x: Floats, curve: Curve, cloud: Cloud, limits: Floats) -> 
     # A band with no bound runs off the chart.
     floor, ceiling = scale.restored(scale.flattened(limits) @ [[2, -1], [-1, 2]])
     lines = np.clip([curve.fit, *curve.mean_band, *curve.new_band], floor, ceiling)
-    if cloud.view.across.scale.kind == "levels":
+    levels = len(cloud.view.across.scale.levels)
+    if levels > measures.MOST_NAMED_LEVELS:  # too narrow for bars, and in order of their fit
+        shown = np.argsort(x)[np.linspace(0, levels - 1, min(levels, _MOST_LEVELS)).astype(np.intp)]
+        x, lines = x[shown], lines[:, shown]
+    elif levels:
         x, lines = bars(x), np.repeat(lines, 3, axis=1)
     draw_rows(axes, cloud)
     for (low, high), colour in ((lines[3:], _NEW), (lines[1:3], _MEAN)):
