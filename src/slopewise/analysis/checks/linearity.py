@@ -136,7 +136,9 @@ def _evidence(scatter: Scatter, axis: Axis, terms: Terms, axes: int, share: floa
 def _tested(scatter: Scatter, axis: Axis, axes: int) -> Curve | None:
     """The next power finds a gentle curve in few rows; a spline finds any shape, in a skewed x."""
     simple = _terms(axis, 0, axis.degree + 1)
-    flexible = _terms(axis, axis.degree + (1 if scatter.df < 500 else 3))
+    flexible = _terms(
+        axis, axis.degree + (1 if scatter.df < 150 else 3 if scatter.df < 1000 else 7)
+    )
     tries = (simple, _SIMPLE_SHARE), (flexible, 1 - _SIMPLE_SHARE)
     return _strongest([_evidence(scatter, axis, terms, axes, share) for terms, share in tries])
 
@@ -160,7 +162,7 @@ def _quick_score(scatter: Scatter, axis: Axis) -> float:
 
 def _generous(scatter: Scatter, axis: Axis) -> Terms:
     """Enough to leave no trace of a curve that is known to be there."""
-    bends = min(scatter.df // 12, 8)
+    bends = min(scatter.df // 12, 10)
     powers = 2 if scatter.df > 10 else 1
     return _terms(axis, bends + axis.degree - 1 if bends else 0, axis.degree + powers)
 

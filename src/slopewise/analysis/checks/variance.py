@@ -29,6 +29,7 @@ MOST_FANS = 3
 FEWEST_ROWS_A_LEVEL = 4
 _STEADY_SHARE = 0.8  # of the risk of a false alarm, which goes to a spread that only grows or falls
 _RANKED_SHARE = 0.005  # so small because skewed errors make the ranks too ready
+_STEEP, _STEEP_SHARE, _FEW_ROWS = 8.0, 0.2, 50
 _NARROWEST = 1e-3  # a fitted spread, beside the typical one
 
 
@@ -45,6 +46,7 @@ class Fan:
     size: float  # less what chance gives the extremes of several levels
     ratio: float  # of the widest spread to the narrowest, as observed
     spread: Floats  # of each row, beside the typical one
+    test: str = "F for the sizes of the residuals"
 
     def p_value(self, rho: float = 0.0) -> float:
         # The sizes of errors correlate about as the square of the errors' own correlation.
@@ -107,7 +109,7 @@ def _along(scatter: Scatter, sizes: _Scores, axis: Axis, axes: int) -> Fan:
         f = _f(pattern, scores, added, df)
         tries.append((float(f_p_value(f, added, df)) / share, added, df, f, share, pattern))
     _, added, df, f, share, pattern = min(tries, key=lambda found: found[0])
-    shapes = 3 if scatter.df >= 100 else added
+    shapes = 4 if scatter.df >= 100 else added
     spread = _smooth_spread(np.abs(scatter.standardised), axis.ranks, shapes)
     # With many ties, the rows at the 10th and 90th percentile may have ranks beyond them.
     low, high = np.quantile(axis.ranks, [0.1, 0.9], method="nearest")
@@ -117,12 +119,37 @@ def _along(scatter: Scatter, sizes: _Scores, axis: Axis, axes: int) -> Fan:
     return Fan(axis, added, df, f, serial, axes / share, size, size, spread)
 
 
+def _steep(scatter: Scatter, axis: Axis, axes: int) -> Fan | None:
+    """A likelihood ratio for a spread that grows manyfold, as over a series of dilutions.
+
+    In few rows the errors of the fit itself swamp the narrow end's residuals, and hide it from the
+    other tests. This one trusts normality, so only a very steep fan counts.
+    """
+    rates = np.linspace(-8, 8, 33)
+    spreads = np.exp(np.outer(rates, axis.ranks - 0.5))
+    both = np.column_stack([scatter.basis, scatter.residual]) / spreads[:, :, None]
+    lengths = np.abs(np.diagonal(np.linalg.qr(both, mode="r"), axis1=1, axis2=2))
+    logs = np.log(np.maximum(lengths, 1e-12))
+    # The restricted likelihood. The spreads' own logarithms sum to zero.
+    likelihoods = -logs[:, :-1].sum(axis=1) - scatter.df * logs[:, -1]
+    best = int(np.argmax(likelihoods))
+    low, high = np.quantile(axis.ranks, [0.1, 0.9])
+    if (size := math.exp(abs(rates[best]) * (high - low))) < _STEEP:
+        return None
+    ratio = 2 * float(likelihoods[best] - likelihoods[len(rates) // 2])
+    serial = float(scatter.serial(axis.ranks[:, None] - 0.5)[0])
+    tests, test = axes / _STEEP_SHARE, "likelihood ratio for a steep fan"
+    return Fan(axis, 1, 4 * scatter.df, ratio, serial, tests, size, size, spreads[best], test)
+
+
 def _smooth_spread(sizes: Floats, ranks: Floats, shapes: int) -> Floats:
-    """A gamma regression with a log link, on normal scores."""
+    """A gamma regression with a log link, on the ranks and their normal scores."""
     from scipy.special import ndtri
 
     z = ndtri(ranks)
-    basis = orthonormal(np.array([np.ones(len(z)), z, z * z, ranks][: shapes + 1]).T)
+    basis = orthonormal(
+        np.array([np.ones(len(z)), z, (ranks - 0.5) ** 2, ranks, z * z][: shapes + 1]).T
+    )
     sizes = np.maximum(sizes / sizes.mean(), _NARROWEST)
     logs = basis @ (np.log(sizes + 0.1) @ basis)
     for _ in range(20):
@@ -187,10 +214,12 @@ def find_fans(scatter: Scatter) -> Fans:
     count = len(axes)
     while len(found) < MOST_FANS and scatter.df >= FEWEST_DF_TO_TEST:
         scores = _Scores.of(scatter)
+        likely = shortlist(axes, partial(_quick_score, scores.absolute))
         tried = [
-            (_across if axis.kind == "factor" else _along)(scatter, scores, axis, count)
-            for axis in shortlist(axes, partial(_quick_score, scores.absolute))
+            (_across if a.kind == "factor" else _along)(scatter, scores, a, count) for a in likely
         ]
+        if len(scatter) < _FEW_ROWS:
+            tried += [_steep(scatter, axis, count) for axis in likely if axis.kind != "factor"]
         if (fan := max(filter(None, tried), key=_strength, default=None)) is None:
             break
         found.append(fan)
@@ -228,7 +257,7 @@ def variance(
         if fans.evened.df < FEWEST_DF_TO_TEST or any(len(a.distinct) > 1 for a in scatter.axes):
             return too_few("variance")
         return Finding("variance", "skipped", "There is no predictor for the scatter to vary with.")
-    problems = fans.problems(rho)
+    problems = sorted(fans.problems(rho), key=lambda fan: -round(fan.size, 6))
     fan = (problems or fans.found)[0]
     p_value = fan.p_value(rho)
     status = status_of(p_value, fan.size >= SIZE, scatter.df)
@@ -237,10 +266,12 @@ def variance(
     times = f"{figure(fan.ratio, 2)} times" if fan.ratio < 100 else "over 100 times"
     contrast = f"{times} as wide {wide} as {narrow}"
     if status == "problem":
-        others = f", and also varies with {listed(along[1:])}" if along[1:] else ""
+        more = [_ends(f)[0] if f.axis.kind == "factor" else "" for f in problems[1:]]
+        others = f", and also varies with {listed(along[1:])}" if more else ""
+        others += f" (most {listed([*filter(None, more)])})" if any(more) else ""
         inside = np.abs(scatter.standardised[widest]) < t_critical(level, scatter.df)
         band = "Prediction intervals are too wide in some rows and too narrow in others"
-        if round(covered := float(inside.mean()), 2) < level:
+        if round(covered := float(inside.mean()), 2) < level and len(inside) >= 10:
             band = (
                 f"Where it is widest, a {percent(level, 6)} prediction interval holds "
                 f"{percent(covered, 2)} of rows"
@@ -260,7 +291,7 @@ def variance(
         status,
         message,
         along=along,
-        statistic_name="F for the sizes of the residuals",
+        statistic_name=fan.test,
         statistic=fan.f,
         p_value=p_value,
         size_name="ratio of the wide residual standard deviation to the narrow",

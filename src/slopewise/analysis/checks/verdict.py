@@ -42,7 +42,7 @@ class Errors:
     clusters: pl.Series | None = None  # of the rows in hand, under the column's name
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Checks:
     """The six findings, in order; also by name, as in `checks["variance"]`."""
 
@@ -72,16 +72,8 @@ class Checks:
     def __iter__(self) -> Iterator[Finding]:
         return iter(self.findings)
 
-    def __len__(self) -> int:
-        return len(self.findings)
-
-    def __getitem__(self, check: str | int) -> Finding:
-        if isinstance(check, str):
-            return {str(finding.check): finding for finding in self.findings}[check]
-        return self.findings[check]
-
-    def __repr__(self) -> str:
-        return "\n".join(f"{f.check}: {f.status}. {f.message}" for f in self.findings)
+    def __getitem__(self, check: Check) -> Finding:
+        return next(finding for finding in self.findings if finding.check == check)
 
     @property
     def problems(self) -> list[Finding]:

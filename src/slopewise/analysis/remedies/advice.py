@@ -67,11 +67,12 @@ def find_remedies(model: LinearModel, checks: Checks) -> Remedies:
     if faults(checks) and not model.solution.is_exact:
         scales = scales_of(checks)
         pairs = Pairs.of(checks.survey.pairs.batch, share_to_draw(model, SEARCH_ROWS, SEARCH_CELLS))
-        search = Search(Bench(model, pairs, scales), checks, checks.survey.ranges)
+        profile = box_cox(checks, scales)
+        search = Search(Bench(model, pairs, scales), checks, profile)
         trials = search.run()
         if search.start is not None:
             best = [refits.of_trial(trial, search) for trial in trials]
-            profile = box_cox(checks, scales) if faults(checks) - {"influence"} or best else None
+            profile = profile if faults(checks) - {"influence"} or best else None
             tried, score = len(search.trials) - 1, search.start.score.mean
             remedies = Remedies((), (), profile, tried, score, len(pairs.batch), pairs.share < 1)
     errors_alone = refits.remedy(None, checks, remedies.score, 0.0)

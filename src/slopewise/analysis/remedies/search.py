@@ -16,12 +16,11 @@ from slopewise.analysis.remedies.bench import Bench, Plan, Score
 from slopewise.analysis.remedies.forms import (
     LOG,
     OTHER_POWER,
-    Ranges,
     forms_for,
     right_side,
     weights_for,
 )
-from slopewise.analysis.remedies.scales import Scale
+from slopewise.analysis.remedies.scales import BoxCox, Scale
 from slopewise.errors import InputError
 from slopewise.summaries.neighbours import Pairs
 
@@ -68,8 +67,8 @@ def burden(checks: Checks, among: Iterable[Check]) -> float:
 
 
 class Search:
-    def __init__(self, bench: Bench, checks: Checks, ranges: Ranges) -> None:
-        self.bench, self.ranges, design = bench, ranges, checks.model.design
+    def __init__(self, bench: Bench, checks: Checks, profile: BoxCox | None) -> None:
+        self.bench, self.ranges, design = bench, checks.survey.ranges, checks.model.design
         weights = None if design.weights is None else design.weights.label
         plan = Plan(bench.scales.own, right_side(design), weights)
         scores = bench.scores(plan.side, weights, [plan.scale])
@@ -80,6 +79,9 @@ class Search:
         batch = bench.pairs.batch
         rest = batch.filter(~np.isin(batch.numbers, checks.aside.rows))
         self._rest = None if len(rest) == len(batch) else bench.on(Pairs(rest, bench.pairs.share))
+        # Where Box-Cox favours the user's own scale, leaving it takes a better reason.
+        is_favoured = profile is not None and abs(profile.best - plan.scale.power) < 0.25
+        self.toll = 2 * LOG if is_favoured else 0.0
         self.is_wide = design.layout.width > WIDE
         # A sample cannot speak for the few rows that decide influence.
         self.judged = tuple(c for c in OF_FORM if bench.pairs.share == 1 or c != "influence")
@@ -133,7 +135,7 @@ class Search:
                 extra = {0.0: LOG, 2.0: 2 * LOG}.get(scale.power + scale.shift, OTHER_POWER)
                 # A power law is one idea, not two.
                 extra = 0.05 if extra == LOG and is_logged else extra
-                extra *= scale != self.bench.scales.own
+                extra = 0.0 if scale == self.bench.scales.own else extra + self.toll
                 plan = Plan(scale, side, weights)
                 gain = score.gain_over(self.start.score)[0]
                 self.trials[plan] = Trial(plan, score, gain, cost, cost + extra)
