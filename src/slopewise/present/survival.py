@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from slopewise.analysis.survival import Change, Outcome, Survival, Way
 from slopewise.figures import figure, listed, p_figure, p_phrase, percent
+from slopewise.formula.layout import INTERCEPT
 from slopewise.present.document import Block, Paragraph, Table
 
 MOST_ROWS = 30  # of the table; past this, the coefficients that change come first
@@ -105,8 +106,13 @@ def survival_blocks(survival: Survival | None) -> list[Block]:
     if survival.rows:
         which = "rows that pull" if len(survival.rows) > 1 else "row that pulls"
         notes.append(f"The last estimate leaves out the {which} hardest, as a trial only.")
+    changes = _sentences(survival, lambda outcome: bool(outcome.changes))
+    others = [outcome for each in survival.outcomes.values() for outcome in each[1:]]
+    only_first = known and others and not any(outcome.changes for outcome in others)
+    if changes and only_first and survival.names[0] == INTERCEPT:
+        changes = f"Every slope keeps its sign and significance. {changes}"
     return [
-        Paragraph(_sentences(survival, lambda outcome: bool(outcome.changes)) or unchanged),
+        Paragraph(changes or unchanged),
         _table(survival),
         Paragraph(" ".join(filter(None, notes))),
     ]
