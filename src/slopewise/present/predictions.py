@@ -9,6 +9,7 @@ from slopewise.present.document import Block, Bullets, Document, Paragraph, Tabl
 
 MOST_ROWS_SHOWN = 1_000
 ROWS_OF_A_PREVIEW = 20
+_ENDS = ("spread_low", "spread_high", "low", "high", "mean_low", "mean_high")
 
 
 def predictions_document(
@@ -23,7 +24,7 @@ def predictions_document(
         if note is not None:
             notes.setdefault(note, []).append(row)
     figures = shown.drop("note", "fitted", "median", "extrapolated", strict=False)
-    ends = [name for name in figures.columns if name.endswith(("low", "high"))]
+    ends = [name for name in figures.columns if name in _ENDS]
     if len(shown) and all(figures[name].is_null().all() for name in ends):
         figures = figures.drop(ends)
     table = [
