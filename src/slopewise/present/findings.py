@@ -56,7 +56,9 @@ def classical_blocks(checks: Checks) -> list[Block]:
     }
     caption = "These tests weigh only chance, not size, and one defect can trip several."
     rows = [[name, *_cells(test)] for name, test in tests.items()]
-    blocks: list[Block] = [Table(["Test", "Statistic", "df", "p", "Note"], rows, "lrrrl", caption)]
+    width = 5 if any(test.note for test in tests.values()) else 4
+    header = ["Test", "Statistic", "df", "p", "Note"][:width]
+    blocks: list[Block] = [Table(header, [row[:width] for row in rows], "lrrrl"[:width], caption)]
     if classical.vif:
         shown = sorted(classical.vif, key=lambda i: -i.per_df)[:MOST_FACTORS]
         factors = [[i.term, f"{i.df:,}", figure(i.vif), figure(i.per_df)] for i in shown]

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from slopewise.analysis.checks.curves import Curve, Curves, find_curves, retested
+from slopewise.analysis.checks.fans import Fans, find_fans
 from slopewise.analysis.checks.independence import Dependence, dependence
-from slopewise.analysis.checks.linearity import Curve, Curves, find_curves, retested
 from slopewise.analysis.checks.normality import Shape, shape_of
 from slopewise.analysis.checks.scatter import Scatter
-from slopewise.analysis.checks.variance import Fans, find_fans
 from slopewise.models.residuals import Residuals
 
 _ALIKE = 0.05  # the product of a curve's lag-1 correlation and the errors', from which they mix

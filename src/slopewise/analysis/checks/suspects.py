@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from slopewise.analysis.checks.axes import axes_of
+from slopewise.analysis.checks.curves import Terms
 from slopewise.analysis.checks.finding import ALARM, HINT
 from slopewise.analysis.checks.left_aside import among
-from slopewise.analysis.checks.linearity import Terms
 from slopewise.analysis.checks.outliers import FEWEST_DF, Outlier, find_outliers
 from slopewise.analysis.checks.patterns import Patterns
 from slopewise.analysis.checks.scatter import orthonormaliser

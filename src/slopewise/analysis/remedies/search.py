@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from slopewise.analysis.checks import Checks, linearity, normality, variance
+from slopewise.analysis.checks import Checks, curves, fans, normality
 from slopewise.analysis.checks.axes import polynomials
 from slopewise.analysis.checks.finding import Check
 from slopewise.analysis.remedies.bench import Bench, Plan, Score
@@ -56,9 +56,9 @@ def burden(checks: Checks, among: Iterable[Check]) -> float:
         size = abs(finding.size or 0.0)
         excess = 1.0
         if check == "linearity":
-            excess = size / linearity.SIZE
+            excess = size / curves.SIZE
         elif check == "variance" and size > 1:
-            excess = math.log(size) / math.log(variance.SIZE)
+            excess = math.log(size) / math.log(fans.SIZE)
         elif check == "normality":
             excess = size / (normality.SKEW if finding.size_name == "skew" else normality.KURTOSIS)
         weight = 0.5 if check == "normality" else 1.0
@@ -79,9 +79,9 @@ class Search:
         batch = bench.pairs.batch
         rest = batch.filter(~np.isin(batch.numbers, checks.aside.rows))
         self._rest = None if len(rest) == len(batch) else bench.on(Pairs(rest, bench.pairs.share))
-        # Where Box-Cox favours the user's own scale, leaving it takes a better reason.
+        # Where the user's own scale is straight and Box-Cox favours it, leaving it costs more.
         is_favoured = profile is not None and abs(profile.best - plan.scale.power) < 0.25
-        self.toll = 2 * LOG if is_favoured else 0.0
+        self.toll = 2 * LOG if is_favoured and "linearity" not in faults(checks) else 0.0
         self.is_wide = design.layout.width > WIDE
         # A sample cannot speak for the few rows that decide influence.
         self.judged = tuple(c for c in OF_FORM if bench.pairs.share == 1 or c != "influence")
@@ -186,9 +186,8 @@ class Search:
         left = sorted((t for t in self.trials.values() if t.gain > 1e-9), key=lambda t: -t.gain)
         best: list[Trial] = []
         while left and len(best) < MOST_LISTED:
-            if (
-                chosen := self._choice(left, len(self.checked) + (2 if self.is_wide else 5))
-            ) is None:
+            budget = len(self.checked) + (2 if self.is_wide else 5)
+            if (chosen := self._choice(left, budget)) is None:
                 break
             if best and self._burden(chosen) > self._burden(best[0]) + MOST_EXTRA_BURDEN:
                 break
