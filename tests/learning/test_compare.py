@@ -215,6 +215,7 @@ def test_an_exact_line_and_a_constant_are_not_beaten_by_rounding():
     x = np.arange(40) / 10
     assert compare("y ~ x", {"x": x, "y": 0.1 + 0.3 * x}).recommended.name == "y ~ x"
     assert compare("y ~ x", {"x": x, "y": np.full(40, 0.7)}).recommended.name == "mean alone"
+    assert compare("x ~ y", {"x": x, "y": np.full(40, 0.7)}).recommended.name == "mean alone"
 
 
 @pytest.mark.parametrize(("count", "level"), [(10, "aardvark"), (10, "zebra"), ("loo", "aardvark")])
@@ -282,6 +283,8 @@ def test_tiny_tables_give_finite_scores_or_a_message(count, options):
         ("y ~ x", {"test": TABLE.drop("y")}, "In the test table: .*'y'"),
         ("y ~ x", {"test": TABLE[:1]}, "needs at least 2"),
         ("y ~ x + a", {"group": "a"}, "cannot be scored.*they lack 'hi' of a"),
+        ("y ~ x", {"with_": 3}, "takes a formula"),
+        ("y ~ x", {"group": "u", "holdout": 0.01}, "Only one test row"),
         ("a ~ x", {}, "holds categories"),
         ("I(y * 1e200) ~ x", {}, "too large"),
     ],

@@ -133,7 +133,10 @@ class Comparison(Shown):
 
 
 def rivals_of(with_: str | Sequence[str] | None) -> list[str]:
-    return [with_] if isinstance(with_, str) else list(with_ or ())
+    rivals = [] if with_ is None else list(with_) if isinstance(with_, list | tuple) else [with_]
+    if not all(isinstance(rival, str) for rival in rivals):
+        raise InputError('with_= takes a formula, such as "log(y) ~ x", or a list of them.')
+    return list(map(str, rivals))
 
 
 def designs_of(frame: ModelFrame, rivals: Sequence[str], weights: str | None) -> list[Design]:

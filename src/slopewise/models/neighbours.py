@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
+from slopewise.engine.progress import tracked
 from slopewise.models.neighbours_search import (
     MISMATCH,
     RELATIVE_TIE,
@@ -149,14 +150,9 @@ class Neighbours:
         predicted, still from all rows. Sites are sorted, so row order does not affect the sample.
         """
         search, places = self._indexed
-        tried = self._tried(most_sites)
-        queries = search.sites[tried]
-        doubt = self.scaling.doubt(queries.numbers)
         counts = search.totals[0].astype(np.intp)
         by_site, firsts = np.argsort(places), np.cumsum(counts) - counts
-        for found in search.nearest(queries, min(ks[-1] + 1, len(self)), doubt):
-            sites = tried[found.queries]
-            ranks = _Ranks(found, doubt[found.queries], self.by_distance)
+        for sites, ranks in self._around(self._tried(most_sites), min(ks[-1] + 1, len(self))):
             whole, (rest, own) = ranks.sums(ks)[0], ranks.sums(ks, leaving_one=True)
             query = np.repeat(np.arange(len(sites)), counts[sites])
             starts = firsts[sites] - (np.cumsum(counts[sites]) - counts[sites])
@@ -170,6 +166,15 @@ class Neighbours:
                 with np.errstate(all="ignore"):
                     left_out = np.where(np.less(ks, len(self)), sums[1:] / sums[0], np.nan)
                 yield rows, (whole[1:] / whole[0])[:, at], left_out
+
+    def _around(self, sites: Integers, rows: int) -> Iterator[tuple[Integers, _Ranks]]:
+        search = self._indexed[0]
+        parts = np.array_split(sites, max(1, len(sites) // (1 << (16 if search.is_quick else 10))))
+        for part in tracked(parts, len(parts), "Finding neighbours"):
+            queries = search.sites[part]
+            doubt = self.scaling.doubt(queries.numbers)
+            for found in search.nearest(queries, rows, doubt):
+                yield part[found.queries], _Ranks(found, doubt[found.queries], self.by_distance)
 
     def _tried(self, most_sites: int | None) -> Integers:
         search = self._indexed[0]

@@ -32,7 +32,7 @@ from slopewise.summaries.left_out import LeftOut
 HIGHEST_K_TRIED = 50
 HIGHEST_K = 10_000
 MOST_ROWS = 1_000_000
-MOST_CELLS = 6_000_000
+MOST_CELLS = 5_000_000
 AVERAGING = ("uniform", "distance")
 
 
@@ -226,7 +226,7 @@ def neighbours_model(
             "Nearest neighbours need a predictor to be near in. Add one to the formula."
         )
     classes = len(classes_of(design))
-    held = held_rows(frame, min(MOST_ROWS, MOST_CELLS // (len(design.kinds) + classes // 4)))
+    held = held_rows(frame, min(MOST_ROWS, MOST_CELLS // (1 + len(design.kinds) + classes // 4)))
     rows = held.observations
     ks = ks_to_try(k, max_k, len(rows))
     refuse_huge(rows)

@@ -74,7 +74,7 @@ class Contest:
     def recommended(self) -> Candidate:
         """Any formula is simpler than neighbours, which must keep all their rows."""
         good = [one for one in self.candidates if one.test_mse <= self.ceiling]
-        return min(good, key=lambda one: (one.role == "knn", one.flexibility, one.tuned))
+        return min(good, key=lambda one: (one.role == "knn", one.flexibility, one.tuned, one.role != "mean"))
 
 
 def units_of(designs: Sequence[Design], ranges: Mapping[str, tuple[float, float]]) -> Units:
@@ -127,12 +127,17 @@ def contest(
         scored = judge.score(rows)
     main = next(iter(fits))
     if scored.test[main].rows < 2:
-        raise _unscorable(scored, main)
+        raise InputError(
+            "Only one test row can be scored, and a standard error needs at least 2. Test on "
+            "more rows."
+        )
     linears = [_linear(linear, judge, scored) for linear in judge.fits]
     best = min(linears, key=lambda one: (math.isnan(one.test_mse), one.test_mse))
     nearest = None
     if knn and best.linear is not None:
         nearest = score_nearest(rows, judge, k, not scored.unscored.rows, best.linear)
+        if nearest is None:
+            set_aside["k-NN"] = "the rows that it would train or be tested on are too few"
     candidates = []
     for one in [*linears, *(_neighbours(nearest, best, judge) if nearest else ())]:
         if math.isfinite(one.train_mse + one.test_mse + one.test_mse_se):

@@ -8,9 +8,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator, PercentFormatter
 
+from slopewise.analysis.picture.survey import Scale
+from slopewise.formula.expressions import Column
 from slopewise.models.neighbours_model import NeighboursModel, axes_of
 from slopewise.models.neighbours_search import Points
 from slopewise.numeric.double_double import Floats
+from slopewise.present.charts.axes import set_ticks
 from slopewise.present.charts.canvas import (
     BLUE,
     GREY,
@@ -92,7 +95,10 @@ def fit(model: NeighboursModel) -> tuple[Figure, str]:
             along = Points(grid[:, None], np.zeros((len(grid), 0), dtype=np.intp))
             cloud(axes, x, neighbours.response)
             axes.plot(grid, neighbours.estimates(along, [model.k])[0, :, 0], color=BLUE)
-            axes.set(xlabel=label(str(axes_of(model.design)[0])), ylabel=response)
+            axis = axes_of(model.design)[0]
+            if isinstance(axis, Column) and model.design.kinds[axis.name] == "date":
+                set_ticks(axes.xaxis, Scale(axis.name, "date"), 5)
+            axes.set(xlabel=label(str(axis)), ylabel=response)
             return figure, f"The rows, and the prediction from the nearest {model.k}."
         rows, fitted, left_out = model.tried
         fair = model.k < len(neighbours)
