@@ -74,7 +74,10 @@ class Contest:
     def recommended(self) -> Candidate:
         """Any formula is simpler than neighbours, which must keep all their rows."""
         good = [one for one in self.candidates if one.test_mse <= self.ceiling]
-        return min(good, key=lambda one: (one.role == "knn", one.flexibility, one.tuned, one.role != "mean"))
+        return min(
+            good,
+            key=lambda one: (one.role == "knn", one.flexibility, one.tuned, one.role != "mean"),
+        )
 
 
 def units_of(designs: Sequence[Design], ranges: Mapping[str, tuple[float, float]]) -> Units:
