@@ -50,7 +50,7 @@ class Fit(Fitted):
         checks: bool = False,
     ) -> None:
         self.model, self.request, self.inputs = model, request, inputs
-        self.design, self._shows_checks = model.design, checks
+        self.design, self._shows_checks, self._has_predicted = model.design, checks, False
 
     @staticmethod
     def restored(stored: Stored, inputs: Sequence[Path]) -> Fit:
@@ -191,7 +191,9 @@ class Fit(Fitted):
         return with_spread(predictor_of(self.model), self.model, self._diagnosis.checks)
 
     def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
-        announce(filter(None, [self.predictor.why_spread()]))
+        if not self._has_predicted:
+            announce(filter(None, [self.predictor.why_spread()]))
+        self._has_predicted = True
         return partial(self.predictor.predict, level=level or self.model.level)
 
     def prediction_guide(self, level: float | None = None) -> list[str]:

@@ -238,7 +238,8 @@ def _sizes_to_hold(solution: Solution, precise: bool) -> Floats:
     sizes = np.abs(solution.estimates)
     errors = solution.sigma * np.linalg.norm(solution.root, axis=1)
     allowed = precise | (sizes > 1e-4 * errors)
-    return np.fmax(sizes, allowed * errors * max(1.0, math.sqrt(solution.rows / 10_000)))
+    floors: Floats = allowed * errors * max(1.0, math.sqrt(solution.rows / 10_000))
+    return np.fmax(sizes, floors)
 
 
 def _digits(solution: Solution, noise: Floats, precise: bool) -> float:
