@@ -32,7 +32,7 @@ SHAPES = {
     "dates": ("y ~ day", 60, {"order": "day", "se": "hac"}),
     "groups": ("y ~ x * a", 1500, {"se": "hc3"}),
     "factors": ("y ~ a * flag", 8, {}),
-    "plane": ("log(wide) ~ far + z", 500, {}),
+    "plane": ("log(wide) ~ far + log(y)", 500, {}),
     "aliased": ("y ~ x + twice + same + whole + factor(whole) + first", 60, {}),
     "many levels": ("y ~ shop", 1500, {}),
     "intercept": ("y ~ 1", 1500, {}),

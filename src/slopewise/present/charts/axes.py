@@ -41,23 +41,26 @@ def _tick(value: float, digits: int, grouped: bool) -> str:
     return text.replace("-", "−")
 
 
-class _RoundLogs(ticker.Locator):
+def round_logs(low: float, high: float, most: int) -> list[float]:
     """1, 2, 5, 10 or, where those would crowd, fewer."""
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    for steps in ((1, 2, 5), (1, 3), (1,)):
+        ticks = [t for p in powers for step in steps if low <= (t := step * 10.0**p) <= high]
+        if len(ticks) <= most:
+            break
+    if len(ticks) < 2:
+        return [t for t in ticker.MaxNLocator(3).tick_values(low, high) if low <= t <= high]
+    return ticks[:: math.ceil(len(ticks) / most)]
 
+
+class _RoundLogs(ticker.Locator):
     def __init__(self, most: int) -> None:
         self.most = most
 
     def __call__(self) -> list[float]:
         assert self.axis is not None
-        low, high = self.axis.get_view_interval()
-        powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-        for steps in ((1, 2, 5), (1, 3), (1,)):
-            ticks = [t for p in powers for step in steps if low <= (t := step * 10.0**p) <= high]
-            if len(ticks) <= self.most:
-                break
-        if len(ticks) < 2:
-            return list(ticker.MaxNLocator(3).tick_values(low, high))
-        return ticks[:: math.ceil(len(ticks) / self.most)]
+        low, high = sorted(self.axis.get_view_interval())
+        return round_logs(low, high, self.most)
 
 
 def set_scales(axes: Axes, across: Scale, up: Scale) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
@@ -100,7 +101,7 @@ def _draw_level(survey: Survey, view: View, axes: Axes, picture: Picture) -> str
     x = np.array(cloud.extent(0))
     curve = curve_at(survey, {"": x})  # no predictor has this name, so none moves
     _draw(axes, x, curve, cloud, _limits([curve], [cloud]))
-    _legend(axes, survey, curve)
+    _legend(axes, survey)
     name, level = view.up.scale.name, written(view.up.scale, curve.fit[0])
     return f"{name} in each row. With no predictor, the fit is {level} throughout.{remarks(cloud)}"
 
@@ -110,7 +111,7 @@ def _draw_along(survey: Survey, name: str, view: View, axes: Axes, picture: Pict
     curve = curve_at(survey, {name: x})
     _draw(axes, _places(survey, name, x), curve, cloud, _limits([curve], [cloud]))
     if len(survey.ranked) == 1:
-        _legend(axes, survey, curve)
+        _legend(axes, survey)
     return _described(survey, name, x, curve, cloud)
 
 
@@ -185,21 +186,23 @@ def _limits(curves: Sequence[Curve], clouds: Sequence[Cloud]) -> Floats:
     return scale.restored(np.array([low - margin, high + margin]))
 
 
-def _legend(axes: Axes, survey: Survey, curve: Curve) -> None:
-    if axes.get_title("left"):  # which stands in the legend's place
-        return
+def band_keys(survey: Survey) -> dict[str, Artist]:
+    """For a legend."""
     level = percent(survey.model.level, 6)
     centre = "median" if survey.predictor.is_transformed else "mean"
-    keys: dict[str, Line2D | Patch] = {"Fit": Line2D([], [], color=BLUE)}
-    for band, colour, what in (
-        (curve.mean_band, _MEAN, f"the {centre}"),
-        (curve.new_band, _NEW, "a new row"),
-    ):
-        if (band[1] > band[0]).any():
-            keys[f"{level} for {what}"] = Patch(color=colour, linewidth=0)
-    axes.legend(
-        keys.values(), keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.1
-    )
+    keys: dict[str, Artist] = {"Fit": Line2D([], [], color=BLUE)}
+    if not survey.model.solution.is_exact:
+        keys[f"{level} for the {centre}"] = Patch(color=_MEAN, linewidth=0)
+        keys[f"{level} for a new row"] = Patch(color=_NEW, linewidth=0)
+    return keys
+
+
+def _legend(axes: Axes, survey: Survey) -> None:
+    if not axes.get_title("left"):  # which would stand in the same place
+        keys = band_keys(survey)
+        axes.legend(
+            keys.values(), keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.1
+        )
 
 
 def _draw_added(survey: Survey, place: int, view: View, axes: Axes, picture: Picture) -> str:

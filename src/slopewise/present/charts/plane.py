@@ -4,14 +4,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from matplotlib import ticker
 
 from slopewise.analysis.picture import measures
 from slopewise.analysis.picture.clouds import Picture
 from slopewise.analysis.picture.curves import fitted_at
 from slopewise.analysis.picture.survey import Scale, Survey
 from slopewise.numeric.double_double import Floats
-from slopewise.present.charts.axes import set_ticks
+from slopewise.present.charts.axes import name_ticks, round_logs, set_ticks
 from slopewise.present.charts.canvas import BLUE, GREY, SKY, SLATE, label
 from slopewise.present.charts.panels import Panel
 from slopewise.present.course import written
@@ -93,7 +92,7 @@ def _name_axis(axis: Any, scale: Scale) -> None:
     axis.set_label_text(label(scale.name, 26) + " (log scale)" * (scale.kind == "log"))
     if scale.kind == "log":  # three-dimensional axes are linear, so they hold the logs
         low, high = axis.get_view_interval()
-        axis.set_major_locator(ticker.MultipleLocator(max(1, round((high - low) / 4))))
-        axis.set_major_formatter(lambda power, _: written(scale, 10**power))
+        ticks = round_logs(10**low, 10**high, 5)
+        name_ticks(axis, np.log10(ticks).tolist(), [written(scale, tick) for tick in ticks])
     else:
         set_ticks(axis, scale, 4)

@@ -55,6 +55,9 @@ def plot(model: LinearModel, kind: str = "fit") -> Figure:
             'An added-variable plot needs a term with one coefficient. Use "effects" instead.'
         )
     figure = panels_figure(panels, gather(survey, [v for panel in panels for v in panel.views]))
+    if kind in ("fit", "effects") and len(panels) > 1:
+        keys = effects.band_keys(survey)
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False)
     lone = kind == "added-variable"
     count = len(effects.lone_coefficients(survey) if lone else survey.ranked)
     capped = lone or kind in ("effects", "predictors") or (kind == "fit" and count > 2)

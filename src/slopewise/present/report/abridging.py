@@ -17,7 +17,7 @@ from slopewise.present.document import (
     Verdict,
 )
 
-MOST_ROWS, MOST_BULLETS = 250, 30
+MOST_ROWS, _LAST_ROWS, MOST_BULLETS = 250, 50, 30
 _NAME, _SENTENCES, _COMMAND = 120, 1500, 20_000  # characters
 
 
@@ -45,11 +45,13 @@ def _abridged(block: Block) -> list[Block]:
             shown = Bullets([_cut(item, _SENTENCES) for item in items[:MOST_BULLETS]])
             return [shown, *_omitted(len(items) - MOST_BULLETS, "more sentence")]
         case Table(header, rows):
-            header, *body = ([_cut(c, _NAME) for c in row] for row in [header, *rows[:MOST_ROWS]])
-            table = replace(
-                block, header=header, rows=body, caption=_cut(block.caption, _SENTENCES)
-            )
-            return [table, *_omitted(len(rows) - MOST_ROWS, "more row")]
+            omitted = len(rows) - MOST_ROWS
+            if omitted > 0:  # the terms after a factor of many levels are at the end
+                rows = [*rows[: MOST_ROWS - _LAST_ROWS], ["…"] * len(header), *rows[-_LAST_ROWS:]]
+            header, *rows = ([_cut(cell, _NAME) for cell in row] for row in [header, *rows])
+            caption = _cut(block.caption, _SENTENCES)
+            table = replace(block, header=header, rows=rows, caption=caption)
+            return [table, *_omitted(omitted, "more row")]
     return [block]
 
 

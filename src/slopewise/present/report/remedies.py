@@ -32,7 +32,7 @@ def remedies_section(
     if changing and "linearity" in gallery.panels:
         number, remedy = changing[0]
         blocks += _plots(
-            gallery, remedy, f"After remedy {number}" if remedies.best[1:] else "After"
+            gallery, checks, remedy, f"After remedy {number}" if remedies.best[1:] else "After"
         )
     if blocks and remedies.box_cox is not None:
         said, chart = Paragraph(box_cox_sentence(remedies.box_cox)), box_cox_chart(remedies.box_cox)
@@ -68,13 +68,13 @@ def _intervals(before: LinearModel, after: LinearModel) -> Table:
     return Table(["Term", "Before", "p", "After", "p"], rows, caption=caption)
 
 
-def _plots(gallery: Gallery, remedy: Remedy, after: str) -> list[Block]:
+def _plots(gallery: Gallery, checks: Checks, remedy: Remedy, after: str) -> list[Block]:
     """The plot that best shows what is mended and, with one predictor, the fit itself."""
-    survey = survey_of(remedy.refit())
+    survey, problems = survey_of(remedy.refit()), [finding.check for finding in checks.problems]
     if survey.model.solution.is_exact:
         return [Paragraph(f"{after}, the fit passes through every row.")]
     pairs = [(gallery.panels["linearity"][0], diagnostics.residuals_panel(survey))]
-    if list(remedy.mends) == ["normality"]:
+    if "normality" in remedy.mends and {"linearity", "variance"}.isdisjoint(problems):
         pairs = [(gallery.panels["normality"][0], diagnostics.qq_panel(survey))]
     if len(gallery.survey.ranked) == len(survey.ranked) == 1:
         pairs.insert(0, (gallery.panels["fit"][0], effects.fit_panels(survey)[0]))
