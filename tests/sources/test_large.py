@@ -89,7 +89,7 @@ def test_a_late_word_makes_levels_of_the_numbers_as_they_are_spelled(saved):
 
 
 def test_blank_rows_and_a_footer(saved):
-    source = select(saved(long_table("2", "2\n\n,") + "Total,2400\n\nSource: lab\n"))
+    source = select(saved(long_table("2", "2\n\n,") + "Total,2400\n\nSource: lab\n" + ",\n" * 2000))
     assert cells(source)["x"] == [2] * ROWS
     assert len(source.notes) == 3
 

@@ -102,10 +102,10 @@ class Delimited(Part):
 
     def __init__(self, source: Text, options: Options) -> None:
         self._text, self.label = source, source.file.label
-        raw = source.head((options.header_row or 0) + 2 * MOST_TITLE_ROWS)
-        lines = [source.decoded(line).replace("\r", "") for line in raw]
-        offsets = list(accumulate(map(len, raw), initial=source.start))
-        whole = offsets[-1] == source.file.size
+        raw, self._stop = source.head((options.header_row or 0) + 2 * MOST_TITLE_ROWS), source.end()
+        offsets = [at for at in accumulate(map(len, raw), initial=source.start) if at <= self._stop]
+        lines = [source.decoded(line).replace("\r", "") for line in raw[: len(offsets) - 1]]
+        whole = offsets[-1] == self._stop
         if (
             len(re.findall("[\0-\x08\x0e-\x19\ufffd]", start := "".join(lines)[:4000]))
             > 9 + len(start) / 9
@@ -132,7 +132,7 @@ class Delimited(Part):
         header = options.header_row and sum(first < options.header_row for first in firsts) - 1
         shape = Shape(rows, self.label, header)
         self.rivals = [firsts[at] + 1 for at in shape.rivals]
-        self._start, self._stop = offsets[firsts[shape.start]], source.file.size
+        self._start = offsets[firsts[shape.start]]
         if whole and closed:
             end = len(rows) - footer_rows(shape)
             while end > shape.start and not lines[firsts[end - 1]].strip():
@@ -148,7 +148,7 @@ class Delimited(Part):
 
     def _find_stop(self, shape: Shape, separator: str) -> int:
         """Where the data end. Read from the end, a row can only be told by its line."""
-        size = self._text.file.size
+        size = self._stop
         start = self._text.line_after(max(self._start, size - text.SAMPLE_BYTES))
         raw = self._text.file.read(start, size - start).splitlines(keepends=True)
         rows: list[Row] = []

@@ -128,6 +128,14 @@ class Text:
             stream.seek(offset - 1)
             return offset - 1 + len(self._line(stream))
 
+    def end(self) -> int:
+        """Where the last line with anything in it ends. Spreadsheets save blank rows below."""
+        for stop in range(self.file.size, self.start, -SAMPLE_BYTES):
+            start = max(self.start, stop - SAMPLE_BYTES)
+            if filled := self.file.read(start, stop - start).rstrip(b" \t\r\n,;|"):
+                return self.line_after(start + len(filled))
+        return self.start
+
     def edges(self, start: int, stop: int) -> list[int]:
         inner = map(self.line_after, range(start + BLOCK_BYTES, stop, BLOCK_BYTES))
         return sorted({start, stop, *(edge for edge in inner if edge < stop)})
