@@ -120,6 +120,7 @@ def test_names(saved):
     assert read(path, ["X", "dose"]) == {"X": [2], "Dose": [5]}
     assert "Did you mean 'Dose'?" in refusal(path, ["dosage"])
     assert list(read(path, role=Role.AS_IS)) == ["x", "X", "x2", "x2 (2)", "Dose"]
+    assert read(saved("µ\n1\n"), ["\udcc2\udcb5"]) == {"µ": [1]}
     assert "'ab' or 'AB'" in refusal(saved("ab,AB\n1,2\n"), ["Ab"])
 
 

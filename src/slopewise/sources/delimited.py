@@ -96,6 +96,10 @@ def _numbers_if_plain(column: pl.Series) -> pl.Series:
     return values if values.is_not_nan().any() else column
 
 
+def _is_binary(sample: str) -> bool:
+    return len(re.findall("[\0-\x08\x0e-\x19\ufffd]", sample)) > 9 + len(sample) / 9
+
+
 class Delimited(Part):
     typed = False
     costly = True
@@ -106,10 +110,7 @@ class Delimited(Part):
         offsets = [at for at in accumulate(map(len, raw), initial=source.start) if at <= self._stop]
         lines = [source.decoded(line).replace("\r", "") for line in raw[: len(offsets) - 1]]
         whole = offsets[-1] == self._stop
-        if (
-            len(re.findall("[\0-\x08\x0e-\x19\ufffd]", start := "".join(lines)[:4000]))
-            > 9 + len(start) / 9
-        ):
+        if _is_binary("".join(lines)[:4000]):
             raise InputError(
                 f"{self.label} is not text, nor a format that slopewise reads. Save it as CSV, "
                 "xlsx or Parquet, or give its encoding with --encoding."
@@ -119,14 +120,11 @@ class Delimited(Part):
             lines[0] = "\n"
         given = options.separator or (declared[1] if declared and declared[1].isascii() else None)
         separator = separator_of(lines[: 2 * _SAMPLE_ROWS], given)
-        records = list(
-            split(
-                lines if whole else lines[: (options.header_row or 0) + 4 * _SAMPLE_ROWS], separator
-            )
-        )
+        most = None if whole else (options.header_row or 0) + 4 * _SAMPLE_ROWS
+        records = list(split(lines[:most], separator))
         closed = all(row is not None for row, _ in records)
         rows: list[Row] = [[cell.strip() for cell in row] for row, _ in records if row is not None]
-        firsts = [0, *(count for _, count in records)]
+        firsts = [0, *(count for _, count in records)]  # the line on which each row starts
         if not closed and not any(map(any, rows)):
             raise InputError(f"The header of {self.label} opens a quote that is never closed.")
         header = options.header_row and sum(first < options.header_row for first in firsts) - 1

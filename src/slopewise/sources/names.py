@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from slopewise.errors import InputError, quoted
@@ -12,6 +13,9 @@ MOST_COLUMNS = 20_000
 
 def folded(text: str) -> str:
     """What is left when letter case, Unicode form, spacing and curly quotes are set aside."""
+    # Under an ASCII locale, a name typed in UTF-8 arrives as escaped bytes.
+    with suppress(UnicodeError):
+        text = text.encode(errors="surrogateescape").decode()
     return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
 
 
