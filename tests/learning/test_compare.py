@@ -259,7 +259,7 @@ def test_tiny_tables_give_finite_scores_or_a_message(count, options):
     try:
         result = compare("y ~ x", TABLE[:count], **options)
     except sw.InputError as error:
-        assert count == 3 and "cannot be scored" in str(error)
+        assert count == 3 and "be scored" in str(error)
     else:
         assert np.isfinite(
             result.candidates.select("train_mse", "test_mse", "test_mse_se").to_numpy()

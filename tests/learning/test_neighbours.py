@@ -185,7 +185,7 @@ def test_heavy_ties_take_little_memory(formula):
         {"y": random.normal(size=rows), "same": np.ones(rows)}
         | {name: random.integers(5, size=rows) for name in "ij"}
         | {name: random.integers(60, size=rows) for name in "abc"}
-    ).with_columns(pl.col("a", "b", "c").cast(pl.String) + "th")
+    ).with_columns(("level " + pl.col(name).cast(pl.String)).alias(name) for name in "abc")
     tracemalloc.start()
     fit = knn(formula, table)
     found = fit.predict(table)["prediction"]
