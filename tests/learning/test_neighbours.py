@@ -118,6 +118,16 @@ def test_predictions_match_scikit_learn_on_standardised_columns(averaging, width
     )
 
 
+@pytest.mark.parametrize("width", [1, 12])
+def test_tight_clusters_far_from_the_centre_keep_their_true_neighbours(width):
+    random = np.random.default_rng(1)
+    x = random.normal(size=(900, width)) + 1e5 * random.integers(3, size=(900, 1))
+    y, table = random.normal(size=800), pl.DataFrame(x)
+    squares = (((x[800:, None] - x[:800]) / x[:800].std(axis=0)) ** 2).sum(axis=2)
+    found = knn("y ~ .", table[:800].with_columns(y=y), k=3).predict(table[800:])
+    np.testing.assert_allclose(found["prediction"], y[squares.argsort()[:, :3]].mean(axis=1))
+
+
 def test_k_is_chosen_by_leave_one_out():
     table = mixed_table(40)
     z, y = table.select(pl.col("x", "z") / pl.col("x", "z").std()).to_numpy(), table["y"].to_numpy()

@@ -24,7 +24,7 @@ ROUNDING = 2.0**-50  # of a value as it was read, and of its standardising
 MOST_TRIED_SITES = 100_000
 MOST_TRIED_PAIRS = 10**9  # where each query may have to look at every site
 _FEWEST_TRIED_SITES = 2_000
-_FARTHEST = 1e30  # in standard deviations
+_FARTHEST = 1e15  # in standard deviations
 
 
 @dataclass(frozen=True, eq=False)

@@ -203,17 +203,17 @@ class Search:
     def _scanned(
         self, queries: Points, waiting: Integers, rows: int, rounding: Floats
     ) -> Iterator[Found]:
-        """Against every site: roughly through BLAS, and then exactly for those that may count."""
+        """Against every site: in single precision, and then exactly for those that may count."""
         if not len(waiting):
             return
         numbers, codes = self.sites.numbers, np.ascontiguousarray(self.sites.codes.T, np.int16)
         expanded = np.vstack([-2 * numbers.T, np.einsum("nk,nk->n", numbers, numbers)]) / MISMATCH
-        last = min(rows, len(numbers)) - 1
+        expanded, last = expanded.astype(np.float32), min(rows, len(numbers)) - 1
         stride = max(1, int(math.sqrt(len(numbers) / (last + 1)) / 3))
-        for part in pieces(waiting, len(numbers) // 2):
+        for part in pieces(waiting, len(numbers) // 4):
             asked = queries[part]
             # Squared distances less the query's own square, in units of one mismatch.
-            rough = np.column_stack([asked.numbers, np.ones(len(part))]) @ expanded
+            rough = np.column_stack([asked.numbers, np.ones(len(part))]).astype(np.float32) @ expanded
             if self.levels:
                 differing = np.zeros(rough.shape, np.uint8 if len(codes) < 256 else np.uint16)
                 for theirs, ours in zip(codes, asked.codes.T.astype(np.int16), strict=True):
@@ -221,7 +221,7 @@ class Search:
                 rough += differing
             within = partial(_bound, last, asked.numbers, rounding[part])
             # The last place among some of the sites is a cheap bound on the last place among all.
-            pairs = np.flatnonzero(rough <= within(rough[:, ::stride])[:, None])
+            pairs = np.flatnonzero(rough <= within(rough[:, ::stride])[:, None].astype(np.float32))
             query, near = pairs // len(numbers), rough.take(pairs)
             pairs = pairs[near <= within(_padded(query, near, np.inf))[query]]
             yield from self._gathered(part, asked, *np.divmod(pairs, len(numbers)))
@@ -245,10 +245,11 @@ class Search:
 
 def _bound(last: int, queries: Floats, rounding: Floats, rough: Floats) -> Floats:
     """The rough figure at the last place, and room for its cancellation and for ties."""
-    bound: Floats = np.partition(rough, last, axis=1)[:, last]
+    bound: Floats = np.partition(rough, last, axis=1)[:, last].astype(np.float64)
     own = np.einsum("nk,nk->n", queries, queries)
     reach = np.sqrt(np.maximum(MISMATCH * bound + own, 0.0)) + rounding
-    bound += 1e-11 * (own + reach**2) + 4 * reach * rounding
+    cancellation = 8 * 2.0**-24 * (queries.shape[1] + 5)
+    bound += cancellation * (own + reach**2) + 4 * reach * rounding + 1e-30
     return bound
 
 
