@@ -213,7 +213,9 @@ class Search:
         for part in pieces(waiting, len(numbers) // 4):
             asked = queries[part]
             # Squared distances less the query's own square, in units of one mismatch.
-            rough = np.column_stack([asked.numbers, np.ones(len(part))]).astype(np.float32) @ expanded
+            rough = (
+                np.column_stack([asked.numbers, np.ones(len(part))]).astype(np.float32) @ expanded
+            )
             if self.levels:
                 differing = np.zeros(rough.shape, np.uint8 if len(codes) < 256 else np.uint16)
                 for theirs, ours in zip(codes, asked.codes.T.astype(np.int16), strict=True):
