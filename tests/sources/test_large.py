@@ -88,6 +88,14 @@ def test_a_late_word_makes_levels_of_the_numbers_as_they_are_spelled(saved):
     assert {*read(saved(long_table("01", "none")), role=Role.CATEGORY)["x"]} == {"01", "none"}
 
 
+def test_many_identifiers(monkeypatch):
+    monkeypatch.setattr("slopewise.sources.evidence.MOST_LEVELS", 20)
+    names = [f"u{k}" for k in range(64)]
+    data = {"x": [names[0], "", "7", " u3 ", *names[4:]]}
+    assert read(data, role=Role.CATEGORY)["x"] == [names[0], None, "7", *names[3:]]
+    assert "'u0' in row 1" in refusal(data, role=Role.NUMBER)
+
+
 def test_blank_rows_and_a_footer(saved):
     source = select(saved(long_table("2", "2\n\n,") + "Total,2400\n\nSource: lab\n" + ",\n" * 2000))
     assert cells(source)["x"] == [2] * ROWS

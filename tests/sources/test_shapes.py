@@ -40,6 +40,8 @@ from slopewise.sources.opening import open_table
         ("x, m;y, g\n1,5;2,5\n2,5;3,5\n", {"x, m": [1.5, 2.5], "y, g": [2.5, 3.5]}),
         ("   x (m)  y\n0      5  6\n1      7  8\n", {"x (m)": [5, 7], "y": [6, 8]}),
         ("Trial of May\nx y\n1 2\n3 4\n", {"x": [1, 3], "y": [2, 4]}),
+        ("x,tags\n1,a;b;c\n2,a;b;c\n", {"x": [1, 2], "tags": ["a;b;c"] * 2}),
+        ("a,b\n" + "u,v\n" * 9 + "Source: May 2024\n", {"a": ["u"] * 9, "b": ["v"] * 9}),
         ("Sales\nshop,2023,2024\na,1.5,2\n", {"shop": ["a"], "2023": [1.5], "2024": [2]}),
         ("Survey\na,b,c\nyes,no,no\n", {"a": ["yes"], "b": ["no"], "c": ["no"]}),
         ("x,y\n1,2\n# recalibrated\n3,4\n", {"x": [1, 3], "y": [2, 4]}),
@@ -166,6 +168,8 @@ def test_the_columns_choose_the_sheet(book):
     assert "no sheet 'C'" in refusal(path, sheet="C")
     table = open_table(path)
     table.resolve("z")
+    assert table.names == ["x", "z"]
+    select(table, ["z"])
     assert table.names == ["x", "z"]
 
 

@@ -119,7 +119,7 @@ class Delimited(Part):
         if declared:
             lines[0] = "\n"
         given = options.separator or (declared[1] if declared and declared[1].isascii() else None)
-        separator = separator_of(lines[: 2 * _SAMPLE_ROWS], given)
+        separator = separator_of(lines[: 2 * _SAMPLE_ROWS], given, self.label)
         most = None if whole else (options.header_row or 0) + 4 * _SAMPLE_ROWS
         records = list(split(lines[:most], separator))
         closed = all(row is not None for row, _ in records)

@@ -11,7 +11,7 @@ from slopewise.sources import dates, numerals
 from slopewise.sources.options import Options
 from slopewise.sources.parts import MIXED
 
-MOST_LEVELS = 50_000  # with more spellings than this, a column is not searched for similar ones
+MOST_LEVELS = 10_000  # with more spellings than this, a column is not searched for similar ones
 
 NUMBER_FORMS = ("whole", "point", "comma", "dotted", "grouped")
 
@@ -108,6 +108,8 @@ def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) 
         seen = Seen(instants.count(), row + 1, column[row])
         timed = (instants != instants.dt.truncate("1d")).any()
         return Evidence(dict.fromkeys(["date", "timed"] if timed else ["date"], seen))
+    if (identifiers := _identifiers(column, options, typed)) is not None:
+        return identifiers
     found, keys = Evidence(), {"raw": column}
     if column.dtype == MIXED:
         keys = {"raw": column.struct["text"], "stored": column.struct["number"].is_not_null()}
@@ -139,6 +141,24 @@ def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) 
         found.tally("category", cells, cells["text"].is_not_null())
     else:
         _classify(found, cells, options)
+    return found
+
+
+def _identifiers(column: pl.Series, options: Options, typed: bool) -> Evidence | None:
+    """So many different words are text whatever is among them, and need not be told apart."""
+    if column.dtype != pl.String or len(column) <= MOST_LEVELS:
+        return None
+    if int(column.approx_n_unique() or 0) <= MOST_LEVELS:  # type: ignore[arg-type]
+        return None
+    some = examine(column.gather_every(1 + len(column) * 10 // MOST_LEVELS), options, typed, "")
+    if some.seen.keys() - {"blank", "untidy"} != {"word"}:
+        return None
+    text = cleaned(column)
+    cells = pl.DataFrame({"text": text}).with_row_index("row", 1).with_columns(len=1)
+    found, blank = Evidence(levels=None), text.is_in(blanks(options, typed))
+    found.tally("untidy", cells, blank | (text != column))
+    found.tally("undecoded", cells, text.str.contains("\ufffd", literal=True))
+    found.tally("word", cells, ~blank)
     return found
 
 

@@ -62,8 +62,6 @@ class Parts:
     @property
     def names(self) -> Sequence[str]:
         """Of a workbook, those in the sheets that best fit the names asked for so far."""
-        if all(len(sheets) == 1 for sheets in self._inputs):
-            return list(self._header.places)
         parts = [known.part for sheets in self._inputs for known in _fittest(sheets, self._asked)]
         found = (self._header.find(name) for part in parts for name in part.names.places)
         return list(dict.fromkeys(name for name in found if name is not None))
@@ -206,6 +204,8 @@ class Parts:
 
 def _fittest(sheets: Sequence[Survey], names: set[str]) -> list[Survey]:
     """The sheets that have the most of these names. A single column is more likely a memo."""
+    if len(sheets) == 1:
+        return list(sheets)
     scores = [
         (
             sum(header.find(name) is not None for name in names),

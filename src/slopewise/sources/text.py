@@ -1,5 +1,6 @@
 """A text file's bytes: their encoding, and blocks of whole lines that can be read anywhere."""
 
+import codecs
 import io
 import re
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ SAMPLE_BYTES = 1 << 17
 MOST_ROW_BYTES = 16 << 20
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_ASCII = bytes(range(128))
 _BOM = b"\xef\xbb\xbf"
 
 
@@ -23,8 +25,6 @@ def encoding_of(sample: bytes) -> str | None:
     """None for ASCII, which says nothing about later bytes."""
     if sample.isascii() and b"\0" not in sample:
         return None
-    import codecs
-
     import chardet
 
     found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
@@ -83,7 +83,7 @@ class Text:
         self.start = 0
         if self.encoding in ("utf-8", "utf-8-sig"):
             self.encoding, self.start = "utf-8", len(_BOM) * head.startswith(_BOM)
-        narrow = self.encoding is None or re.match("utf-8|cp12|iso8859|ascii|mac", self.encoding)
+        narrow = self.decoded(_ASCII) == _ASCII.decode()
         if not narrow or re.search(b"\r[^\r\n]", head):
             # Latin-1 carries every byte across unchanged, for a later block to decode.
             with file.open() as stream:
