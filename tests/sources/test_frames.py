@@ -68,9 +68,14 @@ def test_an_unusable_column_fails_only_if_used(values, word):
     assert read({"x": values, "y": [1, 2]}, ["y"]) == {"y": [1, 2]}
 
 
+def test_a_single_value_stands_for_every_row():
+    assert read({"x": np.float64(2), "g": "a"}) == {"x": [2], "g": ["a"]}
+    assert read({"g": "a", "x": [1, 2]}) == {"g": ["a", "a"], "x": [1, 2]}
+
+
 def test_what_is_no_table():
     assert "'x' has 2 values but 'y' has 1" in refusal({"x": [1, 2], "y": [1]})
-    assert "not a list" in refusal({"x": 5})
+    assert "not a list" in refusal({"x": {5, 6}})
     assert "shape (2, 2)" in refusal({"x": np.eye(2)})
     for data in (np.eye(2), 5, None, pl.Series([1]), pd.Series([1])):
         assert "no named columns" in refusal(data)

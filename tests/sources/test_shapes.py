@@ -7,7 +7,7 @@ import pytest
 from reading import read, refusal, select
 
 from slopewise.sources.base import Role
-from slopewise.sources.opening import open_table
+from slopewise.sources.opening import open_new_rows, open_table
 
 
 @pytest.mark.parametrize(
@@ -156,6 +156,13 @@ def book(tmp_path):
         return tmp_path / "book.xlsx"
 
     return save
+
+
+def test_new_rows_keep_a_row_of_empty_cells(book, saved):
+    rows = [["x", "g"], [2, "a"], [None, None], [3, "b"]]
+    for path in (book(Data=rows), saved("x,g\n2,a\n,\n\n3,b\n,\nSource: a lab,\n")):
+        assert read(open_new_rows(path)) == {"x": [2, None, 3], "g": ["a", None, "b"]}
+        assert read(path) == {"x": [2, 3], "g": ["a", "b"]}
 
 
 def test_the_columns_choose_the_sheet(book):

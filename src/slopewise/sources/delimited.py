@@ -133,7 +133,7 @@ class Delimited(Part):
         self._start = offsets[firsts[shape.start]]
         if whole and closed:
             end = len(rows) - footer_rows(shape)
-            while end > shape.start and not lines[firsts[end - 1]].strip():
+            while end > shape.start and not lines[firsts[end - 1]].strip(" \t\n,;|"):
                 end -= 1
             self._stop = offsets[firsts[end]]
             body = [row for row in rows[shape.start : end] if any(row)]
@@ -156,7 +156,7 @@ class Delimited(Part):
             cells = next(split([self._text.decoded(line)], separator))[0] or []
             rows.append([cell.strip() for cell in cells])
         end = len(raw) - footer_rows(shape, rows[::-1])
-        while end and not raw[end - 1].strip():
+        while end and not raw[end - 1].strip(b" \t\r\n,;|"):
             end -= 1
         return start + sum(map(len, raw[:end]))
 
@@ -179,7 +179,7 @@ class Delimited(Part):
         ):
             width, shift = usual, 0
         padded = all(row[width - 1 : width] != [""] for row in body)
-        self._layout = Layout(separator, width + shift, least, padded)
+        self._layout = Layout(separator, width + shift, least, padded, options.gap_rows)
         self.names = Names(name for _, name in columns)
         self._places = {name: columns[at][0] for name, at in self.names.places.items()}
         self._sample = list(zip_longest(*body, fillvalue=""))

@@ -111,6 +111,11 @@ def _length(name: str, values: Any) -> int:
         ) from None
 
 
+def _is_single(value: Any) -> bool:
+    single = isinstance(value, str | Number | date | timedelta)
+    return single or value is None or getattr(value, "shape", None) == ()
+
+
 def _library(value: Any) -> str:
     """Which library a value is from, also by inheritance, with no need to import any."""
     modules = {kind.__module__.partition(".")[0] for kind in type(value).__mro__}
@@ -225,7 +230,11 @@ def frame_part(data: Any) -> Part:
         with reading("the LazyFrame", "Check that its collect() works."):
             return _Lazy(data)
     if isinstance(data, Mapping):
-        return Arrays(list(data), list(data.values()))
+        # A single value stands for every row, as in predict({"x": 2, "g": "a"}).
+        columns = list(data.values())
+        lengths = (_length(str(name), data[name]) for name in data if not _is_single(data[name]))
+        rows = next(lengths, 1)
+        return Arrays(list(data), [[c] * rows if _is_single(c) else c for c in columns])
     if isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data):
         names = list(dict.fromkeys(name for row in data for name in row))
         return Arrays(names, [[row.get(name) for row in data] for name in names])

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib import import_module
 from pathlib import Path
@@ -30,7 +31,15 @@ _PACKED = {b"\x1f\x8b": "gzip", b"BZh91AY&": "bz2", b"\xfd7zXZ\0": "lzma"}
 
 
 def open_table(data: Data, **reading: Unpack[ReadOptions]) -> Table:
-    options = checked(reading)
+    return _opened(data, checked(reading))
+
+
+def open_new_rows(data: Data, **reading: Unpack[ReadOptions]) -> Table:
+    """For one answer a row: a row of empty cells is kept, so that later rows keep their places."""
+    return _opened(data, replace(checked(reading), gap_rows=True))
+
+
+def _opened(data: Data, options: Options) -> Table:
     if isinstance(data, Parts):
         return data
     if isinstance(data, str | os.PathLike):

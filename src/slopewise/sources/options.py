@@ -26,6 +26,7 @@ class Options:
     header_row: int | None = None
     missing: tuple[str, ...] = ()
     similar_levels: str | None = None
+    gap_rows: bool = False  # a row of empty cells between others is a row, as predict needs
 
     @property
     def missing_numbers(self) -> list[float]:

@@ -49,6 +49,7 @@ class Layout:
     width: int  # the cells that a row should have
     least: int  # fewer are allowed where the last columns have no names
     padded: bool  # blank cells may follow, since a shifted row would show in its last cell
+    gap_rows: bool = False
 
     @property
     def mark(self) -> str:
@@ -77,7 +78,8 @@ class Layout:
             if line > before + 1 and self._swallows_rows(row, lines[before:line]):
                 raise Flaw("row", _STRAY, rows + 1, before + 1)
             filled = "".join(row).strip()
-            if (not filled and self.width > 1) or (filled[:1] == "#" and len(row) < self.least):
+            gaps = self.width == 1 or (self.gap_rows and len(row) >= max(2, self.least))
+            if not (filled or gaps) or (filled[:1] == "#" and len(row) < self.least):
                 skipped += 1
             else:
                 rows += 1

@@ -120,7 +120,7 @@ class _Sheet(InMemory):
         filled = body.select(pl.any_horizontal(pl.all() != "")).to_series()
         columns = shape.columns(_rows(body.filter(filled).head(200)))
         self._kept = filled.arg_true() + shape.start
-        if len(columns) == 1 and filled.any():
+        if (len(columns) == 1 or options.gap_rows) and filled.any():
             self._kept = pl.int_range(shape.start, self._kept[-1] + 1, eager=True)
         self.names = Names(name for _, name in columns)
         self._places = [place for place, _ in columns]
