@@ -1,6 +1,6 @@
 """How often the 95% intervals hold: by simulation, and on held-out diamonds.
 
-Usage: python benchmarks/coverage.py [errors] [spread] [diamonds] [--runs N]
+Usage: python benchmarks/intervals.py [errors] [spread] [diamonds] [--runs N]
 """
 
 import argparse
