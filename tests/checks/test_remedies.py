@@ -107,6 +107,17 @@ def test_one_row_outside_the_sample_rules_out_the_logarithm(line):
     assert all(remedy.formula.startswith("y ~") for remedy in remedies("y ~ x", data))
 
 
+def test_a_large_table_is_searched_on_a_sample_that_lacks_some_levels():
+    random = np.random.default_rng(0)
+    x, level = random.uniform(0, 3, 60_000), random.integers(70, size=60_000)
+    level[:3] = 70
+    data = {"x": x, "level": level, "y": np.exp(x + level / 100 + random.normal(0, 0.2, 60_000))}
+    found = remedies("y ~ x + C(level)", data)
+    assert (found[0].formula, found[0].leaves) == ("log(y) ~ x + C(level)", [])
+    assert "influence" not in found[0].mends
+    assert "on a sample of" in " ".join(str(found).split())
+
+
 def test_the_score_is_the_density_of_each_row_under_a_fit_to_the_others(public):
     data = public("MASS", "mammals").to_pandas()
 

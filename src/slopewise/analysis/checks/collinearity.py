@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,8 @@ from slopewise.figures import figure, listed
 from slopewise.formula.design import Design
 from slopewise.models.linear import LinearModel
 from slopewise.models.solution import Solution, solve
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import DoubleDouble, Floats
+from slopewise.summaries.cross_products import CrossProducts
 
 SIZE = 10.0  # the variance inflation factor
 
@@ -36,6 +38,20 @@ class Inflation:
         return math.exp(self.log_vif / self.df)
 
 
+def _remainders(
+    products: CrossProducts, sums: DoubleDouble, places: list[int], intercept: bool
+) -> Floats:
+    """What is left of each column after those before it. Their product is the determinant."""
+    means = sums[0, places] / sums[0, 0] * float(intercept)
+    centred = (sums[np.ix_(places, places)] - means[:, None] * sums[0, places]).high
+    with contextlib.suppress(np.linalg.LinAlgError):
+        left: Floats = np.linalg.cholesky(centred).diagonal() ** 2
+        # Plain doubles are far quicker for a factor, but would lose the digits of raw powers.
+        if (left > 1e-4 * centred.diagonal()).all():
+            return left
+    return solve(products.select([0, *places, -1]), intercept).remainders[1:-1]
+
+
 def _inflations(
     model: LinearModel, solution: Solution, order: Sequence[int], groups: Mapping[str, list[int]]
 ) -> list[Inflation]:
@@ -53,14 +69,8 @@ def _inflations(
     for name, places in groups.items():
         # The determinant of the group's covariance, beside what it would be on its own.
         root = solution.root[[row[place] for place in places]]
-        if len(places) == 1:
-            [p] = places
-            own = sums[p, p] - sums[0, p] * sums[0, p] / sums[0, 0] * float(solution.intercept)
-            log_vif = math.log(float(own.high) * float(root[0] @ root[0]))
-        else:
-            alone = solve(fit.products.select([0, *places, -1]), solution.intercept)
-            triangle = np.linalg.qr(root.T, mode="r")
-            log_vif = np.log(alone.remainders[1:-1] * np.diag(triangle) ** 2).sum()
+        sizes = np.diag(np.linalg.qr(root.T, mode="r")) ** 2
+        log_vif = np.log(_remainders(fit.products, sums, places, solution.intercept) * sizes).sum()
         found.append(Inflation(name, len(places), max(float(log_vif), 0.0)))
     return found
 

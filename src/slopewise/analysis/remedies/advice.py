@@ -10,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from slopewise.analysis.checks import Checks, check_fit
+from slopewise.analysis.checks import Checks, Finding, check_fit
 from slopewise.analysis.checks import independence as serial
 from slopewise.analysis.checks.finding import DEFECTS
 from slopewise.analysis.checks.survey import share_to_draw
@@ -28,6 +28,7 @@ from slopewise.summaries.neighbours import Pairs
 
 SEARCH_ROWS, SEARCH_CELLS = 4_000, 400_000
 MOST_CELLS_TO_REFIT = 3_000_000  # beyond this the listed remedies are rechecked on a sample
+_UNCHECKED = Finding("influence", "unclear", "A sample cannot show this. Run the command to see.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def find_remedies(model: LinearModel, checks: Checks) -> Remedies:
         search = Search(Bench(model, pairs, scales), checks, profile)
         trials = search.run()
         if search.start is not None:
-            best = [refits.of_trial(trial, search) for trial in trials]
+            best = [refits.of_trial(trial, search, trial is trials[0]) for trial in trials]
             profile = profile if faults(checks) - {"influence"} or best else None
             tried, score = len(search.trials) - 1, search.start.score.mean
             remedies = Remedies((), (), profile, tried, score, len(pairs.batch), pairs.share < 1)
@@ -91,19 +92,24 @@ class _Refits:
         in_streaks = self.checks["independence"].status == "problem"
         return find_clusters(self.checks) if in_streaks and not self.model.frame.cluster else None
 
-    def of_trial(self, trial: Trial, search: Search) -> Remedy:
+    def of_trial(self, trial: Trial, search: Search, is_best: bool) -> Remedy:
         """Rechecked as the command itself would be, or on as many rows as its checks would use."""
         model, plan, after = self.model, trial.plan, search.checked[trial.plan]
         if search.bench.pairs.share < 1:
-            if model.solution.rows * model.design.layout.width <= MOST_CELLS_TO_REFIT:
+            is_quick = model.solution.rows * model.design.layout.width <= MOST_CELLS_TO_REFIT
+            if is_quick or (is_best and self.checks["influence"].status == "problem"):
                 frame = reformulated(model.frame, plan.formula, plan.weights)
                 after = check_fit(fit_linear(frame, model.level))
             else:
                 if not search.is_wide:
                     after = search.bench.on(self.checks.survey.pairs).check(plan)
-                # A sample may lack the rows that decide these.
-                after = replace(after, of_rows=self.checks.of_rows)
+                after = replace(after, of_rows=[_UNCHECKED, self._collinearity(after)])
         return self.remedy(plan, after, trial.score.mean, trial.gain)
+
+    def _collinearity(self, after: Checks) -> Finding:
+        """A sample that lacks a level aliases its coefficient, which the table would not."""
+        is_short = after.model.solution.aliased.sum() > self.model.solution.aliased.sum()
+        return (self.checks if is_short else after)["collinearity"]
 
     def _errors_for(self, after: Checks, alone: bool) -> dict[str, Any]:
         """The standard errors that fit what is left, if they differ from the user's."""
@@ -150,7 +156,11 @@ class _Refits:
         before = {finding.check for finding in self.checks.problems}
         allowed = [f.check for f in findings if f.allowed_for]
         leaves = [f.check for f in findings if f.status == "problem" and not f.allowed_for]
-        gone = before - {*allowed, *leaves, *(f.check for f in findings if f.behind_curve)}
+        gone = before - {
+            *allowed,
+            *leaves,
+            *(f.check for f in findings if f.behind_curve or f is _UNCHECKED),
+        }
         mends = [finding.check for finding in findings if finding.check in gone]
         return Remedy(
             formula, options, mends, allowed, leaves, findings, score, gain, plan is not None, refit

@@ -12,6 +12,7 @@ import polars as pl
 from slopewise.analysis.checks import Checks, check_fit
 from slopewise.analysis.checks.scatter import orthonormal
 from slopewise.analysis.checks.survey import figures_of
+from slopewise.analysis.remedies.forms import right_side
 from slopewise.analysis.remedies.scales import Scale, Scales
 from slopewise.engine.fold import ROW_NUMBER
 from slopewise.engine.threads import Threads
@@ -23,6 +24,7 @@ from slopewise.numeric.double_double import Floats
 from slopewise.summaries.base import Batch
 from slopewise.summaries.neighbours import Pairs
 
+WIDE = 60  # coefficients, from which each fit is slow enough that the search is cut short
 NOISE = 2.0  # standard errors of a difference in score
 NEGLIGIBLE = 0.015  # a difference in log-likelihood a row: intervals this much narrower
 
@@ -105,15 +107,23 @@ class Bench:
     def check(self, plan: Plan) -> Checks:
         return check_fit(self._fit(plan.formula, plan.weights), self.pairs.share)
 
+    def _basis(self, side: str) -> tuple[Floats, bool]:
+        """Orthonormal columns for this right side, and whether they hold an intercept."""
+        model = self.model
+        # With many coefficients a fit is slow, and the user's own is at hand.
+        is_at_hand = side == right_side(model.design) and model.design.layout.width > WIDE
+        if not is_at_hand:
+            model = self._fit(f"{self.scales.own.text} ~ {side}", None)
+        whitened = model.solution.whiten(figures_of(self.pairs.batch, model).observations.columns)
+        return orthonormal(whitened) if is_at_hand else whitened, model.solution.intercept
+
     def scores(self, side: str, weights: str | None, scales: list[Scale]) -> list[Score]:
         """The scales share their predictors, so one projection serves them all."""
         from scipy.special import betaln
 
         if side not in self._whitened:
-            model = self._fit(f"{self.scales.own.text} ~ {side}", None)
-            columns = figures_of(self.pairs.batch, model).observations.columns
             self._whitened.clear()
-            self._whitened[side] = model.solution.whiten(columns), model.solution.intercept
+            self._whitened[side] = self._basis(side)
         (basis, intercept), roots = self._whitened[side], np.ones(len(self.pairs.batch))
         if weights is not None:
             design = replace(self.model.design, weights=read_weights(weights, self._frame.table))

@@ -12,7 +12,7 @@ import numpy as np
 from slopewise.analysis.checks import Checks, curves, fans, normality
 from slopewise.analysis.checks.axes import polynomials
 from slopewise.analysis.checks.finding import Check
-from slopewise.analysis.remedies.bench import Bench, Plan, Score
+from slopewise.analysis.remedies.bench import WIDE, Bench, Plan, Score
 from slopewise.analysis.remedies.forms import (
     LOG,
     OTHER_POWER,
@@ -29,7 +29,7 @@ MOST_LISTED = 3
 LARGE_GAIN = 0.2  # worth having even if it mends nothing
 MOST_EXTRA_BURDEN = 2.0  # of a runner-up
 PRICE = 0.03  # the gain a row that each unit of complexity must bring, beyond noise
-WIDE = 60  # coefficients, from which each fit is slow enough that the search is cut short
+VERY_WIDE = 500  # coefficients, from which one change of response or weights is offered
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +79,12 @@ class Search:
         batch = bench.pairs.batch
         rest = batch.filter(~np.isin(batch.numbers, checks.aside.rows))
         self._rest = None if len(rest) == len(batch) else bench.on(Pairs(rest, bench.pairs.share))
+        self._rest_scores: dict[Plan, list[Score]] = {}
         # Where the user's own scale is straight and Box-Cox favours it, leaving it costs more.
         is_favoured = profile is not None and abs(profile.best - plan.scale.power) < 0.25
         self.toll = 2 * LOG if is_favoured and "linearity" not in faults(checks) else 0.0
         self.is_wide = design.layout.width > WIDE
+        self.is_very_wide = design.layout.width > VERY_WIDE
         # A sample cannot speak for the few rows that decide influence.
         self.judged = tuple(c for c in OF_FORM if bench.pairs.share == 1 or c != "influence")
 
@@ -91,7 +93,7 @@ class Search:
         if self.start is None:
             return []
         parents, grown = [self.start], set()
-        for _ in range(2 if self.is_wide else 3):
+        for _ in range(3 - self.is_wide - self.is_very_wide):
             for parent in parents:
                 grown.add(parent.plan)
                 self._grow(parent)
@@ -118,7 +120,8 @@ class Search:
         is_free = not self.bench.model.left_out.zero_weight
         weights = weights_for(checks, self.ranges) if is_free else {}
         forms = forms_for(checks, self.ranges, self.highest)
-        for form in forms[: 4 if self.is_wide else None]:
+        most = 1 if self.is_very_wide else 4 if self.is_wide else None
+        for form in forms[:most]:
             cost = parent.form_cost + form.cost
             self._try(form.text, parent.plan.weights, every, cost, form.is_logged)
             for weighting, more in weights.items() if form is forms[0] or not self.is_wide else ():
@@ -172,9 +175,11 @@ class Search:
         assert self.start is not None
         if self._rest is None:
             return False
-        own, other = (
-            self._rest.scores(p.side, p.weights, [p.scale]) for p in (self.start.plan, plan)
-        )
+        for wanted in {self.start.plan, plan} - self._rest_scores.keys():
+            self._rest_scores[wanted] = self._rest.scores(
+                wanted.side, wanted.weights, [wanted.scale]
+            )
+        own, other = self._rest_scores[self.start.plan], self._rest_scores[plan]
         return not own or not other or own[0].beats(other[0])
 
     def _nearest_miss(self) -> list[Trial]:
@@ -185,7 +190,7 @@ class Search:
     def _ranked(self) -> list[Trial]:
         left = sorted((t for t in self.trials.values() if t.gain > 1e-9), key=lambda t: -t.gain)
         best: list[Trial] = []
-        while left and len(best) < MOST_LISTED:
+        while left and len(best) < (1 if self.is_very_wide else MOST_LISTED):
             budget = len(self.checked) + (2 if self.is_wide else 5)
             if (chosen := self._choice(left, budget)) is None:
                 break
