@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
@@ -113,3 +114,36 @@ def test_a_fit_outlives_its_file_but_notices_the_change(kind, tmp_path):
     for second_pass in (fit.check, fit.rows):
         with pytest.raises(sw.InputError, match="has changed"):
             second_pass()
+
+
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize(
+    ("levels", "cells"),
+    [
+        ([0.5, 2.0], ["0.50", "2"]),
+        ([4, 6], ["4", "6.0"]),
+        ([False, True], ["false", "TRUE"]),
+        ([False, True], ["0", "1"]),
+        ([" a", "b "], ["a", "b"]),
+    ],
+)
+def test_a_level_is_known_however_another_file_spells_it(levels, cells, declared, tmp_path):
+    data = pd.DataFrame({"y": [1.0, 10.0, 3.0, 12.0], "g": levels * 2})
+    fit = sw.fit("y ~ factor(g)", data.astype({"g": "category"}) if declared else data)
+    (new := tmp_path / "new.csv").write_text("\n".join(["g", *cells, "other"]) + "\n")
+    assert fit.predict(new)["prediction"].to_list() == pytest.approx([2, 11, None])
+    assert fit.predict(data.astype({"g": "category"}))["prediction"][:2].to_list() == [2, 11]
+
+
+def test_levels_that_only_look_alike_stay_apart():
+    data = {"y": [1.0, 10.0, 3.0, 12.0], "g": ["1.10", "North"] * 2}
+    rows = sw.fit("y ~ factor(g)", data).predict({"g": ["1.1", "north"]})
+    assert rows["prediction"].to_list() == [None, None]
+    assert rows["note"][1] == "the fit saw no level 'north' of 'g' (it saw 'North')"
+
+
+def test_a_table_in_the_models_place_is_named_as_the_fault(tmp_path):
+    sw.fit("y ~ x", mixed_table(), save=tmp_path / "model.json")
+    mixed_table().write_csv(tmp_path / "new.csv")
+    swapped = ["predict", str(tmp_path / "new.csv"), str(tmp_path / "model.json")]
+    assert "not a saved model" in CliRunner().invoke(commands, swapped).stderr

@@ -32,6 +32,7 @@ def command(
     from slopewise.sources.base import ReadOptions
     from slopewise.sources.opening import open_table
 
+    fitted = load(model)
     # Opened once, since standard input cannot be read twice.
     table = open_table(data, **{name: options.pop(name) for name in ReadOptions.__annotations__})
     if out is not None:
@@ -39,7 +40,6 @@ def command(
         tell(f"Wrote {out}.")
         if not as_json:
             return
-    fitted = load(model)
     predictions = fitted.predictions(table, **options)
     if as_json:
         _show_rows(predictions)

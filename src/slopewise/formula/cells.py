@@ -1,12 +1,14 @@
 """A table's typed columns as numbers, gaps and level codes."""
 
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from slopewise.formula.grammar import NUMBER
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
 Kind: TypeAlias = Literal["number", "float32", "date", "boolean", "text"]
@@ -46,14 +48,15 @@ def level_names(values: pl.Series) -> list[str]:
     if values.dtype == pl.Boolean:
         return ["TRUE" if value else "FALSE" for value in values]
     if values.dtype.is_float():
-        digits = 7 if values.dtype == pl.Float32 else 15
-        return [
-            str(int(v)) if v.is_integer() and abs(v) < 1e19 else f"{v:.{digits}g}" for v in values
-        ]
+        return [_number_name(v, 7 if values.dtype == pl.Float32 else 15) for v in values]
     return [
         str(value).removesuffix(" 00:00:00") if values.dtype.is_temporal() else str(value)
         for value in values
     ]
+
+
+def _number_name(value: float, digits: int = 15) -> str:
+    return str(int(value)) if value.is_integer() and abs(value) < 1e19 else f"{value:.{digits}g}"
 
 
 def distinct(column: pl.Series) -> pl.Series:
@@ -78,11 +81,40 @@ def codes_of(column: pl.Series, levels: Sequence[str]) -> Integers:
     """Each row's place among `levels`, or -1 for a gap or another value."""
     if column.dtype == pl.String:
         codes = column.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int64)
-    else:
+    if column.dtype != pl.String or codes.null_count() > column.null_count():
         values = distinct(column)
-        place = {level: index for index, level in enumerate(levels)}
-        found = [place.get(name, -1) for name in level_names(values)]
-        if not found:
+        if values.is_empty():
             return np.full(len(column), -1)
+        found = _places(level_names(values), levels)
         codes = column.replace_strict(values, found, default=-1, return_dtype=pl.Int64)
     return codes.fill_null(-1).to_numpy().astype(np.intp, copy=False)
+
+
+def _places(names: Sequence[str], levels: Sequence[str]) -> list[int]:
+    """Another file or frame may spell a level otherwise, as 2.0 for 2 or true for TRUE."""
+    exact = {level: place for place, level in enumerate(levels)}
+    if all(name in exact for name in names):
+        return [exact[name] for name in names]
+    spell = _tidy
+    if {level.upper() for level in levels} == {"TRUE", "FALSE"}:
+        spell = _as_truth
+    elif all(NUMBER.fullmatch(v.removeprefix("-")) and _as_number(v) == v for v in levels):
+        spell = _as_number
+    uses = Counter(map(spell, levels))
+    alike = {spell(level): place for level, place in exact.items() if uses[spell(level)] == 1}
+    return [exact.get(name, alike.get(spell(name), -1)) for name in names]
+
+
+def _tidy(name: str) -> str:
+    return unicodedata.normalize("NFC", name.strip())
+
+
+def _as_truth(name: str) -> str:
+    return {"1": "TRUE", "0": "FALSE"}.get(_as_number(name), name.strip().upper())
+
+
+def _as_number(name: str) -> str:
+    name = name.strip()
+    # A long run of digits is a code, whose last ones a float would lose.
+    is_number = len(name) < 16 and NUMBER.fullmatch(name.removeprefix("-"))
+    return _number_name(float(name)) if is_number else name

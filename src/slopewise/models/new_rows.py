@@ -1,6 +1,6 @@
 """New rows under a frozen design, with the reason for each that cannot be predicted."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -102,8 +102,7 @@ def new_rows(design: Design, batch: Batch) -> NewRows:
         name, unseen = factor.columns[0], codes[factor.label] < 0
         if (gap := gaps[name]) is not None:
             unseen &= ~gap
-        levels = level_names(frame[name].filter(unseen))
-        notes.add(unseen, [f"the fit saw no level {quoted(v)} of {quoted(name)}" for v in levels])
+        notes.add(unseen, _unseen_notes(frame[name].filter(unseen), design.levels[factor.label]))
         usable &= ~unseen
     values = values_of(frame, design.numeric_columns)
     columns = design.columns(values, codes, len(batch))
@@ -120,6 +119,15 @@ def new_rows(design: Design, batch: Batch) -> NewRows:
         codes = {label: code[usable] for label, code in codes.items()}
         columns = design.columns(values, codes, len(batch))
     return NewRows(usable, notes, batch, values, codes, columns)
+
+
+def _unseen_notes(cells: pl.Series, levels: Sequence[str]) -> list[str]:
+    hints = {level.casefold(): f" (it saw {quoted(level)})" for level in levels}
+    return [
+        f"the fit saw no level {quoted(name)} of {quoted(cells.name)}"
+        + hints.get(name.casefold(), "")
+        for name in level_names(cells)
+    ]
 
 
 def _check_kind(design: Design, column: pl.Series) -> None:
