@@ -118,3 +118,16 @@ def test_the_equation_has_the_digits_to_reproduce_the_fit():
     written = [float(piece.split(" ×")[0].replace(" ", "")) for piece in pieces[1:]]
     by_hand = math.fsum(b * 2010.0**power for power, b in enumerate(written))
     assert by_hand == pytest.approx(fit.predict({"year": [2010]})["prediction"][0], abs=0.1)
+
+
+def test_the_intercept_does_not_hold_an_aliased_column_at_zero():
+    data = {"y": [1.0, 3.0, 10.0, 12.0], "day": [0, 0, 1, 1], "night": [1, 1, 0, 0], "c": [5] * 4}
+    sentence = sw.fit("y ~ day + night + c", data, checks=False).to_dict()["meanings"][0]
+    assert sentence.startswith("Where day is 0, the fitted y is 2,")
+    assert sentence.endswith("the share of night and c, which are aliased with it.")
+
+
+def test_a_sentence_never_sets_one_column_to_two_values():
+    data = {"y": [1, 4, 2, 8, 5, 7, 3, 9], "x": [1, 2, 3, 4, 5, 6, 7, 8], "g": ["a", "b"] * 4}
+    sentence = sw.fit("y ~ g * (x + log(x))", data, checks=False).to_dict()["meanings"][1]
+    assert sentence.startswith("Where each term that it interacts with is 0, g = b rather than a")

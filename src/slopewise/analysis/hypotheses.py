@@ -88,7 +88,7 @@ def _relations(solution: Solution) -> Floats:
     return relations
 
 
-def _null_vectors(solution: Solution) -> Floats:
+def null_vectors(solution: Solution) -> Floats:
     """(aliased, coefficients): the changes to the coefficients that change no fitted value."""
     relations = _relations(solution)
     if not solution.intercept:
@@ -102,7 +102,7 @@ def _null_vectors(solution: Solution) -> Floats:
 
 
 def _check_estimable(model: LinearModel, restrictions: list[Restriction], matrix: Floats) -> None:
-    nulls = _null_vectors(model.solution)
+    nulls = null_vectors(model.solution)
     moved = np.abs(matrix @ nulls.T) > _NEGLIGIBLE_SHARE * (np.abs(matrix) @ np.abs(nulls).T)
     if not moved.any():
         return

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from slopewise.analysis.hypotheses import null_vectors
 from slopewise.figures import digits_to_tell_apart, figure, listed, percent
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Chain, Column, Expression, bare, literal
 from slopewise.formula.layout import Coefficient, Part
 from slopewise.formula.variables import Variable
 from slopewise.models.linear import LinearModel
-from slopewise.models.undefined import alias_partners
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _LOG_STEPS = {"log2": ("each doubling of", 1.0), "log10": ("each tenfold rise in", 1.0)}
@@ -80,6 +80,13 @@ def _origin(design: Design, part: Part) -> str:
     return f"{_name(node)} is 0"
 
 
+def _origins(design: Design, parts: Iterable[Part]) -> list[str] | None:
+    """None if they cannot all hold, as x and log(x) are never zero together."""
+    settings = {_origin(design, p): p for p in parts if p.level is None or p.reference}
+    columns = [name for part in settings.values() for name in part.variable.columns]
+    return list(settings) if len(set(columns)) == len(columns) else None
+
+
 def _where(states: Iterable[str]) -> str:
     return f"where {found}, " if (found := listed(list(dict.fromkeys(states)), 4)) else ""
 
@@ -96,6 +103,11 @@ class _Writer:
     @property
     def design(self) -> Design:
         return self.model.design
+
+    @property
+    def estimated(self) -> list[tuple[Part, ...]]:
+        """An aliased column follows the others, so it cannot be held at 0 beside them."""
+        return [parts for parts, estimate in self.estimates.items() if estimate is not None]
 
     @property
     def rate(self) -> float | None:
@@ -154,7 +166,9 @@ class _Writer:
         contrasts = [part for part in parts if part not in within]
         if not contrasts:
             return self.baseline(within, figures)
-        where = _where([*map(_is, within), *(_origin(design, p) for p in self.moderators(parts))])
+        if (origins := _origins(design, self.moderators(parts))) is None:
+            origins = ["each term that it interacts with is 0"]
+        where = _where([*map(_is, within), *origins])
         if any(self.relatives(part) for part in contrasts):
             return where + self.curve(parts, contrasts, figures)
         first, *others = sorted(contrasts, key=lambda part: part.level is not None)
@@ -185,16 +199,13 @@ class _Writer:
     def baseline(self, within: Sequence[Part], figures: Figures) -> str:
         """The intercept, or a group's own level in a model with none."""
         own = {part.variable for part in within}
-        rest = [p for parts in self.estimates for p in parts if p.variable not in own]
+        rest = [p for parts in self.estimated for p in parts if p.variable not in own]
         crossed = self.is_crossed(own)
         if within and (crossed or self.design.formula.intercept):
             amount = self.change(figures, 1.0, ("more", "less"), self.response)
             return f"{_where(map(_is, within))}there is, beyond the other terms, {amount}"
-        settings = {_origin(self.design, p): p for p in rest if p.level is None or p.reference}
-        origins = list(settings)
-        # x and log(x) are never zero together.
-        columns = [name for part in settings.values() for name in part.variable.columns]
-        if crossed or len(origins) > 4 or len(set(columns)) < len(columns):
+        origins = _origins(self.design, rest)
+        if crossed or origins is None or len(origins) > 4:
             references = not crossed and any(part.reference for part in rest)
             origins = ["each factor is at its reference level"] * references
             origins.append("every other term is 0")
@@ -263,7 +274,7 @@ class _Writer:
         name = ":".join(each.name for each in parts)
         shape = (
             "the way that the fit changes with"
-            if len(contrasts) > 1 or len(part.variable.columns) > 1
+            if len(contrasts) > 1 or any(len(member.variable.columns) > 1 for member in family)
             else "the curve in"
         )
         return (
@@ -303,7 +314,8 @@ def meanings(model: LinearModel, wanted: Sequence[int] | None = None) -> list[st
     coefficients = model.design.coefficients
     rows = model.terms.select("estimate", "low", "high").rows()
     writer = _Writer(model, {c.parts: row[0] for c, row in zip(coefficients, rows, strict=True)})
-    partners = alias_partners(model)
+    aliased = [c.name for c, row in zip(coefficients, rows, strict=True) if row[0] is None]
+    nulls = null_vectors(model.solution)
     found = []
     for place in range(len(rows)) if wanted is None else wanted:
         coefficient, (estimate, low, high) = coefficients[place], rows[place]
@@ -311,8 +323,11 @@ def meanings(model: LinearModel, wanted: Sequence[int] | None = None) -> list[st
             found.append("")
             continue
         text = writer.sentence(coefficient, (estimate, low, high))
-        if shared := [name for name, others in partners.items() if coefficient.name in others]:
-            text += f". This includes the share of {listed(shared, 3)}, which is aliased with it"
+        if shared := [name for name, null in zip(aliased, nulls, strict=True) if null[place]]:
+            verb = "is" if len(shared) == 1 else "are"
+            text += (
+                f". This includes the share of {listed(shared, 3)}, which {verb} aliased with it"
+            )
         # A name keeps its own letter case, even at the start of a sentence.
         ours = text.startswith(("where ", "each ", "the ", "with ", "for ", "at ", "beyond "))
         found.append((text[0].upper() + text[1:] if ours else text) + ".")
