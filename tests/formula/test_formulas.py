@@ -97,6 +97,12 @@ def test_levels_sort_alphabetically_unless_declared():
         ("y ~ poly(x, 20) * poly(z, 20) * poly(u, 20)", "limit of 2,000"),
         ("y ~ poly(x, 1e9)", "from 1 to 20"),
         ("y ~ __import__('os')", "not allowed"),
+        ("y ~ relevel(a, ref='b')", "ref="),
+        ("y ~ C(a, Treatment('b'))", "ref="),
+        ("y ~ x + offset(z)", "Subtract it"),
+        ("y ~ x %in% a", "write a:b"),
+        ("y ~ I(x > 2)", "true/false column"),
+        ("y ~ I(x == 2)", "true/false column"),
     ],
     ids=lambda value: value[:20],
 )

@@ -29,6 +29,16 @@ FUNCTIONS = (
     *("sin", "cos", "scale", "center", "mean", "sd"),
 )
 _OTHER_SPELLINGS = {"ln": "log", "as.factor": "factor", "centre": "center", "std": "sd"}
+_REFERENCE = 'To choose the reference level, write factor(column, ref="level").'
+_COMPARISON = "To compare values, add a true/false column to the table."
+# What R and patsy allow, and how it is written here.
+_INSTEAD = {
+    "relevel": _REFERENCE,
+    "Treatment": _REFERENCE,
+    "offset": "Subtract it from the response, as in I(y - z) ~ x.",
+    "%in%": "For b %in% a, write a:b.",
+    **dict.fromkeys(("<", ">", "==", "!="), _COMPARISON),
+}
 _BACKTICKS = "A column name with spaces or signs goes in backticks, as in `dose (mg)`."
 
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -73,6 +83,9 @@ def _tokens(text: str) -> Iterator[_Token]:
         elif text.startswith("**", at):
             stop += 1
             yield _Token("^", "**", at)
+        elif sign := next((s for s in _INSTEAD if text.startswith(s, at)), None):
+            cause = f"A formula cannot hold {quoted(sign)}. {_INSTEAD[sign]} {_BACKTICKS}"
+            raise syntax_error(text, at, cause)
         elif letter in "~+-*/:^(),=":
             yield _Token(letter, letter, at)
         else:
@@ -188,7 +201,7 @@ def _not_allowed(function: str) -> str:
     hint = (
         f"Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?"
         if near
-        else _BACKTICKS
+        else _INSTEAD.get(function, _BACKTICKS)
     )
     return (
         f"The function {quoted(function)} is not allowed. {hint}\n"
