@@ -73,10 +73,18 @@ def test_a_typed_file_keeps_numbers_as_numbers(run):
     assert pl.read_parquet("o.parquet")["y"].to_list() == [6, 9, 6.2, None, 40]
 
 
-@pytest.mark.parametrize("method", ["knn", "descent"])
-def test_a_model_with_no_band_is_refused(run, method):
+def test_a_converged_descent_calibrates_as_least_squares_does(run):
+    sw.fit("y ~ x", "standards.csv", method="descent", save="descent.json")
+    wanted = sw.calibrate(sw.fit("y ~ x", "standards.csv"), {"y": [6.0]}).rows
+    assert sw.calibrate("descent.json", {"y": [6.0]}).rows.equals(wanted)
+
+
+@pytest.mark.parametrize(
+    "options", [{"method": "knn"}, {"method": "descent", "rate": 0.01, "max_steps": 2}]
+)
+def test_a_model_with_no_band_is_refused(run, options):
     with pytest.raises(sw.InputError, match="only a least-squares model"):
-        sw.calibrate(sw.fit("y ~ x", "standards.csv", method=method), {"y": [6.0]})
+        sw.calibrate(sw.fit("y ~ x", "standards.csv", **options), {"y": [6.0]})
 
 
 def test_reading_flags_apply(run):

@@ -12,6 +12,7 @@ import polars as pl
 
 from slopewise.analysis.calibration import Calibrator, check_invertible, recoveries
 from slopewise.analysis.calibration_readings import read_whole, readings_of, select_readings
+from slopewise.api.descent import DescentFit
 from slopewise.api.fitted import Fitted, Predictions
 from slopewise.api.inputs import announce, run_on
 from slopewise.api.linear import Fit
@@ -117,10 +118,13 @@ def calibrate(
     recovery is wanted. `out` is a .csv, .tsv, .parquet or .xlsx file for the input and results.
     """
     fit = model if isinstance(model, Fitted) else load(model)
+    if isinstance(fit, DescentFit) and fit.converged:
+        fit = fit.least_squares
     if not isinstance(fit, Fit):
         raise InputError(
             "Calibration reads a curve and its prediction band backwards, and only a least-squares "
-            "model has both. Fit the standards again without --method."
+            "model, or a descent that reached it, has both. Fit the standards again without "
+            "--method."
         )
     if (
         isinstance(replicates, bool)
