@@ -191,3 +191,11 @@ def test_many_neighbours_are_abridged():
 def test_a_bad_search_names_its_cause(formula, options, phrase):
     with pytest.raises(InputError, match=phrase):
         steps(formula, HOMES, method="knn", **options)
+
+
+def test_the_average_of_a_transformed_response_is_also_given_in_its_own_units():
+    working = steps("log(price) ~ area", HOMES, method="knn", k=2, at=62)
+    geometric_mean = (180 * 199.5) ** 0.5
+    assert working.to_dict()["prediction"] == pytest.approx(geometric_mean)
+    assert f"In the units of price, that is {geometric_mean:.3f}." in prose(working)
+    assert "In the units" not in prose(steps("price ~ area", HOMES, method="knn"))

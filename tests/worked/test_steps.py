@@ -289,3 +289,10 @@ def test_the_working_never_replaces_its_table(tmp_path):
     assert path.read_text() == "x,y\n0,1\n1,3\n2,4\n"
     assert run("y ~ x", path, "--out", tmp_path / "t.md").exit_code == 0
     assert r"\frac{3}{2}" in (tmp_path / "t.md").read_text(encoding="utf-8")
+
+
+def test_a_huge_file_is_refused_before_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr("slopewise.worked.sample.MOST_MEGABYTES", 1)
+    (path := tmp_path / "huge.csv").write_text("x,y\n" + "1,2\n" * 600_000)
+    with pytest.raises(InputError, match=r"2 megabytes.*slopewise fit"):
+        steps("y ~ x", path)

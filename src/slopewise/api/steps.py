@@ -28,7 +28,7 @@ from slopewise.worked.least_squares import Problem, Solution, Sums, Trial
 from slopewise.worked.neighbours import for_neighbours, search
 from slopewise.worked.operands import listed_values
 from slopewise.worked.point import read_point, with_point
-from slopewise.worked.sample import Sample, linear_problem, read_sample
+from slopewise.worked.sample import Sample, check_files, linear_problem, read_sample
 
 _Worked: TypeAlias = tuple[Callable[[], Document], dict[str, Any]]
 
@@ -56,7 +56,7 @@ def steps(
       The `.result` is the coefficients after the last.
     - "knn": the `k` (3) rows nearest to `at` (the middle of the data), which is a number or a
       mapping from each predictor to its value. `averaging` is "uniform" or "distance". The
-      `.result` is the prediction.
+      `.result` is the average, on the scale of the formula's left side.
     """
     methods: dict[str, tuple[Callable[..., _Worked], dict[str, Any]]] = {
         "least-squares": (_least_squares, {"line": line, "level": level}),
@@ -71,7 +71,9 @@ def steps(
                     f"--{name} belongs to --method {other}, but the method is {method}. "
                     "Change the method, or leave it out."
                 )
-    frame = model_frame(formula, open_table(data, **reading), Threads())
+    table = open_table(data, **reading)
+    check_files(table.paths)
+    frame = model_frame(formula, table, Threads())
     announce(frame.source.notes)
     sample = read_sample(frame)
     work, options = methods[method]
@@ -182,7 +184,9 @@ def _neighbours(
         chances = found.probabilities(classes, design.levels[response])
         values |= {"result": max(chances, key=chances.__getitem__), "probabilities": chances}
     else:
-        values["result"] = found.average(sample.y)
+        values["result"] = average = found.average(sample.y)
+        own = sample.in_own_units(average)
+        values["prediction"] = own[1] if own else float(average)
     values |= {
         "k": k,
         "at": {axis.name: axis.at for axis in found.axes},

@@ -1,16 +1,19 @@
 """The rows that `fit` would use, held in fractions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from slopewise.engine.fold import merged
 from slopewise.errors import InputError
 from slopewise.figures import listed
+from slopewise.formula.back_transform import back_transform
 from slopewise.formula.cells import codes_of
 from slopewise.formula.design import Design
 from slopewise.formula.layout import Part
@@ -25,6 +28,7 @@ from slopewise.worked.least_squares import Problem
 
 MOST_ROWS = 10_000
 MOST_COEFFICIENTS = 20
+MOST_MEGABYTES = 100
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,13 @@ class Sample:
     def y(self) -> Vector:
         return self.column(Part(self.design.formula.response))
 
+    def in_own_units(self, value: Fraction) -> tuple[str, float] | None:
+        """The response's column and the value in its units, if it was transformed and can be."""
+        response, columns = self.design.formula.response, self.cells.columns
+        ranges = {n: (float(min(columns[n])), float(max(columns[n]))) for n in response.columns}
+        back = back_transform(response.expression, self.design.constants, ranges)
+        return (back.column, float(back(np.array(float(value))))) if back and back.steps else None
+
 
 def read_sample(frame: ModelFrame) -> Sample:
     design = frame.design
@@ -85,6 +96,12 @@ def _check_size(size: int, most: int, what: str, things: str) -> None:
             f"{what} has {size:,} {things}, and the working is shown for at most {most:,}. "
             f"Use slopewise fit, which takes the same formula and table, or give fewer {things}."
         )
+
+
+def check_files(paths: Iterable[Path]) -> None:
+    """Rows can be counted only by reading them, which is not worth the wait for a huge file."""
+    size = sum(path.stat().st_size for path in paths) // 10**6
+    _check_size(size, MOST_MEGABYTES, "The table", "megabytes")
 
 
 def check_width(size: int, things: str) -> None:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from slopewise.figures import counted, listed
+from slopewise.figures import counted, figure, listed
 from slopewise.present.document import Block, Bullets, Document, Paragraph
 from slopewise.present.worked.descent import descent_working
 from slopewise.present.worked.line import line_working
@@ -37,9 +37,11 @@ def neighbours_document(sample: Sample, search: Search, chosen: bool) -> Documen
     response = sample.design.formula.response.label
     if classes := sample.levels.get(response):
         chances = search.probabilities(classes, sample.design.levels[response])
-        last = vote(search, chances, response)
+        last = [*vote(search, chances, response)]
     else:
-        last = average(search, sample.y, response)
+        last = [*average(search, sample.y, response)]
+        if own := sample.in_own_units(search.average(sample.y)):
+            last.append(Paragraph(f"In the units of {own[0]}, that is {figure(own[1], 6)}."))
     blocks = [
         *_opening(sample, zip(symbols(search), (axis.name for axis in search.axes), strict=True)),
         *neighbours_working(search, sample.rows, classes or sample.y, chosen),
@@ -81,11 +83,14 @@ def _columns(sample: Sample, problem: Problem) -> Iterator[Block]:
 
 def _opening(sample: Sample, letters: Iterable[tuple[str, str]]) -> Iterator[Block]:
     design, left_out = sample.design, sample.left_out
-    meanings = [f"{x} is {name}" for x, name in [("y", design.formula.response.label), *letters]]
+    named_by = [("y", design.formula.response.label), *letters]
+    meanings = [f"{x} is {name}" for x, name in named_by if x != name]
     rows = (
         f"There {'is' if len(sample.rows) == 1 else 'are'} n = {counted(len(sample.rows), 'row')}"
     )
-    if len(meanings) <= 2:
+    if not meanings:
+        yield Paragraph(f"{rows}.")
+    elif len(meanings) <= 2:
         yield Paragraph(f"{rows}, in which {' and '.join(meanings)}.")
     else:
         yield Paragraph(f"{rows}, in which:")
