@@ -167,8 +167,9 @@ class Fit(Fitted):
         self.model.frame.source.check_unchanged()
         checks = self._diagnosis.checks if self._shows_checks else None
         remedies = self._diagnosis.remedies if self._shows_checks else None
+        survival = self._diagnosis.survival if self._shows_checks else None
         notes = self.model.frame.source.notes
-        return report_document(self.model, checks, remedies, self.request, notes)
+        return report_document(self.model, checks, remedies, survival, self.request, notes)
 
     def plot(self, kind: str = "fit") -> Figure:
         """A matplotlib figure. An unknown `kind` is refused with a list of them."""

@@ -8,7 +8,7 @@ from slopewise.analysis.checks import Checks
 from slopewise.analysis.coverage import coverage
 from slopewise.analysis.picture.survey import survey_of
 from slopewise.analysis.remedies import Remedies
-from slopewise.analysis.survival import survival
+from slopewise.analysis.survival import Survival
 from slopewise.models.linear import LinearModel
 from slopewise.present.charts.coefficients import coefficients_figure, slopes
 from slopewise.present.charts.frame import framed_chart
@@ -30,21 +30,21 @@ def report_document(
     model: LinearModel,
     checks: Checks | None,
     remedies: Remedies | None,
+    survival: Survival | None,
     request: Request,
     notes: Sequence[str] = (),
 ) -> Document:
     """`notes` are what the reader of the table assumed."""
     gallery = gallery_of(survey_of(model), checks)
-    survived = None if checks is None else survival(model, checks)
     blocks = [
-        *conclusion_section(gallery.survey, checks, remedies, survived, request),
+        *conclusion_section(gallery.survey, checks, remedies, survival, request),
         *data_section(gallery),
         *_coefficients_section(model),
         *checks_section(gallery, checks),
     ]
     if checks is not None:
         blocks += [] if remedies is None else remedies_section(gallery, checks, remedies, request)
-        blocks += _headed("Does the conclusion survive?", survival_blocks(survived))
+        blocks += _headed("Does the conclusion survive?", survival_blocks(survival))
         audit = coverage_blocks(coverage(model, checks))
         blocks += _headed("Do the prediction intervals hold?", audit)
     blocks += record_sections(model, request, notes)
