@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 
 import slopewise as sw
-from slopewise.engine.threads import cores
+from slopewise.cores import cores
 
 SHAPES = ["20000000x1", "5000000x10", "1000000x100", "10000000x3", "2000000x30", "300000x300"]
 

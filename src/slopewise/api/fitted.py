@@ -19,7 +19,7 @@ from slopewise.models.new_rows import new_source
 from slopewise.models.storage import Stored, write_model
 from slopewise.numeric.distributions import check_level
 from slopewise.sources.base import ReadOptions, Role, Run, Source, Table
-from slopewise.sources.opening import Data, open_table
+from slopewise.sources.opening import Data, open_new_rows
 from slopewise.summaries.base import Batch
 
 
@@ -75,7 +75,7 @@ class Fitted(Shown):
     ) -> "Predictions":
         """As `predict`, but a frame at a time, for a table larger than memory."""
         task = self._predicting(None if level is None else check_level(level))
-        table, run = open_table(data, **reading), run_on(client, scheduler, data)
+        table, run = open_new_rows(data, **reading), run_on(client, scheduler, data)
         source = new_source(self.design, table, run, self._further_columns(table))
         announce(source.notes)
         return Predictions(

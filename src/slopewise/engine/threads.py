@@ -1,20 +1,12 @@
 """Runs work on this machine's cores."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
+from slopewise.cores import cores
 from slopewise.engine.progress import tracked
-
-# Each thread holds a partition, so their number bounds the memory.
-MOST_THREADS = 16
-
-
-def cores() -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MOST_THREADS)
 
 
 class Threads:
