@@ -63,14 +63,16 @@ class Scheme:
             return
         blocks = self.blocks_of(rows).astype(np.uint8 if self.blocks < 256 else np.uint16)
         order = np.argsort(blocks, kind="stable")
-        ends = np.searchsorted(blocks[order], np.arange(self.blocks + 1, dtype=blocks.dtype))
+        ends = np.searchsorted(blocks, np.arange(self.blocks + 1, dtype=blocks.dtype), sorter=order)
         whole = taken(rows.batch, order)
         for block in np.flatnonzero(np.diff(ends)).tolist():
             yield block, whole.slice(int(ends[block]), int(ends[block + 1]))
 
 
 def taken(batch: Batch, rows: Integers) -> Batch:
-    return Batch(batch.frame[rows], batch.numbers[rows])
+    labels = batch.labels
+    numbers = rows + labels.start if isinstance(labels, range) else labels[rows]
+    return Batch(batch.frame[pl.Series(rows.astype(np.uint32))], numbers)
 
 
 def _each_in_turn(blocks: int) -> tuple[Split, ...]:
@@ -91,7 +93,9 @@ def _shuffled(
         if here.stop > here.start:
             turn = np.random.default_rng([seed, run, 1]).integers(stop - start)
             order = np.roll(_shuffle(seed, stop - start), turn)
-            blocks[here] = label(start, stop).take(order.take(positions[here] - start))
+            if here.stop - here.start < len(order):
+                order = order.take(positions[here] - start)
+            label(start, stop).take(order, out=blocks[here], mode="clip")
     return blocks
 
 
