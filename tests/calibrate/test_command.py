@@ -129,3 +129,10 @@ def test_the_report_draws_each_curve_and_keeps_names_as_text(run):
         assert visit.page.locator("figure svg").count() == 2
         assert "<b>C</b>" in visit.page.inner_text("body")
     assert visit.errors == visit.requests == []
+
+
+@pytest.mark.parametrize(("command", "key"), [("calibrate", "estimate"), ("predict", "prediction")])
+def test_a_row_of_empty_cells_keeps_its_place(run, command, key):
+    run(text="x,y\n1,3\n,\n3,7\n")
+    done = CliRunner().invoke(commands, [command, "m.json", "t.csv", "--json"])
+    assert [row[key] is None for row in json.loads(done.stdout)["rows"]] == [False, True, False]

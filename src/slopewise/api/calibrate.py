@@ -26,7 +26,7 @@ from slopewise.present.calibration import calibration_document, curve_facts, lim
 from slopewise.present.document import Document
 from slopewise.present.render import render
 from slopewise.sources.base import ReadOptions, Source, Table
-from slopewise.sources.opening import Data, open_table
+from slopewise.sources.opening import Data, open_new_rows, open_table
 from slopewise.sources.writing import check_writable, write_table
 from slopewise.summaries.base import Batch, Sums
 
@@ -134,7 +134,7 @@ def calibrate(
         raise InputError(f"Replicates must be a whole number, 1 or more; it is {replicates!r}.")
     check_invertible(fit.design)
     level = fit.model.level if level is None else check_level(level)
-    table = open_table(data, **reading)
+    table = open_new_rows(data, **reading)
     known = None if standards is None else open_table(standards, **reading)
     inputs = [*fit.inputs, *table.paths, *(known.paths if known else ())]
     inputs += [] if isinstance(model, Fitted) else [Path(model).expanduser()]

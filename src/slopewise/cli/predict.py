@@ -30,11 +30,11 @@ def command(
     from slopewise.present.predictions import predictions_document
     from slopewise.present.render import render
     from slopewise.sources.base import ReadOptions
-    from slopewise.sources.opening import open_table
+    from slopewise.sources.opening import open_new_rows
 
     fitted = load(model)
     # Opened once, since standard input cannot be read twice.
-    table = open_table(data, **{name: options.pop(name) for name in ReadOptions.__annotations__})
+    table = open_new_rows(data, **{name: options.pop(name) for name in ReadOptions.__annotations__})
     if out is not None:
         predict(model, table, out=out, **options)
         tell(f"Wrote {out}.")
