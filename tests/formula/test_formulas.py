@@ -140,3 +140,27 @@ def test_any_string_gives_a_fit_or_an_input_error(seed, tmp_path):
         assert loaded.predict(data).equals(fit.predict(data)), formula
         assert "{} ~ {}".format(*parse_sides(fit.formula)) == fit.formula
     assert fits > 10
+
+
+def test_pi_is_the_number_beside_a_column_called_PI():
+    data = {"y": [0.0, 2.0, 0.0, -2.0], "t": [0, 1, 2, 3], "PI": [12, 30, 7, 19]}
+    assert sw.fit("y ~ 0 + sin(pi * t / 2)", data).terms["estimate"][0] == pytest.approx(2)
+    assert sw.fit("y ~ PI", data).terms["name"][1] == "PI"
+
+
+@pytest.mark.parametrize(
+    ("formula", "message"),
+    [
+        ("y ~ wt-kg", "write `wt-kg`"),
+        ("y ~ `wt-kg` + kg", "no column 'kg'"),
+        ("y ~ pi", "pi is the number"),
+        ("y ~ scale(flat)", "flat never varies"),
+        ("y ~ `^a$`", "Rename '^a$'"),
+        ("y", "first, in quotes"),
+    ],
+)
+def test_a_slip_is_named(formula, message):
+    data = {"y": [1, 2, 4], "wt-kg": [1, 2, 3], "flat": [2, 2, 2], "^a$": [1, 5, 2]}
+    with pytest.raises(sw.InputError) as raised:
+        sw.fit(formula, data)
+    assert message in str(raised.value)

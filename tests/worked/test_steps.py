@@ -296,3 +296,9 @@ def test_a_huge_file_is_refused_before_it_is_read(tmp_path, monkeypatch):
     (path := tmp_path / "huge.csv").write_text("x,y\n" + "1,2\n" * 600_000)
     with pytest.raises(InputError, match=r"2 megabytes.*slopewise fit"):
         steps("y ~ x", path)
+
+
+def test_a_formula_without_quotes_is_not_taken_for_files():
+    done = CliRunner().invoke(commands, ["steps", "y", "~", "x", "example:estriol"])
+    assert done.exit_code == 2
+    assert "in quotes" in done.stderr

@@ -9,6 +9,7 @@ from slopewise.api.inputs import announce
 from slopewise.engine.threads import Threads
 from slopewise.errors import InputError, printable, quoted
 from slopewise.files import PathLike, check_output, write_text
+from slopewise.formula.grammar import parse_sides
 from slopewise.models.frame import model_frame
 from slopewise.present.explorer.page import page
 from slopewise.present.explorer.rows import choose_rows
@@ -78,6 +79,7 @@ def explore(
 def _of_table(
     formula: str, data: Data, out: PathLike | None, seed: int, reading: ReadOptions
 ) -> Explorer:
+    parse_sides(formula)  # unquoted in a shell, its pieces would be reported as missing files
     table = open_table(data, **reading)
     if out is not None:
         check_output(out, table.paths)  # before a long read, not after it

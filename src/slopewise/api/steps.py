@@ -9,6 +9,7 @@ from slopewise.api.working import Working
 from slopewise.engine.threads import Threads
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, listed
+from slopewise.formula.grammar import parse_sides
 from slopewise.models.frame import ModelFrame, model_frame
 from slopewise.models.neighbours_model import AVERAGING
 from slopewise.models.settings import one_of, whole
@@ -71,6 +72,7 @@ def steps(
                     f"--{name} belongs to --method {other}, but the method is {method}. "
                     "Change the method, or leave it out."
                 )
+    parse_sides(formula)  # unquoted in a shell, its pieces would be reported as missing files
     table = open_table(data, **reading)
     check_files(table.paths)
     frame = model_frame(formula, table, Threads())

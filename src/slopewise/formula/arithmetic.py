@@ -121,6 +121,9 @@ def why_undefined(node: Expression, row: Values, constants: Constants) -> tuple[
                 mend = f"Use log1p({failing.inner}) or sqrt({failing.inner}), or correct the cell."
         else:
             cause = "takes the root of a negative number" if argument < 0 else "is too large"
+    elif isinstance(failing, Call) and failing.function == "scale":
+        if not constants[f"sd({failing.inner})"][0]:
+            return f"{failing} divides by zero, as {failing.inner} never varies", "Leave it out."
     elif isinstance(failing, Chain) and failing.operators == ("^",):
         base = float(evaluate(failing.operands[0], row, constants).high)
         cause = "is too large or not a real number" if base < 0 else cause

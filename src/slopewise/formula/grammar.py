@@ -214,6 +214,9 @@ def parse_sides(text: str) -> tuple[Expression, Expression]:
     parser = _Parser(text)
     if parser.next.kind in ("~", "end"):
         raise syntax_error(text, parser.next.at, 'Start with the response, as in "y ~ x".')
+    if all(token.kind != "~" for token in parser.tokens):
+        cause = 'A formula has a ~ after the response. It comes first, in quotes, as in "y ~ x".'
+        raise syntax_error(text, next(t.at for t in parser.tokens if t.kind in ("=", "end")), cause)
     response = parser.sum()
     parser.expect("~", 'a ~ after the response, as in "y ~ x"')
     predictors = parser.sum()

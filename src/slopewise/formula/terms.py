@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
-from slopewise.errors import InputError
+from slopewise.errors import InputError, quoted
 from slopewise.formula.expressions import (
     Call,
     Chain,
@@ -17,6 +17,7 @@ from slopewise.formula.expressions import (
     Number,
     bare,
     literal,
+    spelled,
     with_columns,
 )
 from slopewise.formula.grammar import parse_expression, parse_sides, syntax_error
@@ -55,18 +56,29 @@ def term_label(term: Term) -> str:
 def bound(
     node: Expression, find: Callable[[str], str | None], resolve: Callable[[str], str]
 ) -> Expression:
-    """With each name as the table spells it. `pi` is the number unless it names a column."""
+    """With each name as the table spells it. `pi` is the number, unless a column is spelled so."""
 
     def change(column: Column) -> Expression:
         if column.name == "pi" and find("pi") != "pi":
-            return Number(math.pi, "pi", at=column.at) if not find("pi") else Column(resolve("pi"))
+            return Number(math.pi, "pi", at=column.at)
         return Column(resolve(column.name), at=column.at)
 
     return with_columns(node, change)
 
 
+def _resolve(text: str, table: Table, name: str) -> str:
+    """Without backticks, a name such as wt-kg falls apart into names that the table lacks."""
+    if table.find(name) is None:
+        for whole in table.names:
+            if name in whole and whole in text and spelled(whole) not in text:
+                cause = f"{quoted(whole)} has signs in its name, so write {spelled(whole)}."
+                raise syntax_error(text, text.index(whole), cause)
+    return table.resolve(name)
+
+
 def read_formula(text: str, table: Table) -> Formula:
-    left, right = (bound(side, table.find, table.resolve) for side in parse_sides(text))
+    resolve = partial(_resolve, text, table)
+    left, right = (bound(side, table.find, resolve) for side in parse_sides(text))
     response = variable(left, text)
     if response.kind == "poly" or not response.columns:
         raise syntax_error(
@@ -111,6 +123,9 @@ class _Expansion:
             case Number(0 | 1 as value):
                 self.intercept = bool(value) != self.removing
                 return []
+            case Number(_, "pi"):
+                cause = "pi is the number unless a column is spelled just so, and is not a term."
+                raise syntax_error(self.text, node.at, cause)
             case Number():
                 raise self.not_a_term(node)
             case Negation(inner):

@@ -93,6 +93,11 @@ class Parts:
     def select(self, columns: Mapping[str, Role], run: Run) -> Source:
         surveys = self._chosen(list(columns))
         for name, role in columns.items():
+            if name.startswith("^") and name.endswith("$"):
+                # polars takes it for a regular expression, even in the methods of a Series.
+                raise InputError(
+                    f"A column's name cannot start with ^ and end with $. Rename {quoted(name)}."
+                )
             if _MODES[role] != "copy":
                 self._check_present(surveys, name)
         wants, found = self._survey(surveys, columns, run)
