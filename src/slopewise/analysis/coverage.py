@@ -23,6 +23,7 @@ from slopewise.numeric.double_double import Flags, Floats
 from slopewise.summaries.sample import draws
 
 FOLDS = 5
+ROWS_FOR_HALVES = 20_000  # half of so many teach the spread as well as all
 FEWEST_ROWS = 20
 MOST_FACTORS = 3
 MOST_LEVELS = 12  # of a factor; past this, those whose coverage is furthest off
@@ -67,9 +68,10 @@ def coverage(model: LinearModel, checks: Checks) -> Coverage | None:
 
 
 def _covered_by_spread(model: LinearModel, rows: HeldOut) -> Flags | None:
-    folds = np.argsort(np.argsort(draws(rows.numbers, seed=1))) % FOLDS
+    count = FOLDS if len(rows.numbers) < ROWS_FOR_HALVES else 2
+    folds = np.argsort(np.argsort(draws(rows.numbers, seed=1))) % count
     covered = np.zeros(len(folds), dtype=bool)
-    for fold in range(FOLDS):
+    for fold in range(count):
         if (spread := learn_spread(rows[folds != fold], model.design)) is None:
             return None
         tried = rows[folds == fold]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from slopewise.analysis.coverage import FOLDS, Coverage, Group, Share
+from slopewise.analysis.coverage import Coverage, Group, Share
 from slopewise.figures import counted, digits_to_tell_apart, figure, listed, percent
 from slopewise.present.document import Block, Chart, Paragraph, Table
 
@@ -91,7 +91,7 @@ def _table(title: str, names: Sequence[str], groups: Sequence[Group], caption: s
 def _method(coverage: Coverage) -> str:
     text = "Each row is tried against the interval from a fit to all the other rows"
     if coverage.overall.spread is not None:
-        text += f", with the spread learned from the {FOLDS - 1} of {FOLDS} parts that lack the row"
+        text += ", with the spread learned from a part of the table that lacks the row"
     text += f". ◆ marks a share that is further from {percent(coverage.level, 6)} than chance "
     text += "explains, and far enough to matter."
     if coverage.sampled:
