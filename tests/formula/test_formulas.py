@@ -164,3 +164,22 @@ def test_a_slip_is_named(formula, message):
     with pytest.raises(sw.InputError) as raised:
         sw.fit(formula, data)
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "start", "step", "unit"),
+    [
+        (pl.Datetime("us"), 1_700_000_000_000_000, 1_001, 86_400e6),
+        (pl.Datetime("ns"), 1_700_000_000_000_000_000, 1_000_003, 86_400e9),
+        (pl.Int64, 1_700_000_000_000_000_000, 1_000_003, 1),
+        (pl.Int64, -1_700_000_000_000_000_000, 1_000_003, 1),
+    ],
+)
+def test_close_time_stamps_keep_their_digits(dtype, start, step, unit):
+    y = [0.3, 2.1, 3.8, 6.4, 7.9, 10.2, 5.0]
+    stamps = pl.Series([*(start + step * k for k in range(6)), None]).cast(dtype)
+    data = pl.DataFrame({"y": y, "t": stamps})
+    fit, line = sw.fit("y ~ t", data), np.polyfit(range(6), y[:6], 1)
+    assert fit.terms["estimate"][1] == pytest.approx(line[0] / step * unit, rel=1e-8, abs=0)
+    assert fit.predict(data)["prediction"][5] == pytest.approx(np.polyval(line, 5), rel=1e-8)
+    assert "Linearity" in str(fit)

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.formula.grammar import NUMBER
-from slopewise.numeric.double_double import Flags, Floats, Integers
+from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
 
 Kind: TypeAlias = Literal["number", "float32", "date", "boolean", "text"]
 
@@ -33,6 +33,19 @@ def numbers_of(column: pl.Series) -> Floats:
         return column.to_numpy()
     values: Floats = column.to_physical().cast(pl.Float64, strict=False).to_numpy()
     return values / _TICKS_A_DAY[dtype.time_unit] if isinstance(dtype, pl.Datetime) else values
+
+
+def precise_numbers_of(column: pl.Series) -> DoubleDouble:
+    """With what a double drops: in days, it holds a time to only a third of a microsecond."""
+    high, dtype = numbers_of(column), column.dtype
+    if isinstance(dtype, pl.Datetime):
+        day = int(_TICKS_A_DAY[dtype.time_unit])
+        days, ticks = np.divmod(column.to_physical().fill_null(0).to_numpy(), day)
+        return DoubleDouble(high, (days - high) + ticks / day if ticks.any() else None)
+    if dtype in (pl.Int64, pl.UInt64) and (np.abs(high) >= 2**53).any():
+        upper, lower = np.divmod(column.fill_null(0).to_numpy(), 2**32)
+        return DoubleDouble(high, (upper * 2.0**32 - high) + lower)
+    return DoubleDouble(high)
 
 
 def gaps_of(column: pl.Series) -> Flags | None:

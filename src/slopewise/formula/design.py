@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.formula.arithmetic import Constants, Values, evaluate, orthogonal_polynomials
-from slopewise.formula.cells import Kind, codes_of, numbers_of
+from slopewise.formula.cells import Kind, codes_of, precise_numbers_of
 from slopewise.formula.layout import Coefficient, Layout, Part, Strand, lay_out
 from slopewise.formula.terms import Formula
 from slopewise.formula.variables import Variable
@@ -97,7 +97,7 @@ class Design:
 
 
 def values_of(frame: pl.DataFrame, names: Iterable[str]) -> dict[str, DoubleDouble]:
-    return {name: DoubleDouble(numbers_of(frame.get_column(name))) for name in names}
+    return {name: precise_numbers_of(frame.get_column(name)) for name in names}
 
 
 def _product(
