@@ -136,3 +136,10 @@ def test_a_row_of_empty_cells_keeps_its_place(run, command, key):
     run(text="x,y\n1,3\n,\n3,7\n")
     done = CliRunner().invoke(commands, [command, "m.json", "t.csv", "--json"])
     assert [row[key] is None for row in json.loads(done.stdout)["rows"]] == [False, True, False]
+
+
+def test_a_reading_with_no_weight_is_told_both_mends(run):
+    row = sw.calibrate(sw.fit("y ~ x", "standards.csv", weights="z"), {"y": [6.0]}).rows
+    assert row["low"][0] is None
+    assert "add the column 'z'" in row["note"][0]
+    assert '--weights "1/x^2"' in row["note"][0]

@@ -10,6 +10,7 @@ from slopewise.engine.fold import each_partition
 from slopewise.errors import InputError, quoted
 from slopewise.formula.cells import gaps_of, numbers_of
 from slopewise.formula.design import Design, values_of
+from slopewise.formula.expressions import spelled
 from slopewise.formula.observations import why_unusable
 from slopewise.models.frame import column_roles
 from slopewise.models.new_rows import Notes, new_rows
@@ -106,7 +107,9 @@ def _variances(
         return np.ones(rows)
     if absent := [name for name in own if name not in frame]:
         notes.add(
-            usable, f"an interval needs the reading's weight: add the column {quoted(absent[0])}"
+            usable,
+            f"an interval needs the reading's weight: add the column {quoted(absent[0])}, or fit "
+            f'with the rule itself, such as --weights "1/{spelled(x)}^2"',
         )
         return np.full(rows, np.nan)
     cells, ones = values_of(frame, own), dict.fromkeys(own, DoubleDouble(np.ones(rows)))
