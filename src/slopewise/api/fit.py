@@ -9,6 +9,7 @@ from slopewise.api.linear import Fit
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.files import PathLike, check_output
+from slopewise.formula.grammar import parse_sides
 from slopewise.models.frame import model_frame
 from slopewise.models.linear import fit_linear
 from slopewise.numeric.distributions import check_level
@@ -68,6 +69,7 @@ def fit(
     """
     level, (own, reading) = check_level(level), _sorted_options(method, options)
     check_errors(own.get("se"), own.get("lags"), own.get("cluster"))
+    parse_sides(formula)  # first, since an unquoted formula spills over into the files
     table = open_table(data, **reading)
     outputs = [check_output(path, table.paths) for path in (report, save) if path is not None]
     if len(set(outputs)) < len(outputs):
