@@ -19,6 +19,7 @@ from slopewise.api.shown import Shown
 from slopewise.errors import InputError
 from slopewise.files import PathLike, check_output, write_text
 from slopewise.formula.design import Design
+from slopewise.formula.grammar import parse_sides
 from slopewise.models.frame import ModelFrame, model_frame
 from slopewise.models.settings import one_of, whole
 from slopewise.present.comparison import comparison_blocks, fit_command, note_sentences, verdict
@@ -171,6 +172,7 @@ def compare(
     `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
     only forward in time.
     """
+    parse_sides(formula)  # before the tables, whose names an unquoted formula runs into
     check_choices(folds, holdout, test, group, order)
     degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
     if not knn and k is not None:

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from slopewise.engine.threads import cores
+from slopewise.cores import cores
 from slopewise.numeric.double_double import Floats, Integers
 
 MISMATCH = 2.0  # the mean squared difference of two standardised values
