@@ -36,7 +36,6 @@ ORANGE, SKY = "#e69f00", "#56b4e9"
 RUST = "#a84400"  # vermilion, dark enough for small text
 INK, SLATE, GREY, FAINT = "#1c2430", "#4a5a6e", "#8892a0", "#e9ecf0"
 PALETTE = (BLUE, VERMILION, GREEN, PINK, ORANGE, SKY, INK, GREY)
-MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")  # so that colour is never the only cue
 SEQUENTIAL = LinearSegmentedColormap.from_list("density", ["#c9cfd7", "#8f99a6", "#434d5a"])
 DIVERGING = LinearSegmentedColormap.from_list("sign", [VERMILION, "#ffffff", BLUE])
 
