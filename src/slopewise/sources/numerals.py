@@ -15,6 +15,8 @@ GAPS += ["-", "--", "–", "—", "−", *(error.lower() for error in SPREADSHEE
 _PLAIN = dict(zip("−–‐‑－＋．％’０１２３４５６７８９", "-----+.%'0123456789", strict=True))
 _SIGN = r"[%‰]|(?:US|AU|CA|NZ|HK|[ACRS])?[$¢-¥₠-⃀]|EUR|USD|GBP|CHF|JPY|SEK|NOK|DKK|kr\.?|zł|Kč"
 _SIGNED = rf"^([-+(]? ?)(?:{_SIGN}) ?| ?(?:{_SIGN})(\)?)$"
+_AS_TEXT = r"""^="(.*)"$|^'([^']*)'?$"""  # how exports keep a spreadsheet from converting a cell
+_FORTRAN = r"(\.[0-9]+)[dD]([-+][0-9]+)$"
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -33,7 +35,8 @@ def _bare(text: pl.Series) -> pl.Series:
     """Without a currency or percent sign, and with any minus in front."""
     if not text.str.contains("[^-+.,0-9eE]|-$").any():
         return text
-    bare = text.str.replace_many(_PLAIN).str.replace(_SIGNED, "${1}${2}")
+    bare = text.str.replace_many(_PLAIN).str.replace(_AS_TEXT, "${1}${2}")
+    bare = bare.str.replace(_SIGNED, "${1}${2}").str.replace(_FORTRAN, "${1}e${2}")
     return bare.str.replace(r"^\((.*)\)$|^(.*[0-9])-$|^- (.*)", "-${1}${2}${3}")
 
 

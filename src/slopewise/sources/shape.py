@@ -19,7 +19,9 @@ MOST_TITLE_ROWS = 100
 TYPED_ROWS = 30  # enough to tell columns of numbers from columns of words
 
 _VALUE = re.compile(
-    r"[-+−(]{0,2}[$€£¥]? ?[-−]?[.,]?\d[-+\d.,:/'’\seETZ]*(?:[%$€£)]|[AP]M)?"
+    r"""'?[-+−(]{0,2}[$€£¥]? ?[-−]?[.,]?\d[-+\d.,:/'’\seETZ]*"""
+    r"""(?:[%$€£)]|[AP]M|[dD][-+]\d+)?"""
+    r'|="[-+]?[.,]?\d[-+\d.,eE]*"'
     r"|\d\d?[-. ]+[^\W\d]{3,9}[-. ]+\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
 )
 NEAR_NUMBER = re.compile(r"[<>≤≥~]?=? ?[-+]?[.,]?\d")
