@@ -130,7 +130,8 @@ def _hc3_parts(basis: Basis, rows: Residuals) -> Several[Sums, Pinned]:
 def hc3_of_free_rows(model: LinearModel) -> tuple[Sandwich, Pinned]:
     """HC3 for whatever does not depend on a row of leverage 1, and those rows."""
     basis = Basis.of(model.design, model.solution)
-    middle, pinned = model.fold(partial(_hc3_parts, basis), "Measuring robust errors").parts
+    task, rows = partial(_hc3_parts, basis), _batch_rows(basis, model)
+    middle, pinned = model.fold(task, "Measuring robust errors", rows).parts
     description = "robust to unequal spread (HC3)"
     return Sandwich("hc3", description, middle.total, model.solution.df_residual), pinned
 

@@ -14,6 +14,7 @@ from slopewise.analysis.checks import Checks
 from slopewise.analysis.checks.independence import MOST_LAGS, lags_for
 from slopewise.analysis.robust import hac, hc3_of_free_rows, with_errors
 from slopewise.models.linear import LinearModel, Sandwich, Training
+from slopewise.numeric.distributions import t_critical
 from slopewise.numeric.double_double import Flags
 from slopewise.summaries.base import Batch
 
@@ -21,6 +22,7 @@ Way = Literal["classical", "robust", "without"]
 Change = Literal["sign", "loses", "gains", "undetermined"]
 
 WAYS: tuple[Way, ...] = ("classical", "robust", "without")
+LARGE = 100_000  # rows
 MANY = 12  # coefficients, among which some always lie near the line of significance
 
 
@@ -60,6 +62,18 @@ class Survival:
                 for place, name in enumerate(self.names)
             ],
         }
+
+
+def may_change(model: LinearModel, checks: Checks) -> bool:
+    """False for a large table on which the further pass could find nothing that matters."""
+    if model.solution.rows <= LARGE or checks.problems or model.sandwich is not None:
+        return True
+    if model.solution.rank > MANY:
+        return False
+    # With an even spread and no influential row, no error changes by half.
+    slopes = model.terms["t"][int(model.solution.intercept and model.df_model > 0) :]
+    ratios = slopes.drop_nulls().abs() / t_critical(model.level, model.df)
+    return bool(ratios.is_between(0.5, 2).any())
 
 
 def survival(model: LinearModel, checks: Checks) -> Survival | None:

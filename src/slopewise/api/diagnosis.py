@@ -8,7 +8,7 @@ from typing import Any
 from slopewise.analysis.checks import Checks, Finding, check_fit
 from slopewise.analysis.checks.finding import Check
 from slopewise.analysis.remedies import Remedies, Remedy, find_remedies
-from slopewise.analysis.survival import Survival, survival
+from slopewise.analysis.survival import Survival, may_change, survival
 from slopewise.api.shown import Shown
 from slopewise.models.linear import LinearModel
 from slopewise.present.document import Block, Document, Heading, Paragraph
@@ -34,14 +34,18 @@ class Diagnosis:
     def survival(self) -> Survival | None:
         return survival(self.model, self.checks)
 
+    @property
+    def _survival_if_in_doubt(self) -> Survival | None:
+        return self.survival if may_change(self.model, self.checks) else None
+
     def blocks(self) -> list[Block]:
         blocks = findings_blocks(self.checks)
-        if line := survival_line(self.survival):
+        if line := survival_line(self._survival_if_in_doubt):
             blocks += [Heading("Does the conclusion survive?"), Paragraph(line)]
         return blocks + remedies_blocks(self.remedies, self.request)
 
     def to_dict(self) -> dict[str, Any]:
-        survives = self.survival and self.survival.to_dict()
+        survives = (found := self._survival_if_in_doubt) and found.to_dict()
         return {**self.checks.to_dict(), **self.remedies.to_dict(), "survival": survives}
 
 

@@ -1,6 +1,7 @@
 """The command line: each command's module parses flags, calls the library and prints."""
 
 import errno
+import gc
 import os
 import signal
 import sys
@@ -56,4 +57,12 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Unwind on termination too, so that scratch files are removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
-    commands(prog_name="slopewise")
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse instead of asking
+    # the system for fresh pages for every array.
+    bytes(30 << 20)
+    # Nearly all that the collector would scan is modules, which last until the exit.
+    gc.set_threshold(50_000)
+    try:
+        commands(prog_name="slopewise")
+    finally:
+        gc.freeze()

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 import numpy as np
@@ -93,14 +94,21 @@ def _alphabetical(name: str) -> tuple[str, str]:
 def codes_of(column: pl.Series, levels: Sequence[str]) -> Integers:
     """Each row's place among `levels`, or -1 for a gap or another value."""
     if column.dtype == pl.String:
-        codes = column.cast(pl.Enum(levels), strict=False).to_physical().cast(pl.Int64)
+        codes = column.cast(_enum(tuple(levels)), strict=False).to_physical()
     if column.dtype != pl.String or codes.null_count() > column.null_count():
         values = distinct(column)
         if values.is_empty():
             return np.full(len(column), -1)
         found = _places(level_names(values), levels)
         codes = column.replace_strict(values, found, default=-1, return_dtype=pl.Int64)
-    return codes.fill_null(-1).to_numpy().astype(np.intp, copy=False)
+    if codes.has_nulls():
+        codes = codes.cast(pl.Int64).fill_null(-1)
+    return codes.to_numpy().astype(np.intp, copy=False)
+
+
+@lru_cache(maxsize=256)
+def _enum(levels: tuple[str, ...]) -> pl.Enum:
+    return pl.Enum(levels)
 
 
 def _places(names: Sequence[str], levels: Sequence[str]) -> list[int]:

@@ -1,12 +1,11 @@
 """The model matrix of a batch of rows, with the indicator columns of factors left implicit."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
-from slopewise.numeric.kernels import shifted
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +37,7 @@ class Columns:
     places: Integers  # of the numeric columns
     numeric: Sequence[DoubleDouble]
     coded: Sequence[Coded] = ()
+    _blocks: dict[bytes, Floats] = field(default_factory=dict, init=False, repr=False)
 
     @staticmethod
     def of(numeric: Sequence[Floats], intercept: bool = True) -> "Columns":
@@ -73,15 +73,23 @@ class Columns:
         return matrix[0 if self.intercept else 1 : self.width].T
 
     def _centred(self, centre: Floats) -> Floats:
-        block = np.empty((len(self.numeric) + 1, self.rows))
-        block[0] = 1.0
-        for k, (place, column) in enumerate(zip(self.places, self.numeric, strict=True), 1):
-            block[k] = shifted(column, centre[place])
-        return block
+        """Kept, since a batch's residuals and leverages both start from it."""
+        if (key := centre.tobytes()) not in self._blocks:
+            block = np.empty((len(self.numeric) + 1, self.rows))
+            block[0] = 1.0
+            for row, place, column in zip(block[1:], self.places, self.numeric, strict=True):
+                np.subtract(column.high, centre[place], out=row)
+                if column.low is not None:
+                    row += column.low
+            self._blocks.clear()
+            self._blocks[key] = block
+        return self._blocks[key]
 
     def times(self, centre: Floats, matrix: Floats) -> Floats:
         """(columns − centre) @ matrix. Only numeric columns have a centre."""
-        product: Floats = self._centred(centre).T @ matrix[[0, *self.places]]
+        block, own = self._centred(centre), matrix[[0, *self.places]]
+        # A factor adds whole rows; otherwise long runs down each column are quicker.
+        product: Floats = block.T @ own if self.coded else (own.T @ block).T
         for coded in self.coded:
             product += coded.weigh(coded.pick(matrix))
         return product

@@ -15,7 +15,7 @@ import polars as pl
 
 from slopewise.errors import InputError
 
-MEMORY_BYTES = 100 << 20
+MEMORY_BYTES = 200 << 20
 
 
 class Scratch:

@@ -12,7 +12,7 @@ from slopewise.errors import InputError
 from slopewise.sources.parts import Flaw, reading
 from slopewise.sources.storage import File
 
-BLOCK_BYTES = 8 << 20
+BLOCK_BYTES = 16 << 20
 SAMPLE_BYTES = 1 << 17
 MOST_ROW_BYTES = 16 << 20
 
