@@ -72,3 +72,18 @@ def test_sums_within_groups_are_within_the_bound_of_exact_ones(kernel):
         pairs = zip(a[groups == group], b[groups == group], strict=True)
         wanted = sum(Fraction(x) * Fraction(y) for x, y in pairs)
         assert abs(exactly(found[group]) - wanted) <= kernel.error * wanted
+
+
+def test_the_compiled_kernel_covers_every_pair_of_many_columns():
+    whole = np.random.default_rng(0).integers(-9, 9, (270, 600)).astype(float)
+    found = cross_products(list(map(DoubleDouble, whole[1:])), np.zeros(269), None, Kernel.COMPILED)
+    whole[0] = 1
+    assert (found.high == whole @ whole.T).all()
+
+
+@pytest.mark.parametrize("inner", [1, 24, 4096, 5000])
+def test_the_matrix_product_keeps_thirty_digits(inner):
+    random = np.random.default_rng(inner)
+    left, right = (DoubleDouble(random.uniform(2.9, 3, (2, inner))) / 3.0 for _ in "lr")
+    wanted = sum(exactly(left[1, k]) * exactly(right[0, k]) for k in range(inner))
+    assert abs(exactly((left @ right.T)[1, 0]) / wanted - 1) < 1e-30

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from slopewise.cores import sharing_cores
 from slopewise.sources.base import Partition, Run, Source
 from slopewise.summaries.base import Batch, Summary
 
@@ -24,7 +25,8 @@ def merged(summaries: Iterable[Merged]) -> Merged:
 
 def fold(source: Source, summarise: Callable[[Batch], Merged], run: Run, label: str) -> Merged:
     """`summarise` must be picklable, and must accept a batch with no rows."""
-    return merged(each_partition(source, summarise, run, label))
+    with sharing_cores(len(source.partitions)):
+        return merged(each_partition(source, summarise, run, label))
 
 
 def each_partition(

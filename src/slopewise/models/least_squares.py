@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
+from slopewise.cores import sharing_cores
 from slopewise.engine.fold import fold, merged
 from slopewise.errors import InputError, quoted
 from slopewise.formula.design import Design
@@ -27,7 +28,7 @@ from slopewise.summaries.left_out import LeftOut
 FEWEST_DIGITS = 10
 PRECISE_CELLS = 1 << 19  # up to here the precise kernel takes a few hundredths of a second
 COMPILED_CELLS = 1 << 23  # from here a frame in memory is worth loading Numba for
-COMPILED_WIDTH = 200  # beyond this BLAS, which blocks for the cache, is faster
+COMPILED_WIDTH = 64  # from here so is a file, since the work grows with the square of the width
 # Squares of these, and 32 digits below those, still fit in a double.
 SMALLEST, LARGEST = 1e-100, 1e100
 
@@ -61,7 +62,8 @@ def least_squares(frame: ModelFrame) -> LeastSquares:
             raise no_rows_error(left_out)
         check_magnitudes(design, products)
         rounding = rounding_of(design, powers, sums.total)
-        solution = solve(products, design.formula.intercept, rounding)
+        with sharing_cores(len(frame.source.partitions)):
+            solution = solve(products, design.formula.intercept, rounding)
         if solution.digits >= FEWEST_DIGITS:
             break
     return LeastSquares(products, rounding, solution, left_out, kernel)
@@ -72,8 +74,8 @@ def quickest_kernel(frame: ModelFrame) -> Kernel:
     cells = frame.source.rows * width
     if cells <= PRECISE_CELLS:
         return Kernel.PRECISE
-    # Reading a file takes far longer than either fast kernel, so there Numba never repays.
-    repays = frame.source.in_memory and cells >= COMPILED_CELLS and width <= COMPILED_WIDTH
+    # Reading a narrow file takes far longer than either fast kernel.
+    repays = cells >= COMPILED_CELLS and (frame.source.in_memory or width >= COMPILED_WIDTH)
     return Kernel.COMPILED if repays else Kernel.FAST
 
 

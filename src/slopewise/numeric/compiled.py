@@ -1,6 +1,7 @@
 """The fast kernel, compiled by Numba. Importing this module costs half a second."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -10,7 +11,7 @@ from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
-from slopewise.numeric.double_double import DoubleDouble, Floats, two_sum
+from slopewise.numeric.double_double import DoubleDouble, Floats, Integers, two_sum
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,6 +22,7 @@ LANES, TILE_COLUMNS = (8, 4) if _WIDE else (4, 2)
 # A block of every column stays in cache. The error bound rests on 32 terms to a lane's sum.
 BLOCK = 32 * LANES
 PITCH = BLOCK + 8  # keeps the block's columns out of each other's cache sets
+PANEL = 128  # columns that stay in the second cache while the others pass by
 FLUSH = 8  # blocks between compensated additions, which stop rounding from growing with size
 
 
@@ -51,14 +53,14 @@ def _tile(diagonal: bool) -> Any:
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        left, right, sums, pitch, *ahead = arguments
+        left, right, sums, *ahead = arguments
         double, word, offset = ir.DoubleType(), ir.IntType(32), ir.IntType(64)
         vector, byte = ir.VectorType(double, LANES), ir.IntType(8)
 
-        def call(name: str, result: Any, *given: Any, **flags: Any) -> Any:
+        def call(name: str, result: Any, *given: Any) -> Any:
             kind = ir.FunctionType(result, [value.type for value in given])
             function = cgutils.get_or_insert_function(builder.module, kind, name)
-            return builder.call(function, given, **flags)
+            return builder.call(function, given)
 
         def at(base: Any, step: Any, kind: Any) -> Any:
             return builder.inttoptr(builder.add(base, step), kind.as_pointer())
@@ -66,6 +68,11 @@ def _tile(diagonal: bool) -> Any:
         def load(group: Any, column: int, step: Any) -> Any:
             step = builder.add(step, offset(8 * PITCH * column))
             return builder.load(at(group, step, vector), align=8)
+
+        def pair_sums(a: Any, b: Any) -> Any:
+            """Neighbouring lanes added, a's then b's. Repeated, this sums many vectors at once."""
+            masks = (ir.VectorType(word, LANES)([*range(k, 2 * LANES, 2)]) for k in (0, 1))
+            return builder.fadd(*(builder.shuffle_vector(a, b, mask) for mask in masks))
 
         for first in range(0, 4, TILE_COLUMNS):
             columns = range(first, first + TILE_COLUMNS)
@@ -82,15 +89,17 @@ def _tile(diagonal: bool) -> Any:
                 for (i, j), total in totals.items():
                     terms = load(left, i, step), load(right, j, step), builder.load(total)
                     builder.store(call(f"llvm.fmuladd.v{LANES}f64", vector, *terms), total)
-            for (i, j), total in totals.items():
-                cell = at(sums, builder.add(builder.mul(pitch, offset(i)), offset(8 * j)), double)
-                name = f"llvm.vector.reduce.fadd.v{LANES}f64"
-                terms_ = builder.load(cell), builder.load(total)
-                builder.store(call(name, double, *terms_, fastmath=("reassoc",)), cell)
+            cells = [(i, j) for j in columns for i in range(4)]
+            parts = [builder.load(totals[c]) if c in totals else vector(None) for c in cells]
+            while len(parts) * LANES > len(cells):
+                parts = list(map(pair_sums, parts[::2], parts[1::2]))
+            for index, part in enumerate(parts):
+                cell = at(sums, offset(8 * (4 * first + LANES * index)), vector)
+                builder.store(builder.fadd(builder.load(cell, align=8), part), cell, align=8)
         return context.get_dummy_value()
 
-    def tile(typing: Any, left: Any, right: Any, sums: Any, pitch: Any, a: Any, b: Any) -> Any:
-        return types.void(*[types.int64] * 6), emit
+    def tile(typing: Any, left: Any, right: Any, sums: Any, a: Any, b: Any) -> Any:
+        return types.void(*[types.int64] * 5), emit
 
     return intrinsic(tile)
 
@@ -100,11 +109,17 @@ doubles_at, diagonal_tile, full_tile = intrinsic(_doubles_at), _tile(True), _til
 
 @_compiled()
 def _accumulate(
-    addresses: Any, shifts: Floats, weights: int, rows: int, block: Floats, totals: Floats
+    addresses: Any,
+    shifts: Floats,
+    weights: int,
+    rows: int,
+    tiles: Any,
+    block: Floats,
+    totals: Floats,
 ) -> None:
     width = len(addresses) + 1
     high, low, sums = totals[0], totals[1], totals[2]
-    base, corner, pitch = np.int64(block.ctypes.data), np.int64(sums.ctypes.data), 8 * len(sums)
+    base, corner = np.int64(block.ctypes.data), np.int64(sums.ctypes.data)
     root = block[0]
     root[:BLOCK] = 1.0
     for start in range(0, rows, BLOCK):
@@ -120,25 +135,34 @@ def _accumulate(
             shifted, shift = block[k], shifts[k - 1]
             for row in range(count):
                 shifted[row] = (column[row] - shift) * root[row]
-        fetched, ahead = 0, 8 * (start + BLOCK)
-        for i in range(0, width, 4):
-            for j in range(i, width, 4):
-                a = addresses[min(fetched, width - 2)] + ahead
-                b = addresses[min(fetched + 1, width - 2)] + ahead
-                fetched += 2
-                left, right = base + 8 * PITCH * i, base + 8 * PITCH * j
-                cell = corner + pitch * i + 8 * j
-                if i == j:
-                    diagonal_tile(left, left, cell, pitch, a, b)
-                else:
-                    full_tile(left, right, cell, pitch, a, b)
+        ahead = 8 * (start + BLOCK)
+        for tile in range(len(tiles)):
+            i, j = tiles[tile]
+            a = addresses[min(2 * tile, width - 2)] + ahead
+            b = addresses[min(2 * tile + 1, width - 2)] + ahead
+            left, right = base + 32 * PITCH * i, base + 32 * PITCH * j
+            if i == j:
+                diagonal_tile(left, left, corner + 128 * tile, a, b)
+            else:
+                full_tile(left, right, corner + 128 * tile, a, b)
         if start // BLOCK % FLUSH == FLUSH - 1 or start + BLOCK >= rows:
-            for i in range(width):
-                for j in range(i, width):
-                    total = high[i, j] + sums[i, j]
-                    share = total - high[i, j]
-                    low[i, j] += (high[i, j] - (total - share)) + (sums[i, j] - share)
-                    high[i, j], sums[i, j] = total, 0.0
+            for k in range(len(sums)):
+                total = high[k] + sums[k]
+                share = total - high[k]
+                low[k] += (high[k] - (total - share)) + (sums[k] - share)
+                high[k], sums[k] = total, 0.0
+
+
+@lru_cache(maxsize=4)
+def _tiling(width: int) -> tuple[Integers, Integers]:
+    """The pairs of groups of four columns, a panel at a time, and each product's place in them."""
+    i, j = np.triu_indices(-(-width // 4))
+    order = np.argsort(j // (PANEL // 4), kind="stable")
+    numbers = np.zeros((j[-1] + 1,) * 2, dtype=np.intp)
+    numbers[i[order], j[order]] = np.arange(len(order))
+    row, column = np.sort(np.indices((width, width)), axis=0)
+    places = 16 * numbers[row // 4, column // 4] + 4 * (column % 4) + row % 4
+    return np.column_stack([i[order], j[order]]), places
 
 
 def cross_products(
@@ -152,8 +176,8 @@ def cross_products(
     spare = np.zeros(padded * PITCH + 8)
     aligned = -spare.ctypes.data % 64 // 8
     block = spare[aligned : aligned + padded * PITCH].reshape(padded, PITCH)
-    totals = np.zeros((3, padded, padded))
+    tiles, places = _tiling(width)
+    totals = np.zeros((3, 16 * len(tiles)))
     at = 0 if weights is None else weights.ctypes.data
-    _accumulate(addresses, shifts, at, len(held[0]), block, totals)
-    high, low = (upper + np.triu(upper, 1).T for upper in totals[:2, :width, :width])
-    return DoubleDouble(*two_sum(high, low))
+    _accumulate(addresses, shifts, at, len(held[0]), tiles, block, totals)
+    return DoubleDouble(*two_sum(totals[0], totals[1]))[places]

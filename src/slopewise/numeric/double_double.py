@@ -126,20 +126,21 @@ class DoubleDouble:
 
     def __matmul__(self, other: DoubleDouble) -> DoubleDouble:
         """The matrix product, to 32 digits of the largest entries of each row and column."""
-        rows, inner = self.high.shape
-        total = DoubleDouble.zeros(rows, other.high.shape[1])
-        for start in range(0, inner, SLICE_ROWS):
+        parts = []
+        for start in range(0, max(self.high.shape[1], 1), SLICE_ROWS):
             block = slice(start, start + SLICE_ROWS)
             left, right = slices(self[:, block]), slices(other[block].T)
-            # Products below 2^-60 of the whole need no exact sum, so they share one call each.
-            tail, small = np.zeros_like(right[0]), np.zeros_like(total.high)
-            for order in range(4):
-                tail += right[3 - order]
-                small += left[order] @ tail.T
-                for partner in range(3 - order):
-                    total = total + left[order] @ right[partner].T
-            total = total + small
-        return total
+            # Slices whose orders add up alike lie on one grid, so one call sums them exactly.
+            first, second, third = (
+                np.hstack(list(left[: order + 1])) @ np.hstack(list(right[order::-1])).T
+                for order in range(3)
+            )
+            # What is left, below 2^-60 of the whole, needs no exact sum.
+            small = np.hstack(list(left)) @ np.hstack(list(np.cumsum(right[::-1], axis=0))).T
+            parts.append(
+                DoubleDouble(*two_sum(first, second)) + DoubleDouble(*two_sum(third, small))
+            )
+        return sum(parts[1:], parts[0])
 
     def scaled(self, power_of_two: Any) -> DoubleDouble:
         """An exact product, for a factor that is a power of two, zero or their negative."""
