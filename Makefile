@@ -16,6 +16,9 @@ lint: .venv/installed-test .venv/installed-lint
 
 benchmark: .venv/installed-benchmark
 	$(BIN)/python benchmarks/in_memory.py
+	$(BIN)/python benchmarks/whole_process.py
+	$(BIN)/python benchmarks/report.py
+	$(BIN)/python benchmarks/learning.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

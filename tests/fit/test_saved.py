@@ -1,11 +1,15 @@
 import json
 import random
+from pathlib import Path
 
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 from tables import mixed_table
 
 import slopewise as sw
+
+RELEASED = Path(__file__).parent / "saved"
 
 
 @pytest.mark.parametrize(
@@ -76,3 +80,17 @@ def test_a_model_is_never_saved_over_its_table(tmp_path):
     with pytest.raises(sw.InputError, match="overwritten"):
         sw.fit("y ~ x", tmp_path / "t.csv").save(tmp_path / "t.csv")
     assert pl.read_csv(tmp_path / "t.csv").height == 90
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.json")), ids=lambda path: path.stem)
+def test_a_released_file_predicts_as_it_did_when_it_was_saved(path):
+    model = sw.load(path)
+    found, then = model.predict(path.with_name("new.csv")), pl.read_csv(path.with_suffix(".csv"))
+    assert_frame_equal(found.select(then.columns), then, check_dtypes=False, rel_tol=1e-12)
+    assert model.formula in str(model)
+
+
+def test_a_released_file_keeps_its_inference():
+    fit = sw.load(RELEASED / "version-1" / "line.json")
+    # The textbook's figures for the advertising table.
+    assert (fit.n, round(fit.terms["estimate"][1], 2), round(fit.sigma, 3)) == (10, 10.79, 67.194)

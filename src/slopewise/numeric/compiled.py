@@ -138,8 +138,9 @@ def _accumulate(
         ahead = 8 * (start + BLOCK)
         for tile in range(len(tiles)):
             i, j = tiles[tile]
-            a = addresses[min(2 * tile, width - 2)] + ahead
-            b = addresses[min(2 * tile + 1, width - 2)] + ahead
+            # Spread over all the tiles, so that a wide table's reading never stalls them.
+            fetched = min(2 * tile, tile * (width - 1) // len(tiles))
+            a, b = addresses[fetched] + ahead, addresses[min(fetched + 1, width - 2)] + ahead
             left, right = base + 32 * PITCH * i, base + 32 * PITCH * j
             if i == j:
                 diagonal_tile(left, left, corner + 128 * tile, a, b)
