@@ -17,7 +17,6 @@ from slopewise.sources.conversion import spelled
 from slopewise.sources.names import Names
 from slopewise.sources.parts import PARTITION_CELLS, Loaded, Mode, Part, cuts, reading
 
-_WIDEST_COUNTED = 4  # columns of doubles, in sizing a partition
 MOST_COPIED_CELLS = 1 << 22  # a smaller table is copied, so that its owner may go on to change it
 
 
@@ -56,7 +55,7 @@ class InMemory(Part):
         width = len(names)
         if all(column.dtype == pl.Float64 for column in columns.values()):
             # Slices of these copy nothing, but each costs some microseconds a column.
-            width = min(width, max(_WIDEST_COUNTED, PARTITION_CELLS * cores() // (self.height + 1)))
+            width = min(width, max(1, PARTITION_CELLS * cores() // (self.height + 1)))
         return [
             Slice({name: column.slice(start, rows) for name, column in columns.items()}, rows)
             for start, rows in cuts(self.height, width)
