@@ -180,3 +180,11 @@ def test_collinearity_ignores_powers_and_products(line):
     )
     assert (finding.status, finding.along) == ("problem", ["x", "twin"])
     assert "twin is fixed by" in sw.fit("y ~ x + z + twin", data).check()["collinearity"].message
+
+
+@pytest.mark.parametrize(("rows", "speed"), [(60, 2), (200, 2), (200, 4), (5000, 4)])
+def test_a_wave_is_a_curve(rows, speed, line):
+    data = line(lambda x, e: 3 * np.sin(speed * x) + e, rows)
+    (finding,) = sw.fit("y ~ x", data).check().problems
+    assert finding.check == "linearity"
+    assert finding.size == pytest.approx(3 / 2**0.5, rel=0.25)

@@ -24,6 +24,9 @@ _LONG_STREAKS = 0.4  # from here the correlation that a spline leaves understate
 _PLAIN = 2.0  # the curve's sum of squares, beside what it leaves
 _FEWEST_SUPPORTING_ROWS = 5
 _SIMPLE_SHARE = 0.6  # of the risk of a false alarm, which goes to the next power alone
+_WAVE_SHARE = 0.01  # and to a curve of many turns
+_WAVE_BENDS = 20
+_WAVE_LIKENESS = 0.25  # of residuals that are neighbours along an axis, from which one is sought
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +142,24 @@ def _tested(scatter: Scatter, axis: Axis, axes: int) -> Curve | None:
         axis, axis.degree + (1 if scatter.df < 150 else 3 if scatter.df < 1000 else 7)
     )
     tries = (simple, _SIMPLE_SHARE), (flexible, 1 - _SIMPLE_SHARE)
-    return _strongest([_evidence(scatter, axis, terms, axes, share) for terms, share in tries])
+    best = _strongest([_evidence(scatter, axis, terms, axes, share) for terms, share in tries])
+    return best and (_wave(scatter, best) or best)
+
+
+def _wave(scatter: Scatter, smooth: Curve) -> Curve | None:
+    """A curve with too many turns for the spline, if it is far larger than the `smooth` one."""
+    axis, step = smooth.axis, 1 + len(scatter) // 2000
+    if scatter.df < 40 or smooth.size() > 1:
+        return None
+    along = scatter.residual[::step][np.argsort(axis.values[::step], kind="stable")]
+    if along[1:] @ along[:-1] <= _WAVE_LIKENESS * (along @ along):
+        return None
+    terms = _terms(axis, min(scatter.df // 6, _WAVE_BENDS))
+    wave = _evidence(scatter, axis, terms, smooth.axes, _WAVE_SHARE)
+    # In rows that run along the axis, a wave cannot be told from streaks, and is reported as such.
+    if wave is None or wave.serial > _WAVE_LIKENESS or not wave.is_problem():
+        return None
+    return wave if wave.size() > max(2 * smooth.size(), 2 * SIZE) else None
 
 
 def _strongest(curves: Sequence[Curve | None]) -> Curve | None:
@@ -198,7 +218,8 @@ def find_curves(scatter: Scatter, rho: float, before: Sequence[Curve]) -> Curves
         found.append(curve)
         if curve.p_value(rho) >= HINT or curve.size(rho) < SIZE / 2:
             break
-        terms = _generous(scatter, curve.axis) if curve.p_value(rho) < ALARM else curve.terms
+        is_smooth = curve.p_value(rho) < ALARM and curve.share != _WAVE_SHARE
+        terms = _generous(scatter, curve.axis) if is_smooth else curve.terms
         removed.append((curve, terms))
         scatter = scatter.with_terms(terms(curve.axis.values))
         axes.remove(curve.axis)

@@ -179,7 +179,10 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
         attempts = f"None of the {tried} other models tried" if tried > 1 else "No refit"
         yield f"{attempts} mends {listed(unmended, word='or')}."
     if "linearity" in left:
-        yield "A predictor may be missing, or the curve may need a form from the subject itself."
+        yield (
+            "A predictor may be missing, or the curve may need a form from the subject itself. "
+            "To predict without a form, see how nearest neighbours do in slopewise compare."
+        )
     if "influence" in left:
         rows = checks["influence"].rows
         yield (
