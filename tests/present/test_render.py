@@ -70,6 +70,7 @@ def test_a_wide_table_wraps_its_text_before_it_splits():
     lines = written(d.Table(["term", "estimate"], [["word " * 30, "1.25"]])).splitlines()
     assert [line.count("estimate") for line in lines] == [1, 0, 0, 0, 0]
     assert "".join(lines).count("word") == 30
+    assert [line[:4] for line in lines[2:]] == ["word", "  wo", "  wo"]
 
 
 def test_a_table_of_many_numbers_splits_and_repeats_its_first_column():

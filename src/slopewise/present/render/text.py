@@ -11,6 +11,7 @@ from slopewise.present.maths import Bracketed, Grid, Math, Over, Root, Words, fl
 from slopewise.present.render.layout import (
     GAP,
     STATUS_WORDS,
+    Column,
     filled,
     padded,
     table_parts,
@@ -89,12 +90,21 @@ def _table(table: d.Table) -> Iterator[str]:
         for row in range(len(columns[0].cells)):
             if row == 1 or row > len(table.rows):
                 yield rule
-            cells = [wrapped(column.cells[row], column.width) for column in columns]
+            cells = [_cell(column, row) for column in columns]
             for line in zip_longest(*cells, fillvalue=""):
                 yield (" " * GAP).join(
                     padded(cell, column.width, column.align)
                     for cell, column in zip(line, columns, strict=True)
                 )
+
+
+def _cell(column: Column, row: int) -> list[str]:
+    """Later lines of text hang, so that they do not read as new rows."""
+    text = column.cells[row]
+    if column.align != "l" or not row or width(text) <= column.width:
+        return wrapped(text, column.width)
+    first, *rest = wrapped(text, column.width - 2)
+    return [first, *(f"  {line}" for line in rest)]
 
 
 def linear(math: Math) -> str:
