@@ -1,6 +1,6 @@
 """Finding the table in a file, and the file by its name."""
 
-from datetime import date
+from datetime import date, time, timedelta
 
 import openpyxl
 import pytest
@@ -196,6 +196,13 @@ def test_cells_of_a_workbook(book):
     copied = read(path, ["id", "k"], Role.AS_IS)
     assert [list(map(str, cells)) for cells in copied.values()] == [["007", "010", "12"], [*"123"]]
     assert "'3O' in row 2" in refusal(book(Data=[["x"], [1], ["3O"], [2]]))
+
+
+def test_times_and_durations_of_a_workbook_count_in_days(book):
+    days = [0.25, 1.5, 58.5, 70.5]
+    rows = [[time(3 * at), timedelta(days=n)] for at, n in enumerate(days)]
+    found = read(book(Data=[["clock", "elapsed"], *rows]))
+    assert found == {"clock": [0, 0.125, 0.25, 0.375], "elapsed": days}
 
 
 def test_dates_that_a_spreadsheet_half_converted(book):

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
@@ -155,7 +156,10 @@ class _Sheet(InMemory):
                     "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
                 )
                 if instants.count() == text.count():
+                    # Times and durations are stored as dates, counted from the calendar's eve.
                     timed = (instants != instants.dt.truncate("1d")).any()
+                    if timed and (instants.dt.year() <= 1900).all():
+                        return _elapsed(instants)
                     return instants if timed else instants.cast(pl.Date)
             numbers = self._numbers.to_series(place).gather(self._kept)
             textual = text.is_in(["true", "false"]) | numbers.is_nan()
@@ -174,6 +178,12 @@ class _Sheet(InMemory):
 
 # Text that would lose its meaning as a number: 1.234, 007, +1, a long identifier.
 _MAYBE_TEXT = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$|^0[0-9]|^\+|[0-9]{16}|[a-zA-Z]|\.[0-9]*0$"
+
+
+def _elapsed(instants: pl.Series) -> pl.Series:
+    """The spreadsheets' calendar has a 29 February 1900, so later dates are a day further on."""
+    late = (instants >= datetime(1900, 3, 1)).cast(pl.Int64)
+    return instants - datetime(1899, 12, 31) + (late * 86_400_000_000).cast(pl.Duration("us"))
 
 
 def _rows(text: pl.DataFrame) -> list[Row]:
