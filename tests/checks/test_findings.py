@@ -188,3 +188,10 @@ def test_a_wave_is_a_curve(rows, speed, line):
     (finding,) = sw.fit("y ~ x", data).check().problems
     assert finding.check == "linearity"
     assert finding.size == pytest.approx(3 / 2**0.5, rel=0.25)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_predictor_that_spans_many_orders_of_magnitude(line):
+    data = line()
+    data["x"][7] = 1e30
+    assert sw.fit("y ~ x", data).check()["influence"].rows == [8]

@@ -44,8 +44,9 @@ class Terms:
 
         x = unit(values)
         columns = list(np.polynomial.legendre.legvander(x, self.degree).T)
-        if len(self.knots) > 2:
-            *inner, last = unit(np.array(self.knots))
+        # Knots far smaller than the range can round to one place.
+        if len(knots := np.unique(unit(np.array(self.knots)))) > 2:
+            *inner, last = knots
 
             def bend(knot: float) -> Floats:
                 # The difference of two truncated cubes, factored so that far rows lose no digits.
