@@ -1,3 +1,4 @@
+import copy
 import datetime
 import json
 
@@ -155,3 +156,14 @@ def test_a_gap_or_infinity_is_found_in_a_large_frame():
     data[280_000, "z"] = float("inf")
     with pytest.raises(sw.InputError, match="Row 280001: 'z' is infinite"):
         sw.fit("y ~ x + z", data)
+
+
+def test_robust_errors_survive_extreme_units():
+    formulas = ("y ~ x", "I(y * 1e90) ~ I(x * 1e-90)")
+    plain, extreme = (sw.fit(formula, mixed_table(), se="hc3") for formula in formulas)
+    close(extreme.terms["t"], plain.terms["t"])
+
+
+def test_a_fit_can_be_copied():
+    fit = sw.fit("sales ~ spend", "example:advertising")
+    assert str(copy.deepcopy(fit)) == str(fit)

@@ -97,12 +97,18 @@ class LinearModel:
 
     def spread_of(self, whitened: Floats) -> Floats:
         """The standard error of each row of `whitened`, a row of `root` or of `whiten`."""
+        lengths: Floats = np.linalg.norm(whitened, axis=1)
         if self.sandwich is None:
-            return np.asarray(self.solution.sigma * np.linalg.norm(whitened, axis=1))
-        variances: Floats = np.einsum("nk,nk->n", whitened @ self.sandwich.middle, whitened)
+            return self.solution.sigma * lengths
+        # Unit rows, since in extreme units a variance overflows where its root does not.
+        units, middle = (
+            whitened / np.where(lengths > 0, lengths, 1.0)[:, None],
+            self.sandwich.middle,
+        )
+        variances: Floats = np.einsum("nk,nk->n", units @ middle, units)
         # A robust variance that is only rounding would give a p-value of zero.
-        noise = 1e-14 * np.diag(self.sandwich.middle).max(initial=0) * (whitened**2).sum(axis=1)
-        return np.sqrt(np.where(variances >= noise, variances, np.nan))
+        noise = 1e-14 * np.diag(middle).max(initial=0) * (lengths > 0)
+        return lengths * np.sqrt(np.where(variances >= noise, variances, np.nan))
 
     @cached_property
     def std_errors(self) -> Floats:
