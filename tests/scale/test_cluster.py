@@ -86,9 +86,9 @@ def test_the_commands_take_an_address(client, rows, tmp_path, monkeypatch):
             for where in ([], ["--scheduler", client.scheduler.address])
         )
         assert there.exit_code == 0, there.output
-        wanted, found = (json.loads(result.stdout) for result in (here, there))
-        for remedy in wanted.get("remedies", []) + found.get("remedies", []):
-            remedy.pop("command", None)
+        # A command to paste keeps the address.
+        found = json.loads(there.stdout.replace(f" --scheduler {client.scheduler.address}", ""))
+        wanted = json.loads(here.stdout)
         assert found == wanted
 
 
