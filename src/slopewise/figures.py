@@ -6,6 +6,11 @@ from collections.abc import Sequence
 UNDEFINED = "undefined"
 
 
+def defined(value: float) -> float | None:
+    """A figure for a result, where an undefined one is None."""
+    return float(value) if math.isfinite(value) else None
+
+
 def figure(value: float | None, digits: int = 4) -> str:
     """Round to significant digits, with an exponent only for the very large or small."""
     if value is None or math.isnan(value):

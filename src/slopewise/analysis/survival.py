@@ -12,11 +12,10 @@ import polars as pl
 
 from slopewise.analysis.checks import Checks
 from slopewise.analysis.checks.independence import MOST_LAGS, lags_for
+from slopewise.analysis.checks.left_aside import other_rows
 from slopewise.analysis.robust import hac, hc3_of_free_rows, with_errors
 from slopewise.models.linear import LinearModel, Sandwich, Training
 from slopewise.numeric.distributions import t_critical
-from slopewise.numeric.double_double import Flags
-from slopewise.summaries.base import Batch
 
 Way = Literal["classical", "robust", "without"]
 Change = Literal["sign", "loses", "gains", "undetermined"]
@@ -160,16 +159,12 @@ def _robust_terms(model: LinearModel, checks: Checks) -> tuple[Sandwich, pl.Data
     return replace(sandwich, reason=reason), terms
 
 
-def _others(rows: Sequence[int], batch: Batch) -> Flags:
-    return ~np.isin(batch.numbers, rows)
-
-
 def _without(model: LinearModel, checks: Checks) -> LinearModel | None:
     """The fit to the other rows, with the kind of errors that was reported."""
     without, sandwich = checks.influential.without, model.sandwich
     if without is None or sandwich is None:
         return without
-    frame = model.frame.where(partial(_others, checks.influential.rows))
+    frame = model.frame.where(partial(other_rows, checks.influential.rows))
     fit = replace(model.trained.fit, solution=without.solution)
     lags = sandwich.lags and min(sandwich.lags, without.solution.rows - 1)
     se = None if sandwich.kind == "cluster" else sandwich.kind

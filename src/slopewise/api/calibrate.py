@@ -21,6 +21,7 @@ from slopewise.api.shown import Shown
 from slopewise.errors import InputError, quoted
 from slopewise.files import PathLike, check_output, write_text
 from slopewise.models.residuals import Residuals
+from slopewise.models.settings import whole
 from slopewise.numeric.distributions import check_level
 from slopewise.present.calibration import calibration_document, curve_facts, limits_definition
 from slopewise.present.document import Document
@@ -126,12 +127,7 @@ def calibrate(
             "model, or a descent that reached it, has both. Fit the standards again without "
             "--method."
         )
-    if (
-        isinstance(replicates, bool)
-        or not isinstance(replicates, int)
-        or not 1 <= replicates <= 1e9
-    ):
-        raise InputError(f"Replicates must be a whole number, 1 or more; it is {replicates!r}.")
+    replicates = whole(replicates, "Replicates", most=10**9)
     check_invertible(fit.design)
     level = fit.model.level if level is None else check_level(level)
     table = open_new_rows(data, **reading)
@@ -176,9 +172,9 @@ def _read(
         source, names = select_readings(design, table, run, sample, False)
         announce([f"{quoted(x)} holds words, so it is not taken as known values (see --missing)"])
     announce(source.notes)
-    whole = read_whole(source, run)
-    frame = pl.DataFrame([whole[theirs].alias(ours) for ours, theirs in names.items()])
-    return source, frame, None if sample is None else whole[sample]
+    cells = read_whole(source, run)
+    frame = pl.DataFrame([cells[theirs].alias(ours) for ours, theirs in names.items()])
+    return source, frame, None if sample is None else cells[sample]
 
 
 def _rows(

@@ -52,7 +52,7 @@ class DescentFit(Fitted):
     """
 
     def __init__(self, descent: Descent, least_squares: Fit) -> None:
-        self.descent, self.least_squares, self._has_predicted = descent, least_squares, False
+        self.descent, self.least_squares = descent, least_squares
         self.design, self.inputs = least_squares.design, least_squares.inputs
 
     @staticmethod
@@ -107,9 +107,7 @@ class DescentFit(Fitted):
 
     def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
         exact = self.least_squares.predictor
-        if not self._has_predicted:
-            announce(filter(None, [exact.why_spread()]))
-        self._has_predicted = True
+        self.least_squares.announce_spread()
         predictor = replace(exact, model=replace(exact.model, solution=self.descent.solution))
         level = level or exact.model.level
         if self.converged:

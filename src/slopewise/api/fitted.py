@@ -11,7 +11,7 @@ import polars as pl
 
 from slopewise.api.inputs import announce, run_on
 from slopewise.api.shown import Shown
-from slopewise.engine.fold import each_partition
+from slopewise.engine.fold import each_frame, each_partition
 from slopewise.files import PathLike
 from slopewise.formula.design import Design
 from slopewise.models.frame import batch_rows
@@ -105,7 +105,7 @@ class Predictions:
         typed = Path(path).suffix.lower() in (".xlsx", ".parquet")
         roles = dict.fromkeys(self.table.names, Role.AS_VALUES if typed else Role.AS_IS)
         copied = self.table.select(roles, self.run)
-        inputs = each_partition(copied, _frame_of, self.run, "Copying")
+        inputs = each_frame(copied, self.run, "Copying")
         held = next(inputs)
         for results in self:
             # The two selections may be cut into partitions at different rows.
@@ -113,10 +113,6 @@ class Predictions:
                 held = pl.concat([held, next(inputs)])
             own, held = held[: results.height], held[results.height :]
             yield own.rename(_renamed(own.columns, results.columns)).hstack(results)
-
-
-def _frame_of(batch: Batch) -> pl.DataFrame:
-    return batch.frame
 
 
 def _renamed(theirs: Sequence[str], ours: Sequence[str]) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -14,6 +13,7 @@ from slopewise.analysis.hypotheses import term_tests
 from slopewise.api.fitted import Fitted
 from slopewise.api.hypotheses import HypothesisTest
 from slopewise.api.inputs import announce
+from slopewise.figures import defined
 from slopewise.files import PathLike, check_output, write_text
 from slopewise.models.linear import LinearModel
 from slopewise.models.prediction import Predictor, predictor_of
@@ -33,10 +33,6 @@ if TYPE_CHECKING:
 
     from slopewise.api.calibrate import Calibration
     from slopewise.api.diagnosis import Advice, Diagnosis, Findings
-
-
-def _defined(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)
 
 
 class Fit(Fitted):
@@ -93,7 +89,7 @@ class Fit(Fitted):
     @property
     def sigma(self) -> float | None:
         """The residual standard error."""
-        return _defined(self.model.solution.sigma)
+        return defined(self.model.solution.sigma)
 
     @property
     def sse(self) -> float:
@@ -102,31 +98,31 @@ class Fit(Fitted):
     @property
     def mse(self) -> float | None:
         """SSE over the residual degrees of freedom."""
-        return _defined(self.model.mse)
+        return defined(self.model.mse)
 
     @property
     def r_squared(self) -> float | None:
-        return _defined(self.model.r_squared)
+        return defined(self.model.r_squared)
 
     @property
     def adj_r_squared(self) -> float | None:
-        return _defined(self.model.adj_r_squared)
+        return defined(self.model.adj_r_squared)
 
     @property
     def f(self) -> float | None:
-        return _defined(self.model.f)
+        return defined(self.model.f)
 
     @property
     def f_p_value(self) -> float | None:
-        return _defined(self.model.f_p_value)
+        return defined(self.model.f_p_value)
 
     @property
     def aic(self) -> float | None:
-        return _defined(self.model.aic)
+        return defined(self.model.aic)
 
     @property
     def bic(self) -> float | None:
-        return _defined(self.model.bic)
+        return defined(self.model.bic)
 
     @property
     def undefined(self) -> list[str]:
@@ -191,10 +187,14 @@ class Fit(Fitted):
 
         return with_spread(predictor_of(self.model), self.model, self._diagnosis.checks)
 
-    def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
+    def announce_spread(self) -> None:
+        """Say, once, why predictions lead with the interval that follows the spread."""
         if not self._has_predicted:
             announce(filter(None, [self.predictor.why_spread()]))
         self._has_predicted = True
+
+    def _predicting(self, level: float | None) -> Callable[[Batch], pl.DataFrame]:
+        self.announce_spread()
         return partial(self.predictor.predict, level=level or self.model.level)
 
     def prediction_guide(self, level: float | None = None) -> list[str]:

@@ -3,12 +3,15 @@
 import json
 import math
 import sys
-from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from slopewise.errors import printable
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -58,6 +61,17 @@ def strict(value: Any) -> Any:
 
 def show_json(result: Mapping[str, Any]) -> None:
     click.echo(json.dumps(strict(result), allow_nan=False))
+
+
+def show_json_rows(result: Mapping[str, Any], frames: Iterable["pl.DataFrame"]) -> None:
+    """`result` with "rows", written in pieces, since as Python objects they would fill memory."""
+    # Held back until the first rows are ready, so that an early error prints nothing.
+    lead = json.dumps({**strict(result), "rows": []}).encode().removesuffix(b"]}")
+    for frame in frames:
+        for piece in frame.iter_slices(1 << 16):
+            click.echo(lead + piece.write_json().encode()[1:-1], nl=False)
+            lead = b","
+    click.echo(b"]}" if lead == b"," else lead + b"]}")
 
 
 def show(text: str) -> None:

@@ -1,12 +1,8 @@
-import json
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from slopewise.cli._shared import json_flag, reading_flags, show, strict, tell
-
-if TYPE_CHECKING:
-    from slopewise.api.calibrate import Calibration
+from slopewise.cli._shared import json_flag, reading_flags, show, show_json_rows, tell
 
 
 @click.command("calibrate")
@@ -33,16 +29,8 @@ def command(model: str, data: tuple[str, ...], as_json: bool, **options: Any) ->
 
     result = calibrate(model, data, **options)
     if as_json:
-        _show_json(result)
+        show_json_rows(result.overview(), [result.rows])
     else:
         show(str(result))
     for path in filter(None, [options["out"], options["report"]]):
         tell(f"Wrote {path}.")
-
-
-def _show_json(result: "Calibration") -> None:
-    """The rows go out in pieces, since as Python objects they would fill the memory."""
-    click.echo(json.dumps(strict(result.overview()))[:-1] + ', "rows": [', nl=False)
-    for index, piece in enumerate(result.rows.iter_slices(1 << 16)):
-        click.echo(b"," * bool(index) + piece.write_json().encode()[1:-1], nl=False)
-    click.echo("]}")

@@ -1,12 +1,15 @@
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from slopewise.cli._shared import json_flag, reading_flags, scheduler_flag, show, tell
-
-if TYPE_CHECKING:
-    import polars as pl
+from slopewise.cli._shared import (
+    json_flag,
+    reading_flags,
+    scheduler_flag,
+    show,
+    show_json_rows,
+    tell,
+)
 
 
 @click.command("predict")
@@ -42,7 +45,7 @@ def command(
             return
     predictions = fitted.predictions(table, **options)
     if as_json:
-        _show_rows(predictions)
+        show_json_rows({}, predictions)
     else:
         guide = fitted.prediction_guide(options["level"])
         show(
@@ -50,13 +53,3 @@ def command(
                 predictions_document(fitted.formula, guide, predictions, predictions.source.rows)
             )
         )
-
-
-def _show_rows(frames: Iterable["pl.DataFrame"]) -> None:
-    """One JSON object, written as the rows arrive."""
-    lead = b'{"rows": ['
-    for frame in frames:
-        for piece in frame.iter_slices(1 << 16):
-            click.echo(lead + piece.write_json().encode()[1:-1], nl=False)
-            lead = b","
-    click.echo(b"]}" if lead == b"," else lead + b"]}")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
 from itertools import accumulate
+from operator import attrgetter
 from typing import TypeVar
 
 import numpy as np
@@ -35,6 +36,10 @@ def each_partition(
     if not source.partitions:
         return iter([task(Batch(pl.DataFrame(schema=source.schema), range(1, 1)))])
     return iter(run(partial(_on_partition, task), numbered(source), label))
+
+
+def each_frame(source: Source, run: Run, label: str) -> Iterator[pl.DataFrame]:
+    return each_partition(source, attrgetter("frame"), run, label)
 
 
 def numbered(source: Source) -> list[tuple[Partition, int]]:

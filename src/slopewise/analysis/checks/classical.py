@@ -11,10 +11,10 @@ import numpy as np
 
 from slopewise.analysis.checks.collinearity import Inflation, term_inflations
 from slopewise.analysis.checks.durbin_watson import lower_tail
-from slopewise.analysis.checks.finding import defined
 from slopewise.analysis.checks.pure_error import MOST_SETTINGS, settings_of
 from slopewise.analysis.checks.shapiro_wilk import MOST_ROWS, shapiro_wilk
 from slopewise.analysis.checks.survey import Survey
+from slopewise.figures import defined
 from slopewise.formula.rounding import Rounding
 from slopewise.models.linear import LinearModel
 from slopewise.models.residuals import Residuals

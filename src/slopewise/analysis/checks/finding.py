@@ -1,8 +1,9 @@
 """One check's answer, and the rule that turns evidence into a status."""
 
-import math
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, TypeAlias
+
+from slopewise.figures import defined
 
 Check: TypeAlias = Literal[
     "linearity", "variance", "normality", "independence", "influence", "collinearity"
@@ -46,10 +47,6 @@ class Finding:
             key: defined(value) if isinstance(value, float) else value
             for key, value in asdict(self).items()
         }
-
-
-def defined(value: float) -> float | None:
-    return float(value) if math.isfinite(value) else None
 
 
 def status_of(p_value: float, matters: bool, df: int) -> Status:

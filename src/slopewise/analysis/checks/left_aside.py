@@ -41,11 +41,11 @@ class Influential:
         solution = solve(products, model.solution.intercept, fit.rounding)
         # Subtracting a wild row can cancel all the digits that the others had.
         if solution.digits < FEWEST_DIGITS or (solution.kept != model.solution.kept).any():
-            solution = least_squares(model.frame.where(partial(_others, self.rows))).solution
+            solution = least_squares(model.frame.where(partial(other_rows, self.rows))).solution
         return LinearModel(model.design, solution, model.level)
 
 
-def _others(rows: list[int], batch: Batch) -> Flags:
+def other_rows(rows: Sequence[int], batch: Batch) -> Flags:
     return ~np.isin(batch.numbers, rows)
 
 

@@ -7,19 +7,14 @@ import polars as pl
 
 from slopewise.analysis.checks import Checks
 from slopewise.analysis.checks.independence import SIZE, dependence, leading_predictor
-from slopewise.engine.fold import each_partition
+from slopewise.engine.fold import each_frame
 from slopewise.errors import InputError
 from slopewise.models.frame import ModelFrame, model_frame
 from slopewise.models.linear import fit_linear
 from slopewise.sources.base import Role
-from slopewise.summaries.base import Batch
 
 MOST_CELLS = 3_000_000  # of the whole table, which is read again for this
 FEWEST_CLUSTERS = 12
-
-
-def _frame_of(batch: Batch) -> pl.DataFrame:
-    return batch.frame
 
 
 def _is_one_series(checks: Checks) -> bool:
@@ -41,7 +36,7 @@ def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
         return None
     scatter = patterns.fans.evened
     source = table.select(dict.fromkeys(names, Role.AS_IS), frame.run)
-    others = pl.concat(each_partition(source, _frame_of, frame.run, "Looking for groups"))
+    others = pl.concat(each_frame(source, frame.run, "Looking for groups"))
     shares = {}
     for column in others[scatter.numbers - 1]:
         if column.dtype.is_nested() or column.dtype == pl.Object or column.has_nulls():

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slopewise.analysis.checks import Finding
-from slopewise.analysis.checks.finding import Check, defined
+from slopewise.analysis.checks.finding import Check
+from slopewise.figures import defined
 from slopewise.models.linear import LinearModel
 
 
