@@ -16,7 +16,7 @@ from slopewise.api.descent import DescentFit
 from slopewise.api.fitted import Fitted, Predictions
 from slopewise.api.inputs import announce, run_on
 from slopewise.api.linear import Fit
-from slopewise.api.predict import load
+from slopewise.api.predict import opened
 from slopewise.api.shown import Shown
 from slopewise.errors import InputError, quoted
 from slopewise.files import PathLike, check_output, write_text
@@ -28,7 +28,7 @@ from slopewise.present.document import Document
 from slopewise.present.render import render
 from slopewise.sources.base import ReadOptions, Source, Table
 from slopewise.sources.opening import Data, open_new_rows, open_table
-from slopewise.sources.writing import check_writable, write_table
+from slopewise.sources.writing import check_writable
 from slopewise.summaries.base import Batch, Sums
 
 MOST_STANDARDS = 100_000  # of a fit's own rows, for which recovery is worked out unasked
@@ -118,7 +118,7 @@ def calibrate(
     already the mean of so many readings. `standards` is a table of known x and readings, whose
     recovery is wanted. `out` is a .csv, .tsv, .parquet or .xlsx file for the input and results.
     """
-    fit = model if isinstance(model, Fitted) else load(model)
+    fit, inputs = opened(model)
     if isinstance(fit, DescentFit) and fit.converged:
         fit = fit.least_squares
     if not isinstance(fit, Fit):
@@ -132,8 +132,7 @@ def calibrate(
     level = fit.model.level if level is None else check_level(level)
     table = open_new_rows(data, **reading)
     known = None if standards is None else open_table(standards, **reading)
-    inputs = [*fit.inputs, *table.paths, *(known.paths if known else ())]
-    inputs += [] if isinstance(model, Fitted) else [Path(model).expanduser()]
+    inputs += [*table.paths, *(known.paths if known else ())]
     if out is not None:
         check_writable(out, inputs)
     if report is not None:
@@ -151,7 +150,7 @@ def calibrate(
         recovered = _own_standards(calibrator, fit)
     result = Calibration(rows, recovered, calibrator, inputs)
     if out is not None:
-        write_table(out, _as_predictions(table, source, rows).beside_input(out), inputs)
+        _as_predictions(table, source, rows).write(out, inputs)
     if report is not None:
         result.report(report)
     return result

@@ -20,6 +20,7 @@ from slopewise.models.storage import Stored, write_model
 from slopewise.numeric.distributions import check_level
 from slopewise.sources.base import ReadOptions, Role, Run, Source, Table
 from slopewise.sources.opening import Data, open_new_rows
+from slopewise.sources.writing import write_table
 from slopewise.summaries.base import Batch
 
 
@@ -53,10 +54,6 @@ class Fitted(Shown):
     def prediction_guide(self, level: float | None = None) -> list[str]:
         """Sentences that explain the columns of `predict`."""
 
-    def _further_columns(self, table: Table) -> dict[str, Role]:
-        """Columns that prediction uses if it has them, besides the predictors and weights."""
-        return {}
-
     def save(self, path: PathLike) -> None:
         write_model(path, self._stored(), self.inputs)
 
@@ -76,7 +73,7 @@ class Fitted(Shown):
         """As `predict`, but a frame at a time, for a table larger than memory."""
         task = self._predicting(None if level is None else check_level(level))
         table, run = open_new_rows(data, **reading), run_on(client, scheduler, data)
-        source = new_source(self.design, table, run, self._further_columns(table))
+        source = new_source(self.design, table, run)
         announce(source.notes)
         return Predictions(
             table, source, run, partial(_in_pieces, task, batch_rows(self.design.layout.width))
@@ -99,7 +96,11 @@ class Predictions:
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return each_partition(self.source, self.task, self.run, "Predicting")
 
-    def beside_input(self, path: PathLike = "") -> Iterator[pl.DataFrame]:
+    def write(self, path: PathLike, inputs: Sequence[Path]) -> None:
+        """Beside the table's own columns, and never over it or the other `inputs`."""
+        write_table(path, self._beside_input(path), [*inputs, *self.table.paths])
+
+    def _beside_input(self, path: PathLike) -> Iterator[pl.DataFrame]:
         """The table's own columns first. One that shares a result's name gains "_input"."""
         # Text keeps each cell's spelling, but a typed file needs numbers as numbers.
         typed = Path(path).suffix.lower() in (".xlsx", ".parquet")

@@ -12,7 +12,7 @@ from slopewise.errors import InputError
 from slopewise.files import PathLike
 from slopewise.models.storage import Stored, read_model
 from slopewise.sources.opening import Data
-from slopewise.sources.writing import check_writable, write_table
+from slopewise.sources.writing import check_writable
 
 
 def load(path: PathLike) -> Any:
@@ -36,6 +36,13 @@ def load(path: PathLike) -> Any:
     return read_model(path, restore)
 
 
+def opened(model: Fitted | PathLike) -> tuple[Fitted, list[Path]]:
+    """A fit or a saved model, with the files behind it, which no output may overwrite."""
+    if isinstance(model, Fitted):
+        return model, list(model.inputs)
+    return load(model), [Path(model).expanduser()]
+
+
 def predict(
     model: Fitted | PathLike, data: Data, *, out: PathLike | None = None, **options: Any
 ) -> pl.DataFrame | None:
@@ -44,11 +51,9 @@ def predict(
     With `out`, a .csv, .tsv, .parquet or .xlsx file, the rows are written there beside the
     table's own columns, in bounded memory, and nothing is returned.
     """
-    fitted: Fitted = model if isinstance(model, Fitted) else load(model)
+    fitted, inputs = opened(model)
     if out is None:
         return fitted.predict(data, **options)
-    inputs = [*fitted.inputs, *([] if isinstance(model, Fitted) else [Path(model)])]
     check_writable(out, inputs)
-    predictions = fitted.predictions(data, **options)
-    write_table(out, predictions.beside_input(out), [*inputs, *predictions.table.paths])
+    fitted.predictions(data, **options).write(out, inputs)
     return None

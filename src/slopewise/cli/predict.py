@@ -29,24 +29,21 @@ def command(
       slopewise fit "sales ~ spend" example:advertising --save model.json
       slopewise predict model.json plans.csv --out forecast.xlsx
     """
-    from slopewise.api.predict import load, predict
+    from slopewise.api.predict import opened
     from slopewise.present.predictions import predictions_document
     from slopewise.present.render import render
-    from slopewise.sources.base import ReadOptions
-    from slopewise.sources.opening import open_new_rows
+    from slopewise.sources.writing import check_writable
 
-    fitted = load(model)
-    # Opened once, since standard input cannot be read twice.
-    table = open_new_rows(data, **{name: options.pop(name) for name in ReadOptions.__annotations__})
+    fitted, inputs = opened(model)
     if out is not None:
-        predict(model, table, out=out, **options)
+        check_writable(out, inputs)
+    predictions = fitted.predictions(data, **options)
+    if out is not None:
+        predictions.write(out, inputs)
         tell(f"Wrote {out}.")
-        if not as_json:
-            return
-    predictions = fitted.predictions(table, **options)
     if as_json:
         show_json_rows({}, predictions)
-    else:
+    elif out is None:
         guide = fitted.prediction_guide(options["level"])
         show(
             render(
