@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,6 @@ from slopewise.models.basis import Basis
 from slopewise.models.frame import batch_rows
 from slopewise.models.linear import LinearModel, Sandwich
 from slopewise.models.residuals import Residuals
-from slopewise.models.settings import whole
 from slopewise.numeric.double_double import Flags, Floats
 from slopewise.summaries.base import Several, Sums
 from slopewise.summaries.left_out import LeftOut
@@ -45,7 +45,10 @@ def check_errors(se: str | None, lags: int | None, cluster: str | None) -> None:
         return
     if kind != "hac":
         raise InputError("--lags belongs to --se hac. Add --se hac, or leave --lags out.")
-    whole(lags, "--lags", 0, MOST_LAGS)
+    if isinstance(lags, bool) or not isinstance(lags, Integral) or not 0 <= lags <= MOST_LAGS:
+        raise InputError(
+            f"--lags must be a whole number from 0 to {MOST_LAGS:,}; it is {quoted(lags)}."
+        )
 
 
 def _kind(se: str | None) -> str | None:

@@ -21,7 +21,6 @@ from slopewise.api.shown import Shown
 from slopewise.errors import InputError, quoted
 from slopewise.files import PathLike, check_output, write_text
 from slopewise.models.residuals import Residuals
-from slopewise.models.settings import whole
 from slopewise.numeric.distributions import check_level
 from slopewise.present.calibration import calibration_document, curve_facts, limits_definition
 from slopewise.present.document import Document
@@ -127,7 +126,12 @@ def calibrate(
             "model, or a descent that reached it, has both. Fit the standards again without "
             "--method."
         )
-    replicates = whole(replicates, "Replicates", most=10**9)
+    if (
+        isinstance(replicates, bool)
+        or not isinstance(replicates, int)
+        or not 1 <= replicates <= 1e9
+    ):
+        raise InputError(f"Replicates must be a whole number, 1 or more; it is {replicates!r}.")
     check_invertible(fit.design)
     level = fit.model.level if level is None else check_level(level)
     table = open_new_rows(data, **reading)
