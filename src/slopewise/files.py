@@ -25,6 +25,17 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     return target
 
 
+def check_page(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """As `check_output`, for an HTML page, which must not pass for a file of another kind."""
+    target, suffix = check_output(path, inputs), Path(path).suffix.lower()
+    if suffix not in ("", ".html", ".htm"):
+        raise InputError(
+            f"Cannot write {quoted(os.fspath(path), 200)}: the page is HTML. End its name in .html"
+            + (", and print it from a browser to get a PDF." if suffix == ".pdf" else ".")
+        )
+    return target
+
+
 @contextmanager
 def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if the block ends well, and vanishes if not."""
@@ -48,3 +59,8 @@ def replacing(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]
 def write_text(path: PathLike, text: str, inputs: Iterable[PathLike] = ()) -> None:
     with replacing(path, inputs) as scratch:
         scratch.write_text(text, encoding="utf-8", newline="\n")
+
+
+def write_page(path: PathLike, html: str, inputs: Iterable[PathLike] = ()) -> None:
+    check_page(path, inputs)
+    write_text(path, html, inputs)

@@ -19,7 +19,7 @@ from slopewise.api.compare import designs_of, rivals_of
 from slopewise.api.inputs import announce, run_on
 from slopewise.api.shown import Shown
 from slopewise.errors import InputError
-from slopewise.files import PathLike, check_output, write_text
+from slopewise.files import PathLike, check_page, write_page
 from slopewise.formula.observations import Observations
 from slopewise.models.frame import model_frame
 from slopewise.models.held import held_rows
@@ -78,7 +78,7 @@ class BiasVariance(Shown):
 
         document, drawn = self.document(), chart(*decomposition(self.table, self.noise is not None))
         page = render(Document(document.title, [*document.blocks, drawn]), "html")
-        write_text(path, page, self.inputs)
+        write_page(path, page, self.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         return {
@@ -119,7 +119,7 @@ def bias_variance(
     table = open_table(data, **reading)
     inputs = table.paths
     if report is not None:
-        check_output(report, inputs)
+        check_page(report, inputs)
     if truth is not None:
         if weights is not None:
             raise InputError("A simulation gives every row the same noise. Leave out weights=.")

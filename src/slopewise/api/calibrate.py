@@ -19,7 +19,7 @@ from slopewise.api.linear import Fit
 from slopewise.api.predict import opened
 from slopewise.api.shown import Shown
 from slopewise.errors import InputError, quoted
-from slopewise.files import PathLike, check_output, write_text
+from slopewise.files import PathLike, check_page, write_page
 from slopewise.models.residuals import Residuals
 from slopewise.numeric.distributions import check_level
 from slopewise.present.calibration import calibration_document, curve_facts, limits_definition
@@ -77,7 +77,7 @@ class Calibration(Shown):
 
         charts = calibration_charts(self._calibrator, self.rows, self._standards)
         document = calibration_document(self._calibrator, self.rows, self.recovery, charts)
-        write_text(path, render(document, "html"), self._inputs)
+        write_page(path, render(document, "html"), self._inputs)
 
     def overview(self) -> dict[str, Any]:
         """All of `to_dict` but the rows."""
@@ -140,7 +140,7 @@ def calibrate(
     if out is not None:
         check_writable(out, inputs)
     if report is not None:
-        check_output(report, inputs)
+        check_page(report, inputs)
     calibrator = Calibrator(fit.predictor, level)
     sample = None if sample is None else table.resolve(sample)
     source, frame, samples = _read(calibrator, table, sample, needs_known=False)

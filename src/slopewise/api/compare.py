@@ -17,7 +17,7 @@ from slopewise.analysis.validation.rows import Placed, source_to_test
 from slopewise.api.inputs import announce, run_on
 from slopewise.api.shown import Shown
 from slopewise.errors import InputError
-from slopewise.files import PathLike, check_output, write_text
+from slopewise.files import PathLike, check_page, write_page
 from slopewise.formula.design import Design
 from slopewise.formula.grammar import parse_sides
 from slopewise.models.frame import ModelFrame, model_frame
@@ -102,12 +102,12 @@ class Comparison(Shown):
         from slopewise.present.charts.canvas import chart
         from slopewise.present.charts.comparison import PLOTS
 
-        check_output(path, self.inputs)
+        check_page(path, self.inputs)
         document = self.document()
         blocks: list[Block] = list(document.blocks)
         for kind, draw in PLOTS.items():
             blocks += [Heading(_HEADINGS[kind]), chart(*draw(self.contest, self._held))]
-        write_text(path, render(Document(document.title, blocks), "html"), self.inputs)
+        write_page(path, render(Document(document.title, blocks), "html"), self.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         contest = self.contest
@@ -181,7 +181,7 @@ def compare(
     unseen = None if test is None else open_table(test, **reading)
     inputs = [*table.paths, *(unseen.paths if unseen else ())]
     if report is not None:
-        check_output(report, inputs)
+        check_page(report, inputs)
     rivals, groups = rivals_of(with_), [] if group is None else [table.resolve(group)]
     frame = model_frame(
         formula, table, run, weights=weights, order=order, rivals=rivals, also=groups

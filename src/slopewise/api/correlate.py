@@ -14,7 +14,7 @@ from slopewise.api.inputs import announce, run_on
 from slopewise.api.shown import Shown
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
-from slopewise.files import PathLike, check_output, write_text
+from slopewise.files import PathLike, check_page, write_page
 from slopewise.models.correlation import MOST_COLUMNS, Correlations, NumericTable, correlations
 from slopewise.models.correlation_pairs import pairs_of
 from slopewise.numeric.distributions import check_level
@@ -68,7 +68,7 @@ class Correlation(Shown):
 
         charts = correlation_charts(self._found, self.pairs)
         document = correlation_document(self._found, self.pairs, self.level, self.skipped, charts)
-        write_text(path, render(document, "html"), self._inputs)
+        write_page(path, render(document, "html"), self._inputs)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -101,7 +101,7 @@ def correlate(
     level = check_level(level)
     table = open_table(data, **reading)
     if report is not None:
-        check_output(report, table.paths)
+        check_page(report, table.paths)
     run = run_on(client, scheduler, data)
     names = _numeric_names(table, run) if columns is None else _chosen_names(table, columns)
     if len(names) > MOST_COLUMNS:

@@ -15,7 +15,7 @@ from slopewise.api.fitted import Fitted
 from slopewise.api.inputs import announce
 from slopewise.api.linear import Fit
 from slopewise.errors import InputError
-from slopewise.files import PathLike, write_text
+from slopewise.files import PathLike, write_page
 from slopewise.models.descent import Descent, Settings, descend
 from slopewise.models.frame import ModelFrame
 from slopewise.models.linear import fit_linear
@@ -156,7 +156,7 @@ class DescentFit(Fitted):
         exact = self.least_squares
         # The linear report draws the rows, which a loaded model lacks.
         linear = exact.document if model.training is None else exact.report_document
-        write_text(path, render(self._document(charts, linear), "html"), self.inputs)
+        write_page(path, render(self._document(charts, linear), "html"), self.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         descent = self.descent

@@ -1,26 +1,34 @@
 """Whether a fit can be believed, and what would mend it. Each part is computed when wanted."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 from slopewise.analysis.checks import Checks, Finding, check_fit
 from slopewise.analysis.checks.finding import Check
 from slopewise.analysis.remedies import Remedies, Remedy, find_remedies
 from slopewise.analysis.survival import Survival, may_change, survival
 from slopewise.api.shown import Shown
+from slopewise.errors import InputError
 from slopewise.models.linear import LinearModel
 from slopewise.present.document import Block, Document, Heading, Paragraph
 from slopewise.present.findings import classical_blocks, findings_blocks, remedies_blocks
 from slopewise.present.request import Request
 from slopewise.present.survival import survival_line
 
+Result = TypeVar("Result")
+
+SURVIVED: tuple[type[Exception], ...] = (Exception,)
+_CHECKS, _REMEDIES = "The checks", "The search for remedies"
+_SURVIVAL = "Testing whether the conclusion survives"
+
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     model: LinearModel
     request: Request
+    failures: dict[str, str] = field(default_factory=dict)
 
     @cached_property
     def checks(self) -> Checks:
@@ -38,15 +46,49 @@ class Diagnosis:
     def _survival_if_in_doubt(self) -> Survival | None:
         return self.survival if may_change(self.model, self.checks) else None
 
+    def attempt(self, what: str, work: Callable[[], Result]) -> Result | None:
+        """None if the work fails, which must not cost the user the fit. `failures` says why."""
+        try:
+            return work()
+        except SURVIVED as error:
+            self.model.frame.source.check_unchanged()
+            cause = (
+                str(error) if isinstance(error, InputError) else f"a fault in slopewise, {error!r}"
+            )
+            self.failures.setdefault(what, f"{what} failed ({cause.rstrip('.')}). The fit stands.")
+            return None
+
     def blocks(self) -> list[Block]:
-        blocks = findings_blocks(self.checks)
-        if line := survival_line(self._survival_if_in_doubt):
-            blocks += [Heading("Does the conclusion survive?"), Paragraph(line)]
-        return blocks + remedies_blocks(self.remedies, self.request)
+        blocks = self.attempt(_CHECKS, lambda: findings_blocks(self.checks)) or []
+        if blocks:
+            if line := self.attempt(_SURVIVAL, lambda: survival_line(self._survival_if_in_doubt)):
+                blocks += [Heading("Does the conclusion survive?"), Paragraph(line)]
+            mends = self.attempt(_REMEDIES, lambda: remedies_blocks(self.remedies, self.request))
+            blocks += mends or []
+        return [*blocks, *map(Paragraph, self.failures.values())]
+
+    def report(self) -> Document:
+        from slopewise.present.report import report_document
+
+        page = partial(report_document, self.model)
+        rest = self.request, self.model.frame.source.notes
+        document = None
+        if checks := self.attempt(_CHECKS, lambda: self.checks):
+            remedies = self.attempt(_REMEDIES, lambda: self.remedies)
+            survives = self.attempt(_SURVIVAL, lambda: self.survival)
+            document = self.attempt(
+                "Showing the checks", partial(page, checks, remedies, survives, *rest)
+            )
+        document = document or page(None, None, None, *rest)
+        return replace(document, blocks=[*map(Paragraph, self.failures.values()), *document.blocks])
 
     def to_dict(self) -> dict[str, Any]:
-        survives = (found := self._survival_if_in_doubt) and found.to_dict()
-        return {**self.checks.to_dict(), **self.remedies.to_dict(), "survival": survives}
+        found = self.attempt(_CHECKS, lambda: self.checks.to_dict()) or {}
+        if found:
+            survives = self.attempt(_SURVIVAL, lambda: self._survival_if_in_doubt)
+            found |= self.attempt(_REMEDIES, lambda: self.remedies.to_dict()) or {}
+            found["survival"] = survives and survives.to_dict()
+        return {**found, "failures": list(self.failures.values())}
 
 
 class Findings(Shown):

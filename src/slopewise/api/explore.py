@@ -8,7 +8,7 @@ from typing import Unpack
 from slopewise.api.inputs import announce
 from slopewise.engine.threads import Threads
 from slopewise.errors import InputError, printable, quoted
-from slopewise.files import PathLike, check_output, write_text
+from slopewise.files import PathLike, check_page, write_page
 from slopewise.formula.grammar import parse_sides
 from slopewise.models.frame import model_frame
 from slopewise.present.explorer.page import page
@@ -33,7 +33,7 @@ class Explorer:
     inputs: tuple[Path, ...] = ()
 
     def save(self, path: PathLike) -> None:
-        write_text(path, self.html, self.inputs)
+        write_page(path, self.html, self.inputs)
 
     def __repr__(self) -> str:
         return "\n".join(['An explorer page: .save("FILE.html") writes it.', *self.notes])
@@ -82,7 +82,7 @@ def _of_table(
     parse_sides(formula)  # unquoted in a shell, its pieces would be reported as missing files
     table = open_table(data, **reading)
     if out is not None:
-        check_output(out, table.paths)  # before a long read, not after it
+        check_page(out, table.paths)  # before a long read, not after it
     frame = model_frame(formula, table, Threads())
     announce(frame.source.notes)
     drawn, summary, notes = choose_rows(frame, seed)

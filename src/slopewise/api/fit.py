@@ -8,7 +8,7 @@ from slopewise.api.inputs import announce, run_on
 from slopewise.api.linear import Fit
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
-from slopewise.files import PathLike, check_output
+from slopewise.files import PathLike, check_output, check_page
 from slopewise.formula.grammar import parse_sides
 from slopewise.models.frame import model_frame
 from slopewise.models.linear import fit_linear
@@ -71,7 +71,8 @@ def fit(
     check_errors(own.get("se"), own.get("lags"), own.get("cluster"))
     parse_sides(formula)  # first, since an unquoted formula spills over into the files
     table = open_table(data, **reading)
-    outputs = [check_output(path, table.paths) for path in (report, save) if path is not None]
+    asked_for = ((check_page, report), (check_output, save))
+    outputs = [check(path, table.paths) for check, path in asked_for if path is not None]
     if len(set(outputs)) < len(outputs):
         raise InputError("The report and the model would overwrite each other. Use two names.")
     asked = {

@@ -14,7 +14,7 @@ from slopewise.api.fitted import Fitted
 from slopewise.api.hypotheses import HypothesisTest
 from slopewise.api.inputs import announce
 from slopewise.figures import defined
-from slopewise.files import PathLike, check_output, write_text
+from slopewise.files import PathLike, check_page, write_page
 from slopewise.models.linear import LinearModel
 from slopewise.models.prediction import Predictor, predictor_of
 from slopewise.models.storage import Stored
@@ -154,18 +154,17 @@ class Fit(Fitted):
         return Advice(self._diagnosis.remedies, self.request)
 
     def report(self, path: PathLike) -> None:
-        check_output(path, self.inputs)
-        write_text(path, render(self.report_document(), "html"), self.inputs)
+        check_page(path, self.inputs)
+        write_page(path, render(self.report_document(), "html"), self.inputs)
 
     def report_document(self) -> Document:
         from slopewise.present.report import report_document
 
         self.model.frame.source.check_unchanged()
-        checks = self._diagnosis.checks if self._shows_checks else None
-        remedies = self._diagnosis.remedies if self._shows_checks else None
-        survival = self._diagnosis.survival if self._shows_checks else None
+        if self._shows_checks:
+            return self._diagnosis.report()
         notes = self.model.frame.source.notes
-        return report_document(self.model, checks, remedies, survival, self.request, notes)
+        return report_document(self.model, None, None, None, self.request, notes)
 
     def plot(self, kind: str = "fit") -> Figure:
         """A matplotlib figure. An unknown `kind` is refused with a list of them."""
@@ -181,11 +180,16 @@ class Fit(Fitted):
 
     @cached_property
     def predictor(self) -> Predictor:
+        plain = predictor_of(self.model)
         if not self._shows_checks:
-            return predictor_of(self.model)
+            return plain
         from slopewise.analysis.spread import with_spread
 
-        return with_spread(predictor_of(self.model), self.model, self._diagnosis.checks)
+        what, diagnosis = "Fitting intervals that follow the spread", self._diagnosis
+        found = diagnosis.attempt(what, lambda: with_spread(plain, self.model, diagnosis.checks))
+        if found is None:
+            announce([diagnosis.failures[what].rstrip(".")])
+        return found or plain
 
     def announce_spread(self) -> None:
         """Say, once, why predictions lead with the interval that follows the spread."""

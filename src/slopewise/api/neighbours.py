@@ -13,7 +13,7 @@ import polars as pl
 from slopewise.api.fitted import Fitted
 from slopewise.api.inputs import announce
 from slopewise.errors import InputError
-from slopewise.files import PathLike, write_text
+from slopewise.files import PathLike, write_page
 from slopewise.models.frame import ModelFrame
 from slopewise.models.neighbours_model import NeighboursModel, neighbours_model
 from slopewise.models.settings import one_of
@@ -146,7 +146,7 @@ class NeighboursFit(Fitted):
 
         charts = [chart(*draw(self.model)) for draw in (flexibility.fit, flexibility.errors)]
         blocks = [*neighbours_blocks(self.model), Heading("The fit, and the choice of k"), *charts]
-        write_text(path, render(Document(self.formula, blocks), "html"), self.inputs)
+        write_page(path, render(Document(self.formula, blocks), "html"), self.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         model, confusion = self.model, self.confusion

@@ -96,6 +96,8 @@ def _shapiro_wilk(held: Residuals) -> Classic:
         residuals = residuals[np.argsort(draws(held.observations.numbers))[:MOST_ROWS]]
     if len(residuals) < held.solution.rows:
         note = f"on a sample of {len(residuals):,} rows"
+    if len(residuals) < 3:
+        return Classic(note="too few rows")
     if np.ptp(residuals) <= 1e-12 * np.abs(residuals).max():
         return Classic(note="the residuals are all equal")
     return Classic(*shapiro_wilk(residuals), note=note)

@@ -40,7 +40,8 @@ class Scale:
             return np.zeros(len(y))
         y = y + self.shift
         # A root is infinitely steep at zero, so there it takes its slope up to a small value.
-        return (self.power - 1) * np.log(np.where(y > 0, y, np.quantile(y[y > 0], 0.1) / 8))
+        small = np.quantile(y[y > 0], 0.1) / 8 if (y > 0).any() else 1.0
+        return (self.power - 1) * np.log(np.where(y > 0, y, small))
 
 
 def _ladder(name: str, bracketed: str) -> list[Scale]:
