@@ -5,7 +5,9 @@ import polars as pl
 
 from slopewise.models.correlation import Correlations, NumericTable, p_values
 from slopewise.models.correlation_curves import CURVE_ROWS, curved_pairs
+from slopewise.models.correlation_ranks import MOST_ROWS_TO_PERMUTE, exact_p_value
 from slopewise.models.correlation_rows import lone_rows
+from slopewise.numeric.double_double import Floats, Integers
 
 FALSE_ALARMS = 0.01  # for each kind of doubt, shared among all the pairs
 
@@ -31,7 +33,7 @@ def pairs_of(table: NumericTable, found: Correlations, level: float) -> pl.DataF
         "high": high[pairs],
         "p_value": p_values(found.r[pairs], rows[pairs]),
         "spearman": rho[pairs],
-        "spearman_p_value": p_values(rho[pairs], ranked[pairs]),
+        "spearman_p_value": _spearman_p_values(found, x, y),
         "spearman_n": ranked[pairs].astype(np.int64),
         "lone_row": np.where(hangs, lone.row[pairs], np.nan),
         "r_without_row": np.where(hangs, lone.without[pairs], np.nan),
@@ -46,6 +48,18 @@ def pairs_of(table: NumericTable, found: Correlations, level: float) -> pl.DataF
         pl.col("lone_row").cast(pl.Int64),
         pl.when(pl.col("curve_share").is_not_null()).then("curve_along"),
     )
+
+
+def _spearman_p_values(found: Correlations, x: Integers, y: Integers) -> Floats:
+    """The t test fails on few rows, and gives 0 wherever the ranks agree."""
+    from scipy.special import gammaln
+
+    rho, rows = (matrix[x, y] for matrix in found.ranked)
+    p = np.maximum(p_values(rho, rows), 2 * np.exp(-gammaln(rows + 1)))
+    agree = (np.abs(rho) > 1 - 1e-14) & (rows < 2000)  # with more rows, no double is that small
+    for at in np.flatnonzero(~np.isnan(p) & ((rows <= MOST_ROWS_TO_PERMUTE) | agree)):
+        p[at] = exact_p_value(found.sample.values[[x[at], y[at]]])
+    return p
 
 
 def _why_undefined(found: Correlations, i: int, j: int) -> str | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import accumulate, combinations_with_replacement, pairwise
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import NDArray
 
 from slopewise.numeric.double_double import Flags, Floats
 from slopewise.summaries.pair_moments import unit_bounded
+
+MOST_ROWS_TO_PERMUTE = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,3 +68,34 @@ def spearman(values: Floats) -> tuple[Floats, Floats]:
     lengths, places = np.sqrt(squares * squares.T), np.ix_(order, order)
     rho[places], rows[places] = products / np.where(lengths > 0, lengths, np.nan), counts
     return unit_bounded(rho), rows
+
+
+def exact_p_value(pair: Floats) -> float:
+    """Two-sided, over every order of the rows. They must be few, or agree perfectly in rank."""
+    x, y = (2 * Standings.of(pair).centred_ranks(~np.isnan(pair).any(axis=0))).astype(np.intp)
+    if len(x) <= MOST_ROWS_TO_PERMUTE:
+        return float(_tails(*sorted([tuple(sorted(x)), tuple(sorted(y))]))[abs(x @ y)])
+    # Only swaps within ties keep the agreement. Reversed, it is as good if the ties mirror.
+    ties = np.unique(x, return_counts=True)[1]
+    orders = sum(map(math.lgamma, ties + 1.0)) - math.lgamma(len(x) + 1)
+    return math.exp(orders) * (2 if (ties == ties[::-1]).all() else 1)
+
+
+@lru_cache(maxsize=4096)
+def _tails(x: tuple[int, ...], y: tuple[int, ...]) -> Floats:
+    """For each size of the ranks' sum of products, the share of orders that reach it."""
+    counts = np.bincount(np.abs(_orders(y) @ np.array(x, np.float32)).astype(np.intp))
+    shares: Floats = counts[::-1].cumsum()[::-1] / counts.sum()
+    return shares
+
+
+@lru_cache(maxsize=1)
+def _orders(ranks: tuple[int, ...]) -> NDArray[np.float32]:
+    return np.array(ranks, np.float32)[_permutations(len(ranks))]
+
+
+@cache
+def _permutations(size: int) -> NDArray[np.int8]:
+    if not size:
+        return np.zeros((1, 0), np.int8)
+    return np.vstack([np.insert(_permutations(size - 1), at, size - 1, 1) for at in range(size)])
