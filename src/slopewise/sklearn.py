@@ -32,11 +32,14 @@ except ImportError as error:
 
 __all__ = ["DescentRegressor", "LinearRegressor", "NeighborsRegressor"]
 
+_FLOATS = (np.float64, np.float32)
+
 
 class _Regressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _training(self, X: Any, y: Any, rows: int = 1) -> tuple[Floats, Floats]:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=rows)
-        return X, y.astype(np.float64)
+        """Single precision stays single: its coarser rounding decides what is collinear."""
+        X, y = validate_data(self, X, y, dtype=_FLOATS, y_numeric=True, ensure_min_samples=rows)
+        return X, y if y.dtype in _FLOATS else y.astype(np.float64)
 
     def _new(self, X: Any) -> Floats:
         check_is_fitted(self)
@@ -48,8 +51,13 @@ class _Coefficients(_Regressor):
     fit_intercept: bool
 
     def _least_squares(self, X: Any, y: Any, sample_weight: Any) -> LinearModel:
+        types = list(getattr(X, "dtypes", ()))  # of a frame, whose columns may differ
         X, y = self._training(X, y)
-        table = {f"x{place}": column for place, column in enumerate(X.T)}
+        singles = {place for place, dtype in enumerate(types) if str(dtype).lower() == "float32"}
+        table = {
+            f"x{place}": column.astype(np.float32) if place in singles else column
+            for place, column in enumerate(X.T)
+        }
         formula = f"y ~ {' + '.join(table)}{'' if self.fit_intercept else ' - 1'}"
         weights = None
         if sample_weight is not None:
@@ -130,7 +138,8 @@ class NeighborsRegressor(_Regressor):
         X, y = self._training(X, y, rows=1 if self.k == 1 else 2)
         ks = ks_to_try(self.k, self.max_k if self.k is None else None, len(y))
         by_distance = one_of(self.averaging, "averaging", AVERAGING) == "distance"
-        self.neighbors_ = Neighbours(_points(X.copy()), (), y, by_distance=by_distance)
+        points = _points(X.astype(np.float64))
+        self.neighbors_ = Neighbours(points, (), y.astype(np.float64), by_distance=by_distance)
         self.k_ = self.neighbors_.trial(ks).best if self.k is None else ks[0]
         return self
 
