@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from slopewise.errors import InputError
+from slopewise.forking import watch_forks
 
 if TYPE_CHECKING:
     from slopewise.api.anova import Anova as Anova
@@ -31,6 +32,10 @@ if TYPE_CHECKING:
     from slopewise.api.predict import predict as predict
     from slopewise.api.steps import steps as steps
     from slopewise.api.working import Working as Working
+
+__version__ = "0.2.0"
+
+watch_forks()
 
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {

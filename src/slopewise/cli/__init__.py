@@ -2,6 +2,7 @@
 
 import errno
 import gc
+import io
 import os
 import signal
 import sys
@@ -10,6 +11,7 @@ from pkgutil import iter_modules
 
 import click
 
+from slopewise import __version__
 from slopewise.errors import InputError, printable
 
 
@@ -44,7 +46,7 @@ class _Commands(click.Group):
 
 
 @click.group("slopewise", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="slopewise")
+@click.version_option(__version__)
 def commands() -> None:
     """How does y depend on x? The numbers, whether to believe them, and the working.
 
@@ -55,14 +57,26 @@ def commands() -> None:
 def main() -> None:
     # The fold has one thread a core already; BLAS threads on top of those only contend.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Unwind on termination too, so that scratch files are removed.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    # Unwind on termination too, so that scratch files are removed. nohup's choice stands.
+    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+        if (ending := getattr(signal, name, None)) and signal.getsignal(ending) != signal.SIG_IGN:
+            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    if os.name == "nt" and "PYTHONIOENCODING" not in os.environ:
+        _write_utf8()
     # Once it has freed a block this large, glibc keeps smaller ones for reuse instead of asking
     # the system for fresh pages for every array.
     bytes(30 << 20)
     # Nearly all that the collector would scan is modules, which last until the exit.
     gc.set_threshold(50_000)
     try:
-        commands(prog_name="slopewise")
+        # We match patterns ourselves. click would also expand the * of a formula, and %d% or $x.
+        commands(prog_name="slopewise", windows_expand_args=False)
     finally:
         gc.freeze()
+
+
+def _write_utf8() -> None:
+    """Windows gives a redirected stream a code page, which lacks signs such as ρ and −."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper) and not stream.isatty():
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)

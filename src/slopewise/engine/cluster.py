@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from slopewise import __version__
 from slopewise.engine.progress import tracked
 from slopewise.errors import InputError, quoted
 
@@ -26,6 +27,7 @@ class Cluster:
                 "client= takes a dask.distributed.Client. For an address use scheduler=."
             )
         self.client = client
+        self._check_open()
 
     @staticmethod
     def at(address: str) -> "Cluster":
@@ -52,6 +54,7 @@ class Cluster:
         return tracked(self._in_order(function, items), len(items), label)
 
     def _threads(self) -> int:
+        """Asked once there is work to do, which is what an adaptive cluster waits for."""
         try:
             self.client.wait_for_workers(1, timeout=WORKER_SECONDS)
         except TimeoutError as error:
@@ -60,20 +63,27 @@ class Cluster:
             ) from error
         return max(1, sum(self.client.nthreads().values()))
 
+    def _check_open(self) -> None:
+        if self.client.status in ("closing", "closed"):
+            raise InputError(
+                "The Dask client is closed. Keep it open while you use the fit, since checks, "
+                "reports and the first prediction read the table again."
+            )
+
     def _in_order(self, function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        task, ahead = _packed(function), TASKS_A_THREAD * self._threads()
+        self._check_open()
+        task, on_worker, ahead = _packed(function), _of_version(__version__), 0
         started: deque[Any] = deque()
         try:
             for item in items:
-                started.append(
-                    self.client.submit(_slopewise_task, *task, *_packed(item), pure=False)
-                )
+                started.append(self.client.submit(on_worker, *task, *_packed(item), pure=False))
+                ahead = ahead or TASKS_A_THREAD * self._threads()
                 if len(started) > ahead:
                     yield _result(started.popleft())
             while started:
                 yield _result(started.popleft())
         finally:
-            if started:
+            if started and self.client.status == "running":
                 self.client.cancel(list(started))
 
 
@@ -106,8 +116,22 @@ def _unpacked(data: bytes, results: Sequence[Any]) -> Any:
     return Unpacker(io.BytesIO(data)).load()
 
 
-def _slopewise_task(function: bytes, shared: list[Any], item: bytes, own: list[Any]) -> Any:
-    return _unpacked(function, shared)(_unpacked(item, own))
+def _of_version(ours: str) -> Callable[..., Any]:
+    """A nested function travels as code, so it can check a worker of any release."""
+
+    def slopewise_task(function: bytes, shared: list[Any], item: bytes, own: list[Any]) -> Any:
+        import slopewise
+
+        if (theirs := getattr(slopewise, "__version__", "an older release")) != ours:
+            raise InputError(
+                f"A worker has slopewise {theirs}, and this machine has {ours}. "
+                "Install the same version on every worker, and restart them."
+            )
+        from slopewise.engine.cluster import _unpacked
+
+        return _unpacked(function, shared)(_unpacked(item, own))
+
+    return slopewise_task
 
 
 def _result(future: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 
 from slopewise.cores import cores
 from slopewise.engine.progress import tracked
+from slopewise.forking import check_not_forked
 
 
 class Threads:
@@ -17,6 +18,7 @@ class Threads:
     def __call__(
         self, function: Callable[[Any], Any], items: Sequence[Any], label: str
     ) -> Iterator[Any]:
+        check_not_forked()
         if len(items) <= 1:
             return map(function, items)
         return tracked(_in_order(function, items), len(items), label)

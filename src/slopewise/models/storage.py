@@ -11,6 +11,7 @@ import numpy as np
 
 from slopewise.errors import InputError, quoted
 from slopewise.files import PathLike, write_text
+from slopewise.forking import check_not_forked
 from slopewise.formula.design import Design
 from slopewise.formula.grammar import parse_expression
 from slopewise.formula.terms import Formula, bound
@@ -45,6 +46,7 @@ def _unsigned(digits: str) -> float:
 
 
 def read_model(path: PathLike, restore: Callable[[Stored], Model]) -> Model:
+    check_not_forked()
     name, again = quoted(os.fspath(path), 200), "Save it again with slopewise fit --save."
     try:
         with Path(path).expanduser().open("rb") as file:

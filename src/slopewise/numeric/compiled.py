@@ -1,6 +1,7 @@
 """The fast kernel, compiled by Numba. Importing this module costs half a second."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, TypeVar, cast
 
@@ -8,6 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba import carray, config, njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic
 
@@ -15,8 +17,10 @@ from slopewise.numeric.double_double import DoubleDouble, Floats, Integers, two_
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# The processor that Numba compiles for, and files its cache under. It may not be this one.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # With 16 vector registers rather than 32, a tile is summed in two halves.
-_WIDE = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
+_WIDE = "+avx512f" in _FEATURES
 LANES, TILE_COLUMNS = (8, 4) if _WIDE else (4, 2)
 
 # A block of every column stays in cache. The error bound rests on 32 terms to a lane's sum.
@@ -26,14 +30,15 @@ PANEL = 128  # columns that stay in the second cache while the others pass by
 FLUSH = 8  # blocks between compensated additions, which stop rounding from growing with size
 
 
-def _compiled(**options: Any) -> Callable[[Function], Function]:
-    def compile_(function: Function) -> Function:
-        try:
-            return cast(Function, njit(nogil=True, cache=True, **options)(function))
-        except RuntimeError:  # nowhere to keep the cache, as in a read-only container
-            return cast(Function, njit(nogil=True, **options)(function))
-
-    return compile_
+def _compiled(function: Function) -> Function:
+    """Compiled at once, so that a cache that is damaged or cannot be written costs only time."""
+    signature = "void(i8[::1], f8[::1], i8, i8, intp[:, ::1], f8[:, ::1], f8[:, ::1])"
+    try:
+        return cast(Function, njit(signature, nogil=True, cache=True)(function))
+    except Exception:
+        with suppress(Exception):
+            FunctionCache(function).flush()  # so that the next run writes a sound one
+        return cast(Function, njit(signature, nogil=True)(function))
 
 
 def _doubles_at(typing: Any, address: Any) -> Any:
@@ -107,7 +112,7 @@ def _tile(diagonal: bool) -> Any:
 doubles_at, diagonal_tile, full_tile = intrinsic(_doubles_at), _tile(True), _tile(False)
 
 
-@_compiled()
+@_compiled
 def _accumulate(
     addresses: Any,
     shifts: Floats,

@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+WINDOWS = os.name == "nt"
+
 
 @dataclass(frozen=True)
 class Request:
@@ -47,6 +49,11 @@ def _literal(value: object) -> str:
 
 def _shell_word(word: str) -> str:
     """Double quotes work in every shell, but only single ones keep `, $ and ! as text."""
+    if WINDOWS:
+        # There a backslash is plain, and cmd knows no single quotes.
+        if re.fullmatch(r"[-\w./:\\]+", word):
+            return word
+        return '"' + re.sub(r'(\\*)("|$)', lambda m: m[1] * 2 + '\\"' * len(m[2]), word) + '"'
     if shlex.quote(word) == word or re.search(r'["`$!\\]', word):
         return shlex.quote(word)
     return f'"{word}"'

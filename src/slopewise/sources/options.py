@@ -10,6 +10,7 @@ from numbers import Integral
 import polars as pl
 
 from slopewise.errors import InputError, quoted
+from slopewise.forking import check_not_forked
 from slopewise.sources.base import ReadOptions
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
@@ -43,6 +44,7 @@ class Options:
 
 
 def checked(reading: ReadOptions) -> Options:
+    check_not_forked()
     if unknown := reading.keys() - ReadOptions.__annotations__.keys():
         raise InputError(f"There is no option {quoted(min(unknown))}.")
     sheet, encoding, separator, decimal, date_format, similar = (

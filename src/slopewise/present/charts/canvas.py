@@ -12,6 +12,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from threading import RLock
 from typing import Any
 from xml.etree.ElementTree import Element
 
@@ -20,6 +21,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager
 from matplotlib.image import AxesImage
 from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
@@ -75,17 +77,33 @@ _SETTINGS: Any = {
     if key.split(".")[0]
     in (*_DRAWN, "figure", "svg", "savefig", "scatter", "markers", "date", "path")
 } | _STYLE
+# Chinese, Japanese and Korean, which matplotlib's own font lacks: on Linux, Windows and macOS.
+_FALLBACKS = (
+    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans", "WenQuanYi Zen Hei"),
+    *("WenQuanYi Micro Hei", "Droid Sans Fallback", "IPAGothic", "NanumGothic"),
+    *("Microsoft YaHei", "Yu Gothic", "Malgun Gothic"),
+    *("PingFang SC", "Hiragino Sans", "Apple SD Gothic Neo", "Arial Unicode MS"),
+)
+# matplotlib's settings and Python's warning filters belong to the whole process.
+_ONE_AT_A_TIME = RLock()
+
+
+def _families() -> list[str]:
+    """Ours, then the user's. matplotlib complains of each that is not installed."""
+    own = [*mpl.rcParams["font.family"], mpl.rcParams["font.sans-serif"][0]]
+    installed = set(fontManager.get_font_names())
+    return [name for name in dict.fromkeys(["DejaVu Sans", *own, *_FALLBACKS]) if name in installed]
 
 
 @contextmanager
 def _house_style() -> Iterator[None]:
-    with mpl.rc_context(_SETTINGS), _any_glyph():
+    with _any_glyph(), mpl.rc_context(_SETTINGS | {"font.family": _families()}):
         yield
 
 
 @contextmanager
 def _any_glyph() -> Iterator[None]:
-    with warnings.catch_warnings():
+    with _ONE_AT_A_TIME, warnings.catch_warnings():
         warnings.filterwarnings("ignore", r"Glyph \d+ .*missing|Matplotlib currently does not")
         yield
 

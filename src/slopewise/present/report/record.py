@@ -1,8 +1,8 @@
 """The report's end: the rows left out, and how to make it again."""
 
 from collections.abc import Sequence
-from importlib.metadata import distributions
 
+from slopewise import __version__
 from slopewise.figures import listed
 from slopewise.models.linear import LinearModel
 from slopewise.present.document import Block, Code, Heading, Paragraph
@@ -22,13 +22,12 @@ def record_sections(model: LinearModel, request: Request, notes: Sequence[str]) 
     sentences = sentences or ["None: every row of the table was used."]
     sentences[-1] += " Rows are numbered from 1, the first row of data."
     assumed = [f"On reading the table: {'; '.join(dict.fromkeys(notes))}."] * bool(notes)
-    versions = [found.version for found in distributions(name="slopewise")]  # none in a checkout
     return [
         Heading("Rows left out"),
         *map(Paragraph, sentences),
         Heading("To reproduce this report"),
         Code(_command(request)),
-        *map(Paragraph, [*assumed, f"Made by {' '.join(['slopewise', *versions[:1]])}."]),
+        *map(Paragraph, [*assumed, f"Made by slopewise {__version__}."]),
     ]
 
 
