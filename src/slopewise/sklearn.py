@@ -18,7 +18,7 @@ from slopewise.models.settings import one_of
 from slopewise.models.solution import Solution
 from slopewise.numeric.double_double import Floats
 from slopewise.present.descent import outcome
-from slopewise.sources.opening import open_table
+from slopewise.sources.opening import open_arrays
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin
@@ -66,7 +66,7 @@ class _Coefficients(_Regressor):
             )
             table[weights := "sample_weight"] = np.broadcast_to(given, y.shape).copy()
         return fit_linear(
-            model_frame(formula, open_table({**table, "y": y}), Threads(), weights=weights)
+            model_frame(formula, open_arrays({**table, "y": y}), Threads(), weights=weights)
         )
 
     def _keep(self, solution: Solution) -> None:

@@ -88,7 +88,7 @@ LETTERS = {"ok": ".", "problem": "P", "unclear": "?", "skipped": "-"}
         ("y ~ x", {"x": X * 1e80, "y": (X * X + E) * 1e80}, "P....-"),
         ("y ~ x", {"x": X, "y": X + (X == 9)}, "----P-"),
         ("y ~ x", {"x": np.where(X == 9, 1e15, X), "y": X + E}, "....P-"),
-        ("y ~ x", {"x": np.where(X % 15 == 9, -9999, X), "y": X + E}, "....P-"),
+        ("y ~ x", {"x": np.where(X % 15 == 9, -9876, X), "y": X + E}, "....P-"),
         ("y ~ poly(x, 8, raw=TRUE)", {"x": X + 100, "y": X + E}, "....?-"),
     ],
 )

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from dataclasses import replace
 from fractions import Fraction
-from itertools import pairwise
+from itertools import pairwise, permutations
 from types import SimpleNamespace
 
 import numpy as np
@@ -213,3 +213,21 @@ def test_a_cluster_gives_what_one_machine_does(tmp_path):
         remote = sw.correlate(str(tmp_path / "*.parquet"), scheduler=cluster.scheduler_address)
     assert remote.pairs["lone_row"][0] == 900
     assert_frame_equal(remote.pairs, sw.correlate(frame).pairs, rel_tol=1e-9, abs_tol=0)
+
+
+@pytest.mark.parametrize(
+    "y", [[1, 2, 3, 4], [2, 1, 4, 3, 5], [1, 1, 2, 3, 3, 5], [7, 5, 6, 3, 4, 1, 2]], ids=str
+)
+def test_spearmans_p_is_exact_on_few_rows(y):
+    x = [1, *range(1 + (len(y) != 6), len(y) + (len(y) != 6))]
+    a, b = (stats.rankdata(column) - (len(y) + 1) / 2 for column in (x, y))
+    reached = [abs(a @ order) >= abs(a @ b) for order in permutations(b)]
+    pair = sw.correlate({"x": [*x, 9], "y": [*y, None]}).pairs.row(0, named=True)
+    assert pair["spearman_p_value"] == close(np.mean(reached))
+
+
+def test_spearmans_p_is_never_zero_for_ranks_that_agree():
+    halves = [0] * 6 + [1] * 6
+    for x, wanted in [(list(range(12)), 2 / math.factorial(12)), (halves, 2 / math.comb(12, 6))]:
+        found = sw.correlate({"x": x, "y": np.exp(x)}).pairs["spearman_p_value"][0]
+        assert found == pytest.approx(wanted, rel=1e-12, abs=0)

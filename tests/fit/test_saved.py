@@ -56,7 +56,7 @@ def test_another_tool_may_reformat_the_file(saved):
 
 
 def test_a_newer_file_asks_for_an_upgrade(saved):
-    saved.write_text(saved.read_text().replace('"version": 1', '"version": 2'))
+    saved.write_text(saved.read_text().replace('"version": 2', '"version": 3'))
     with pytest.raises(sw.InputError, match=r"newer.*Upgrade"):
         sw.load(saved)
 

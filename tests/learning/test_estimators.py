@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LinearRegression
@@ -55,3 +56,18 @@ def test_they_work_in_a_pipeline_and_a_grid_search():
 def test_a_descent_that_stops_short_warns():
     with pytest.warns(ConvergenceWarning, match="After 2 steps"):
         assert not DescentRegressor(max_steps=2).fit(X, Y).converged_
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_single_precision_decides_what_is_collinear(mixed):
+    chance = np.random.default_rng(0)
+    celsius = chance.uniform(-5, 30, 200)
+    X = np.float32([celsius, 1.8 * celsius + 32]).T
+    y = 3 * celsius + chance.normal(size=200)
+    model = LinearRegressor().fit(pd.DataFrame(X).astype({0: float}) if mixed else X, y)
+    assert model.coef_ == pytest.approx([np.polyfit(X[:, 0].astype(float), y, 1)[0], 0])
+
+
+def test_an_estimator_takes_every_row_and_number_as_data():
+    x, y = [1.25, 2.5, 3.75, 4.5, 12], [2.25, -999, 5.5, 7.75, -983.5]
+    assert LinearRegressor().fit(np.c_[x], y).coef_ == pytest.approx(np.polyfit(x, y, 1)[:1])

@@ -1,11 +1,14 @@
 import io
 import re
+import time
+from concurrent.futures import ThreadPoolExecutor
 from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
 import pytest
 
+from slopewise.present.charts import canvas
 from slopewise.present.charts.canvas import chart, cloud, drawing, label
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -63,3 +66,22 @@ def test_many_rows_become_a_density_of_bounded_size():
 
 def test_a_notebook_gets_a_picture():
     assert scatter(5)._repr_png_().startswith(b"\x89PNG")
+
+
+def test_drawing_in_threads_leaves_the_users_style_alone():
+    def draw(_):
+        with canvas.drawing():
+            time.sleep(0.01)
+
+    before = dict(mpl.rcParams)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(draw, range(24)))
+    assert dict(mpl.rcParams) == before
+
+
+def test_names_fall_back_on_a_font_that_has_their_script(monkeypatch):
+    installed = ["DejaVu Sans", "Malgun Gothic", "Own"]
+    monkeypatch.setattr(canvas.fontManager, "get_font_names", lambda: installed)
+    with mpl.rc_context({"font.family": "Own"}), canvas.drawing() as figure:
+        name = figure.subplots().set_xlabel("体重")
+    assert name.get_fontfamily() == ["DejaVu Sans", "Own", "Malgun Gothic"]

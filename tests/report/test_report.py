@@ -166,3 +166,18 @@ def test_the_report_opens_offline_and_keeps_users_text_as_text(tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
         assert min(page.eval_on_selector_all("svg", "all => all.map(e => e.clientWidth)")) > 300
     assert visit.errors == visit.requests == []
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda path: sw.fit("sales ~ spend", "example:advertising", report=path),
+        lambda path: sw.fit("sales ~ spend", "example:advertising", method="knn").report(path),
+        lambda path: sw.correlate("example:advertising", report=path),
+        lambda path: sw.compare("sales ~ spend", "example:advertising", report=path),
+    ],
+)
+def test_a_page_is_not_written_under_another_kind_of_name(write, tmp_path):
+    with pytest.raises(sw.InputError, match="HTML"):
+        write(tmp_path / "report.pdf")
+    assert not list(tmp_path.iterdir())

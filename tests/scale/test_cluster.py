@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+from contextlib import nullcontext
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -19,19 +20,17 @@ from slopewise.engine import cluster
 from slopewise.sources import text
 
 FORMULA = "y ~ x * b + a + z"
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "worker_dashboard_address": "127.0.0.1:0",
+}
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
-        LocalCluster(
-            n_workers=2,
-            threads_per_worker=1,
-            host="127.0.0.1",
-            scheduler_kwargs=options,
-            worker_dashboard_address="127.0.0.1:0",
-        ) as local,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as local,
         Client(local, set_as_default=False) as connected,
     ):
         yield connected
@@ -144,3 +143,35 @@ def test_an_unreachable_scheduler_gives_a_clear_message(monkeypatch):
     assert (
         result.exit_code == 2 and f"Cannot reach a Dask scheduler at '{address}'" in result.stderr
     )
+
+
+@pytest.mark.parametrize("where", ["current", "given", "here"])
+@pytest.mark.parametrize("change", ["merge", "sort"])
+def test_a_dask_frame_that_was_shuffled(client, rows, where, change):
+    table = rows.select("time", "x", "y").to_pandas()
+    left, right = (dd.from_pandas(table[["time", name]], npartitions=4) for name in "xy")
+    frame = left.merge(right, "inner", "time", broadcast=False)
+    frame = frame if change == "merge" else dd.from_pandas(table, 4).sort_values("x")
+    default = Client(client.scheduler.address) if where == "current" else nullcontext()
+    with default:
+        fit = sw.fit("y ~ x", frame, client=client if where == "given" else None)
+        assert sorted(fit.rows()["residual"]) == pytest.approx(
+            sorted(sw.fit("y ~ x", table).rows()["residual"])
+        )
+
+
+def test_an_adaptive_cluster_starts_and_a_closed_one_is_named(parts):
+    with LocalCluster(n_workers=0, processes=False, protocol="tcp://", **LOOPBACK) as local:
+        local.adapt(minimum=0, maximum=1, interval="100ms", wait_count=600)
+        with Client(local, set_as_default=False) as own:
+            fit = sw.fit("y ~ x", parts, client=own)
+    assert fit.n == 6_000
+    for use in (fit.check, lambda: sw.fit("y ~ x", parts, client=own)):
+        with pytest.raises(sw.InputError, match="client is closed"):
+            use()
+
+
+def test_a_worker_of_another_version_is_refused(client, parts, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "9.9")
+    with pytest.raises(sw.InputError, match=f"worker has slopewise {sw.__version__}.*9.9"):
+        sw.fit("y ~ x", parts, client=client)

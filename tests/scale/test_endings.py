@@ -45,10 +45,11 @@ def left_behind(folder):
     return {path.name for path in folder.rglob("*")} - {"scratch", "rows.csv", "model.json"}
 
 
-@pytest.mark.parametrize(("sent", "code"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.parametrize(("sent", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
 def test_an_interrupted_prediction_keeps_the_old_output(folder, sent, code):
     (folder / "out.xlsx").write_text("yesterday's")
     setting = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)"
+    setting += "; signal.signal(signal.SIGHUP, signal.SIG_DFL)"
     process = start(
         folder, "predict", "model.json", "rows.csv", "--out", "out.xlsx", setting=setting
     )
@@ -56,7 +57,7 @@ def test_an_interrupted_prediction_keeps_the_old_output(folder, sent, code):
         assert process.poll() is None
         time.sleep(0.01)
     assert list((folder / "scratch").iterdir())
-    process.send_signal(sent)
+    process.send_signal(getattr(signal, sent))
     assert b"Traceback" not in process.communicate()[1] and process.returncode == code
     assert (
         left_behind(folder) == {"out.xlsx"} and (folder / "out.xlsx").read_text() == "yesterday's"

@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 
 from slopewise.sources import delimited, parts, storage, text
@@ -9,6 +10,21 @@ def saved(tmp_path):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return path
+
+    return save
+
+
+@pytest.fixture
+def book(tmp_path):
+    def save(**sheets):
+        workbook = openpyxl.Workbook()
+        for title, rows in sheets.items():
+            sheet = workbook.create_sheet(title)
+            sheet.sheet_state = "hidden" if title == "Hidden" else "visible"
+            for row in rows:
+                sheet.append(row)
+        workbook.save(tmp_path / "book.xlsx")
+        return tmp_path / "book.xlsx"
 
     return save
 

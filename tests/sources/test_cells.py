@@ -3,7 +3,7 @@
 from datetime import date, datetime
 
 import pytest
-from reading import read, refusal, select
+from reading import read, refusal
 
 from slopewise.engine.threads import Threads
 from slopewise.sources.base import Role
@@ -133,11 +133,10 @@ def test_numeric_names_keep_a_column_with_a_typo(saved):
     assert table.numeric_names(Threads()) == ["a", "c"]
 
 
-def test_a_wrong_encoding_fails_only_a_column_that_is_used(saved):
-    path = saved("x,town\n1,Łódź\n2,Kraków\n".encode("cp1250"))
-    assert read(path, encoding="cp1250")["town"] == ["Łódź", "Kraków"]
-    assert "--encoding" in refusal(path, encoding="utf-8")
-    assert select(path, ["x"], encoding="utf-8").rows == 2
+def test_a_wrong_encoding_is_refused_with_its_line(saved):
+    path = saved("x,town\n1,Gdynia\n2,Kraków\n".encode("cp1250"))
+    assert read(path, encoding="cp1250")["town"] == ["Gdynia", "Kraków"]
+    assert all(word in refusal(path, encoding="utf-8") for word in ("Line 3", "--encoding"))
 
 
 @pytest.mark.parametrize(
@@ -148,6 +147,7 @@ def test_a_wrong_encoding_fails_only_a_column_that_is_used(saved):
         {"decimal": ";"},
         {"date_format": "dd/mm/yyyy"},
         {"header_row": 0},
+        {"last_year": 55},
         {"similar_levels": "yes"},
     ],
 )

@@ -76,7 +76,6 @@ def test_a_last_row_of_data_is_kept(text, saved):
     [
         ("", ["is empty"]),
         (" \n,,\n", ["is empty"]),
-        ("1,2\n3,4\n", ["no header", "--header-row"]),
         ("x,y\n1,2\n3\n5,6\n", ["Row 2 (line 3)", "ragged", "1 cell,"]),
         ("x,y\n1,2\n5,6\n3", ["Row 3 (line 4)", "ragged"]),
         ("Title\n\nx,y\n1,2\n\n3,4,5\n5,6\n7,8\n", ["Row 2 (line 6)", "'3,4,5'", "--separator"]),
@@ -89,7 +88,6 @@ def test_a_last_row_of_data_is_kept(text, saved):
         ("g,y\na,<0.05\nb,2\nc,3\n", ["'<0.05' in row 1"]),
         ("g,y\na,m\nb,2\nc,3\n", ["'m' in row 1"]),
         ("x,y\nND,ND\n1,2\n3,4\n", ["'ND' in row 1"]),
-        ("x,y\n1,2\n3,4\nx,y\n5,6\n", ["'x' in row 3"]),
         ("g,y\na,1\na,3\nSubtotal,4\nb,5\nb,7\n", ["Row 3", "'Subtotal'"]),
         ('{"x": 1}\n{"x": 2\n', ["Row 2", "JSON"]),
         ('[{"x": 1}]', ["JSON Lines"]),
@@ -141,21 +139,6 @@ def test_paths(tmp_path, saved):
     table = open_table("example:advertising")
     assert open_table(table) is table
     assert select(table).rows == 10
-
-
-@pytest.fixture
-def book(tmp_path):
-    def save(**sheets):
-        workbook = openpyxl.Workbook()
-        for title, rows in sheets.items():
-            sheet = workbook.create_sheet(title)
-            sheet.sheet_state = "hidden" if title == "Hidden" else "visible"
-            for row in rows:
-                sheet.append(row)
-        workbook.save(tmp_path / "book.xlsx")
-        return tmp_path / "book.xlsx"
-
-    return save
 
 
 def test_new_rows_keep_a_row_of_empty_cells(book, saved):

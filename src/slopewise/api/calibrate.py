@@ -27,6 +27,7 @@ from slopewise.present.document import Document
 from slopewise.present.render import render
 from slopewise.sources.base import ReadOptions, Source, Table
 from slopewise.sources.opening import Data, open_new_rows, open_table
+from slopewise.sources.options import renewed
 from slopewise.sources.writing import check_writable
 from slopewise.summaries.base import Batch, Sums
 
@@ -118,6 +119,7 @@ def calibrate(
     recovery is wanted. `out` is a .csv, .tsv, .parquet or .xlsx file for the input and results.
     """
     fit, inputs = opened(model)
+    reading = renewed(fit.reading, reading)
     if isinstance(fit, DescentFit) and fit.converged:
         fit = fit.least_squares
     if not isinstance(fit, Fit):

@@ -184,7 +184,7 @@ def compare(
         check_page(report, inputs)
     rivals, groups = rivals_of(with_), [] if group is None else [table.resolve(group)]
     frame = model_frame(
-        formula, table, run, weights=weights, order=order, rivals=rivals, also=groups
+        formula, table, run, weights=weights, order=order, rivals=rivals, also=groups, classes=True
     )
     designs = designs_of(frame, rivals, weights)
     source = None if unseen is None else source_to_test(designs, unseen, run)

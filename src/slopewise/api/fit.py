@@ -15,6 +15,7 @@ from slopewise.models.linear import fit_linear
 from slopewise.numeric.distributions import check_level
 from slopewise.present.request import Request, file_names
 from slopewise.sources.opening import Data, open_table
+from slopewise.sources.options import lasting
 
 if TYPE_CHECKING:
     from slopewise.api.descent import DescentFit
@@ -65,7 +66,7 @@ def fit(
     - for method="descent": `rate`, `batch_size`, `max_steps`, `start`, `scale`, `seed`;
     - for method="knn": `k`, `max_k`, `averaging`;
     - for reading: `sheet`, `encoding`, `separator`, `decimal`, `date_format`, `header_row`,
-      `missing`, `similar_levels`.
+      `missing`, `not_missing`, `last_year`, `similar_levels`.
     """
     level, (own, reading) = check_level(level), _sorted_options(method, options)
     check_errors(own.get("se"), own.get("lags"), own.get("cluster"))
@@ -86,7 +87,9 @@ def fit(
         "fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler}
     )
     run, cluster = run_on(client, scheduler, data), own.pop("cluster", None)
-    frame = model_frame(formula, table, run, weights=weights, order=order, cluster=cluster)
+    frame = model_frame(
+        formula, table, run, weights=weights, order=order, cluster=cluster, classes=method == "knn"
+    )
     announce(frame.source.notes)
     result: Fitted
     if method == "knn":
@@ -100,6 +103,7 @@ def fit(
     else:
         model = with_errors(fit_linear(frame, level), own.get("se"), own.get("lags"))
         result = Fit(model, request, table.paths, checks)
+    result.reading = lasting(reading)
     frame.source.check_unchanged()
     if save is not None:
         result.save(save)

@@ -1,10 +1,11 @@
 """What a fitted model can do, whatever its method: predict, and be saved."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, Unpack
 
 import polars as pl
@@ -20,6 +21,7 @@ from slopewise.models.storage import Stored, write_model
 from slopewise.numeric.distributions import check_level
 from slopewise.sources.base import ReadOptions, Role, Run, Source, Table
 from slopewise.sources.opening import Data, open_new_rows
+from slopewise.sources.options import renewed
 from slopewise.sources.writing import write_table
 from slopewise.summaries.base import Batch
 
@@ -29,6 +31,7 @@ class Fitted(Shown):
 
     design: Design
     inputs: Sequence[Path]
+    reading: Mapping[str, Any] = MappingProxyType({})  # the flags that hold for new rows too
 
     @property
     def formula(self) -> str:
@@ -55,7 +58,7 @@ class Fitted(Shown):
         """Sentences that explain the columns of `predict`."""
 
     def save(self, path: PathLike) -> None:
-        write_model(path, self._stored(), self.inputs)
+        write_model(path, {**self._stored(), "reading": dict(self.reading)}, self.inputs)
 
     def predict(self, data: Data, *, level: float | None = None, **options: Any) -> pl.DataFrame:
         """One row for each of the table's. A row that cannot be predicted is null, with a note."""
@@ -72,7 +75,8 @@ class Fitted(Shown):
     ) -> "Predictions":
         """As `predict`, but a frame at a time, for a table larger than memory."""
         task = self._predicting(None if level is None else check_level(level))
-        table, run = open_new_rows(data, **reading), run_on(client, scheduler, data)
+        table = open_new_rows(data, **renewed(self.reading, reading))
+        run = run_on(client, scheduler, data)
         source = new_source(self.design, table, run)
         announce(source.notes)
         return Predictions(

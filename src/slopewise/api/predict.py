@@ -12,6 +12,7 @@ from slopewise.errors import InputError
 from slopewise.files import PathLike
 from slopewise.models.storage import Stored, read_model
 from slopewise.sources.opening import Data
+from slopewise.sources.options import lasting
 from slopewise.sources.writing import check_writable
 
 
@@ -22,18 +23,23 @@ def load(path: PathLike) -> Any:
             f"A model is a fit or the path of a saved one, not a {type(path).__name__}."
         )
 
-    def restore(stored: Stored) -> Fitted:
-        if stored["method"] == "knn":
-            from slopewise.api.neighbours import NeighboursFit
+    return read_model(path, _restored)
 
-            return NeighboursFit.restored(stored, ())
-        if stored["method"] == "descent":
-            from slopewise.api.descent import DescentFit
 
-            return DescentFit.restored(stored, ())
-        return Fit.restored(stored, ())
+def _restored(stored: Stored) -> Fitted:
+    fitted: Fitted
+    if stored["method"] == "knn":
+        from slopewise.api.neighbours import NeighboursFit
 
-    return read_model(path, restore)
+        fitted = NeighboursFit.restored(stored, ())
+    elif stored["method"] == "descent":
+        from slopewise.api.descent import DescentFit
+
+        fitted = DescentFit.restored(stored, ())
+    else:
+        fitted = Fit.restored(stored, ())
+    fitted.reading = lasting(stored["reading"])
+    return fitted
 
 
 def opened(model: Fitted | PathLike) -> tuple[Fitted, list[Path]]:

@@ -8,6 +8,9 @@ import signal
 import sys
 from importlib import import_module
 from pkgutil import iter_modules
+from threading import Timer
+from traceback import walk_stack
+from types import FrameType
 
 import click
 
@@ -58,9 +61,9 @@ def main() -> None:
     # The fold has one thread a core already; BLAS threads on top of those only contend.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Unwind on termination too, so that scratch files are removed. nohup's choice stands.
-    for name in ("SIGTERM", "SIGHUP", "SIGBREAK"):
+    for name in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK"):
         if (ending := getattr(signal, name, None)) and signal.getsignal(ending) != signal.SIG_IGN:
-            signal.signal(ending, lambda number, _: sys.exit(128 + number))
+            signal.signal(ending, _unwind)
     if os.name == "nt" and "PYTHONIOENCODING" not in os.environ:
         _write_utf8()
     # Once it has freed a block this large, glibc keeps smaller ones for reuse instead of asking
@@ -73,6 +76,14 @@ def main() -> None:
         commands(prog_name="slopewise", windows_expand_args=False)
     finally:
         gc.freeze()
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    # A library may take any error in an import for a missing module, and carry on.
+    if any("importlib" in caller.f_code.co_filename for caller, _ in walk_stack(frame)):
+        Timer(0.02, signal.raise_signal, [number]).start()
+    else:
+        raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
 
 
 def _write_utf8() -> None:

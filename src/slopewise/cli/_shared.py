@@ -29,14 +29,18 @@ _READING = (
     click.option("--separator", metavar="MARK", help="Between cells: a mark, 'tab' or 'space'."),
     click.option("--decimal", metavar="MARK", help="The decimal mark: '.' or ','."),
     click.option("--date-format", metavar="FORMAT", help="Such as %d/%m/%Y."),
+    click.option("--last-year", type=int, metavar="YEAR", help="The latest two-digit year."),
     click.option("--header-row", type=int, metavar="N", help="The line that holds the names."),
     click.option(
         "--missing", multiple=True, metavar="CODE", help="Also means missing; may be repeated."
     ),
     click.option(
+        "--not-missing", multiple=True, metavar="CODE", help="Is a real value, such as 999."
+    ),
+    click.option(
         "--similar-levels",
         type=click.Choice(["merge", "keep"]),
-        help="For levels that differ only in case or trailing punctuation.",
+        help="For levels such as Low and low, or 1.1 and 1.10.",
     ),
 )
 

@@ -12,7 +12,7 @@ import polars as pl
 from slopewise.formula.grammar import NUMBER
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
 
-Kind: TypeAlias = Literal["number", "float32", "date", "boolean", "text"]
+Kind: TypeAlias = Literal["number", "whole", "float32", "date", "boolean", "text"]
 
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
@@ -21,7 +21,7 @@ def kind_of(dtype: pl.DataType) -> Kind:
     if dtype == pl.Float32:
         return "float32"
     if dtype.is_numeric():
-        return "number"
+        return "whole" if dtype in (pl.Int64, pl.UInt64) else "number"
     if dtype.is_temporal():
         return "date"
     return "boolean" if dtype == pl.Boolean else "text"

@@ -85,7 +85,8 @@ def atoms(design: Design) -> dict[Atom, Floats]:
 
 
 def _own_rounding(design: Design, name: str) -> float:
-    return FLOAT32_ROUNDING if design.kinds[name] == "float32" else DOUBLE_ROUNDING
+    """Whole numbers are held exactly, even past 2^53."""
+    return {"float32": FLOAT32_ROUNDING, "whole": 0.0}.get(design.kinds[name], DOUBLE_ROUNDING)
 
 
 def sensitivities(computed: list[Part], observations: Observations) -> Floats:

@@ -55,7 +55,7 @@ def _spearman_p_values(found: Correlations, x: Integers, y: Integers) -> Floats:
     from scipy.special import gammaln
 
     rho, rows = (matrix[x, y] for matrix in found.ranked)
-    p = np.maximum(p_values(rho, rows), 2 * np.exp(-gammaln(rows + 1)))
+    p: Floats = np.maximum(p_values(rho, rows), 2 * np.exp(-gammaln(rows + 1)))
     agree = (np.abs(rho) > 1 - 1e-14) & (rows < 2000)  # with more rows, no double is that small
     for at in np.flatnonzero(~np.isnan(p) & ((rows <= MOST_ROWS_TO_PERMUTE) | agree)):
         p[at] = exact_p_value(found.sample.values[[x[at], y[at]]])

@@ -72,7 +72,7 @@ def spearman(values: Floats) -> tuple[Floats, Floats]:
 
 def exact_p_value(pair: Floats) -> float:
     """Two-sided, over every order of the rows. They must be few, or agree perfectly in rank."""
-    x, y = (2 * Standings.of(pair).centred_ranks(~np.isnan(pair).any(axis=0))).astype(np.intp)
+    x, y = (2 * Standings.of(pair).centred_ranks(~np.isnan(pair[0] + pair[1]))).astype(np.intp)
     if len(x) <= MOST_ROWS_TO_PERMUTE:
         return float(_tails(*sorted([tuple(sorted(x)), tuple(sorted(y))]))[abs(x @ y)])
     # Only swaps within ties keep the agreement. Reversed, it is as good if the ties mirror.

@@ -110,11 +110,13 @@ def model_frame(
     cluster: str | None = None,
     rivals: Iterable[str] = (),
     also: Iterable[str] = (),
+    classes: bool = False,
 ) -> ModelFrame:
     """Read the columns that are needed and learn the design.
 
     The columns of the `rivals`, which are formulas, are read too, so that `with_formula` fits them
-    to the same rows. `also` names further columns to read.
+    to the same rows. `also` names further columns to read. With `classes`, a response that has
+    both codes and labels keeps its labels.
     """
     parsed = read_formula(formula, table)
     weighting = None if weights is None else _weights(weights, table)
@@ -124,8 +126,10 @@ def model_frame(
     roles = column_roles([*_variables(formulas), *filter(None, [weighting])])
     for name in filter(None, (cluster, *others)):
         roles.setdefault(name, Role.CATEGORY)
+    if not classes and roles.get(name := next(iter(parsed.response.columns), "")) is Role.ANY:
+        roles[name] = Role.QUANTITY
     if order is not None:
-        roles.setdefault(order, Role.ANY)
+        roles.setdefault(order, Role.QUANTITY)
     source = table.select(roles, run)
     if order is not None:
         source = _ordered(source, order, run)

@@ -20,10 +20,18 @@ from slopewise.numeric.double_double import Floats
 from slopewise.summaries.left_out import LeftOut
 
 FORMAT = "slopewise model"
-VERSION = 1
+VERSION = 2
 
 Stored: TypeAlias = dict[str, Any]
 Model = TypeVar("Model")
+
+
+def _from_version_1(stored: Stored) -> Stored:
+    """It kept no reading flags, and its two-digit years ran from 1969 to 2068."""
+    return {**stored, "reading": {"last_year": 2068}}
+
+
+_MIGRATIONS = [_from_version_1]
 
 
 def write_model(path: PathLike, stored: Stored, inputs: Iterable[PathLike]) -> None:
@@ -66,9 +74,11 @@ def read_model(path: PathLike, restore: Callable[[Stored], Model]) -> Model:
             f"{name} was saved by a newer slopewise, in format version {version}; this one reads "
             f"up to version {VERSION}. Upgrade slopewise."
         )
-    if version != VERSION or stored.get("checksum") != _checksum(text):
+    if version not in range(1, VERSION + 1) or stored.get("checksum") != _checksum(text):
         raise InputError(f"{name} is damaged: it has changed since it was saved. {again}")
     try:
+        for migrate in _MIGRATIONS[int(stored["version"]) - 1 :]:
+            stored = migrate(stored)
         return restore(stored)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} is damaged: a part is missing or malformed. {again}") from error

@@ -29,8 +29,9 @@ def reasons(model: LinearModel) -> list[str]:
         one = len(constant) == 1
         found.append(
             f"{listed(constant)} {'is' if one else 'are'} aliased and undefined: "
-            f"{'its column is' if one else 'each column is'} the same in every row used, as "
-            "happens when a predictor never varies or no row has that combination of levels."
+            f"{'its column is' if one else 'each column is'} the same in every row used, to "
+            "the digits that are stored, as happens when a predictor never varies or no row has "
+            "that combination of levels."
         )
     combined = [(name, others) for name, others in partners.items() if others]
     if combined and not solution.df_residual:

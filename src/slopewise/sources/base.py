@@ -19,6 +19,8 @@ class ReadOptions(TypedDict, total=False):
     date_format: str | None
     header_row: int | None
     missing: Sequence[str | float] | str | float | None
+    not_missing: Sequence[str | float] | str | float | None
+    last_year: int | None
     similar_levels: str | None
 
 
@@ -26,6 +28,7 @@ class Role(Enum):
     """What the caller will do with a column, which settles how its cells are read."""
 
     ANY = "any"  # numbers, dates, true/false or levels; a word among numbers is an error
+    QUANTITY = "quantity"  # as ANY, but a labelled scale gives its codes, and quarters are dates
     NUMBER = "number"  # arithmetic is done on it: numbers, dates or true/false only
     CATEGORY = "category"  # as ANY, but a mix of words and numbers is a set of levels
     TEXT = "text"  # levels as they are spelled, even if all look like numbers

@@ -1,15 +1,15 @@
 """Turning a piece's cells into the type that was settled for the whole column."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import polars as pl
 
 from slopewise.sources import dates, numerals
 from slopewise.sources.evidence import blanks, cleaned, needs_reading
 from slopewise.sources.options import Options
-from slopewise.sources.parts import MIXED
+from slopewise.sources.parts import MIXED, Row
 
 _DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
@@ -23,7 +23,7 @@ class Conversion:
     untidy: bool = False  # some text has stray spaces, or stands for a gap
     mark: str = "."
     order: str = "ymd"
-    merges: Mapping[str, str] = field(default_factory=dict)
+    merges: Mapping[str, str] = field(default_factory=dict)  # or a scale's codes, by label
 
     def leaves(self, column: pl.Series) -> bool:
         """Whether the column is already as it should be."""
@@ -42,7 +42,7 @@ class Conversion:
             )
         if column.dtype == MIXED and self.kind == "number":
             values = column.struct["number"].fill_null(self._parsed(column.struct["text"]))
-        elif needs_reading(column.dtype):
+        elif needs_reading(column.dtype) or (self.kind == "number" and self.merges):
             values = self._parsed(spelled(column))
         else:
             values = self._stored(column)
@@ -60,21 +60,24 @@ class Conversion:
         if self.untidy or self.options.missing or isinstance(self.dtype, pl.Enum):
             text = cleaned(text)
             text = text.set(text.is_in(blanks(self.options, self.typed)).fill_null(False), None)
+        text = text.replace(self.merges) if self.merges else text
         if self.kind == "text":
-            return text.replace(self.merges) if self.merges else text
+            return text
         if self.kind == "number":
-            return numerals.numbers(text, self.mark)
+            return numerals.numbers(text, self.mark, self.dtype)
         if self.kind == "boolean":
             truths = {"true": True, "false": False}
             return text.str.to_lowercase().replace_strict(truths, default=None)
         if not self.options.date_format and (instants := dates.standard(text)) is not None:
             return instants
         distinct = text.drop_nulls().unique()
-        instants = dates.readings(distinct, self.options.date_format)[self.order]
+        instants = dates.readings(distinct, self.options)[self.order]
         return text.replace_strict(distinct, instants, default=None, return_dtype=dates.INSTANT)
 
     def _without_codes(self, values: pl.Series) -> pl.Series:
-        if not (values.dtype.is_numeric() and (codes := self.options.missing_numbers)):
+        if not (
+            values.dtype.is_numeric() and (codes := self.options.numbers(self.options.missing))
+        ):
             return values
         dtype = values.dtype if values.dtype.is_float() else pl.Float64
         coded = values.cast(dtype).is_in(pl.Series(codes).cast(dtype).implode())
@@ -95,3 +98,10 @@ def spelled(column: pl.Series) -> pl.Series:
         text = column.cast(pl.String).str.replace(r"\.0+$", "")
         return text.str.strip_suffix(" 00:00:00")
     return column.cast(pl.String)
+
+
+def as_rows(columns: Iterable[Iterable[Any]]) -> list[Row]:
+    """A few cells of any type, as a text file would have them."""
+    texts = ([str(cell).strip() for cell in column] for column in columns)
+    gaps = ("None", "nan", "NaT", "<NA>")
+    return [["" if cell in gaps else cell for cell in row] for row in zip(*texts, strict=False)]

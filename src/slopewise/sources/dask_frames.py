@@ -1,14 +1,18 @@
 """Dask DataFrames, whose partitions are computed wherever they are read."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
+from slopewise.sources.base import Run
 from slopewise.sources.frames import series
 from slopewise.sources.names import Names
 from slopewise.sources.parts import Loaded, Mode, Part, reading
+
+_Tasks: TypeAlias = tuple[Mapping[Any, Any], Mapping[Any, Any], Any]  # as a recipe starts
 
 
 @dataclass(frozen=True)
@@ -36,26 +40,39 @@ def _is_future(value: Any) -> bool:
     return hasattr(type(value), "result")
 
 
+def _tasks_of(frame: Any) -> list[_Tasks]:
+    from dask.optimization import cull
+
+    delayed = frame.to_delayed()
+    graph = dict(delayed[0].__dask_graph__())
+    futures = {key: value for key, value in graph.items() if _is_future(value)}
+    graph |= dict.fromkeys(futures)
+    own = {part.key: cull(graph, [part.key])[0] for part in delayed}
+    return [(own[key], {k: futures[k] for k in own[key] if k in futures}, key) for key in own]
+
+
 class DaskFrame(Part):
     costly = True
 
     def __init__(self, frame: Any) -> None:
         self._frame, self.names = frame, Names(map(str, frame.columns))
         self._labels = dict(zip(self.names.places, frame.columns, strict=True))
-        self._tasks: list[tuple[Mapping[Any, Any], Mapping[Any, Any], Any]] = []
+        self._tasks: list[_Tasks] = []
+
+    def run_on(self, run: Run) -> None:
+        """Once, since Dask cuts the partitions anew for each choice of columns."""
+        if self._tasks:
+            return
+        self._tasks = _tasks_of(self._frame)
+        # After a merge or a sort each partition needs all the others, so it is computed once.
+        uses = Counter(key for own, held, _ in self._tasks for key in own.keys() - held.keys())
+        if sum(count > 1 for count in uses.values()) >= len(self._tasks) > 1:
+            client = getattr(run, "client", None)
+            with reading("the Dask DataFrame", "Check that its compute() works."):
+                self._frame = client.persist(self._frame) if client else self._frame.persist()
+            self._tasks = _tasks_of(self._frame)
 
     def pieces(self, names: Sequence[str]) -> Sequence[_Recipe]:
-        from dask.optimization import cull
-
-        # Made once, since Dask cuts the partitions differently for each choice of columns.
-        if not self._tasks:
-            delayed = self._frame.to_delayed()
-            graph = dict(delayed[0].__dask_graph__())
-            futures = {key: value for key, value in graph.items() if _is_future(value)}
-            graph |= dict.fromkeys(futures)
-            for part in delayed:
-                own = cull(graph, [part.key])[0]
-                self._tasks.append((own, {k: futures[k] for k in own if k in futures}, part.key))
         labels = {name: self._labels[name] for name in names}
         unordered = frozenset(
             name

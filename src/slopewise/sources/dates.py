@@ -1,13 +1,21 @@
 """Dates in any usual spelling, read in each order of day, month and year that they allow."""
 
 import re
+from dataclasses import replace
 from functools import cache
+from typing import TypeVar
 
 import polars as pl
 
+from slopewise.sources.options import Options
+
 ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 INSTANT = pl.Datetime("us")
+LAST_YEAR = 2049  # that two digits mean, unless --last-year says otherwise
 
+Years = TypeVar("Years", pl.Series, pl.Expr)
+
+_QUARTERS = {"q1": "-01", "q2": "-04", "q3": "-07", "q4": "-10"}
 _LANGUAGES = (
     "january february march april may june july august september october november december",
     "januar februar märz april mai juni juli august september oktober november dezember",
@@ -40,31 +48,43 @@ def order_of(date_format: str) -> str | None:
     return order if order in ORDERS else None
 
 
-def formatted(text: pl.Series, date_format: str) -> pl.Series:
-    instants = text.str.to_datetime(date_format, time_unit="us", strict=False)
-    return instants.dt.replace_time_zone(None)
+def formatted(text: pl.Series, options: Options) -> pl.Series:
+    instants = text.str.to_datetime(options.date_format, time_unit="us", strict=False)
+    instants = instants.dt.replace_time_zone(None)
+    if "%y" not in str(options.date_format):
+        return instants
+    year = instants.dt.year().cast(pl.Int64)
+    moved = _in_century(year, options.last_year or LAST_YEAR) - year
+    return instants.dt.offset_by(moved.cast(pl.String) + "y")
 
 
-def readings(text: pl.Series, date_format: str | None = None) -> pl.DataFrame:
+def _in_century(year: Years, last: int) -> Years:
+    return last - (last - year) % 100
+
+
+def readings(text: pl.Series, options: Options) -> pl.DataFrame:
     """A column of instants for each of ORDERS, null where a cell cannot be read in that order."""
-    if date_format:
-        given = formatted(text, date_format)
+    if date_format := options.date_format:
+        given = formatted(text, options)
         # %Y takes "24" for a year of the first century.
         given = given.set(given.dt.year() < 100, None)
         if given.null_count() > text.null_count():
-            usual = readings(text)
+            usual = readings(text, replace(options, date_format=None))
             given = given.fill_null(usual[order_of(date_format) or "ymd"])
         return pl.DataFrame(dict.fromkeys(ORDERS, given))
     if (instants := standard(text)) is not None:
         return pl.DataFrame(dict.fromkeys(ORDERS, instants))
     spaced = text.str.to_lowercase().str.replace("^([0-9]{1,2})([a-z]{3})([0-9])", "$1 $2 $3")
+    if spaced.str.contains("q[1-4]").any():
+        either = r"^(?:([0-9]{4})[-/:. ]?(q[1-4])|(q[1-4])[-/ ]?([0-9]{4}))$"
+        spaced = spaced.str.replace(either, "${1}${4}${2}${3}").str.replace_many(_QUARTERS)
     if not spaced.str.contains(_DATE).any():
         return pl.DataFrame(schema=dict.fromkeys(ORDERS, INSTANT)).clear(len(text))
     fields = spaced.str.extract_groups(_DATE).struct.unnest()
     fields = fields.with_columns(
         *(part for order in ORDERS for part in _parts(order)), time=_time()
     )
-    return fields.select(_instant(order) for order in ORDERS)
+    return fields.select(_instant(order, options.last_year or LAST_YEAR) for order in ORDERS)
 
 
 def standard(text: pl.Series) -> pl.Series | None:
@@ -99,10 +119,10 @@ def _parts(order: str) -> list[pl.Expr]:
 
 
 @cache
-def _instant(order: str) -> pl.Expr:
+def _instant(order: str, last_year: int) -> pl.Expr:
     year, month, day = (pl.col(order + unit) for unit in "ymd")
-    century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
-    year = pl.when(_has(year, "..")).then(century + year).when(_has(year, "[12]...")).then(year)
+    full = _in_century(year.cast(pl.Int64, strict=False), last_year).cast(pl.String)
+    year = pl.when(_has(year, "..")).then(full).when(_has(year, "[12]...")).then(year)
     month = month.replace({name: str(number) for name, number in _months().items()})
     spelled = pl.concat_str(year, month, day, separator="-")
     midnight = spelled.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)

@@ -4,26 +4,37 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, zip_longest
+from itertools import accumulate, takewhile, zip_longest
 
 import polars as pl
 
 from slopewise.errors import InputError
 from slopewise.sources import text
+from slopewise.sources.aligned import Aligned, stands_over
 from slopewise.sources.dialect import separator_of
-from slopewise.sources.footer import footer_rows
+from slopewise.sources.footer import MOST_FOOTER_ROWS, data_end, is_apart
 from slopewise.sources.names import Names
-from slopewise.sources.numerals import GAPS, proven_marks
+from slopewise.sources.numerals import GAPS, LONG, proven_marks
 from slopewise.sources.options import Options
-from slopewise.sources.parts import Flaw, Loaded, Mode, Part, reading
-from slopewise.sources.records import ALIGNED, SPACED, Layout, split
-from slopewise.sources.shape import MOST_TITLE_ROWS, Row, Shape, counts_rows, modal
+from slopewise.sources.parts import Flaw, Loaded, Mode, Part, Row, reading
+from slopewise.sources.records import ALIGNED, SPACED, Layout, cells_of, split
+from slopewise.sources.shape import (
+    MOST_TITLE_ROWS,
+    NO_HEADER,
+    Shape,
+    counts_rows,
+    is_gap,
+    is_value,
+    modal,
+    spelling,
+)
 from slopewise.sources.text import Block, Text
 
 SMALL_BYTES = 1 << 15  # tidying this much is quicker than importing NumPy to check it
 
 _SAMPLE_ROWS = 200
 _PLAIN = {mark: re.compile(rf"[-+]?\d*[{mark}]?\d*(?:[eE][-+]?\d+)?") for mark in ".,"}
+_THOUSANDS = re.compile(r"0|-?[1-9]\d{0,2}(?:\.\d{3})?")
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,7 @@ class _Rows:
     plain: frozenset[str]  # the columns whose first rows are plain numbers
     mark: str
     points: bool  # a point is known to be a decimal mark
+    header: bytes
     rows: None = None
 
     def load(self, columns: Mapping[str, Mode]) -> Loaded:
@@ -46,19 +58,27 @@ class _Rows:
         hopeful = len(floats) == self.layout.width > 1 and self.layout.is_simple(data)
         frame = self._attempt(data, columns, floats) if hopeful else None
         if frame is None or frame[str(self.layout.width - 1)].has_nulls():
-            if len(data) < SMALL_BYTES or not self.layout.is_regular(data):
-                (data, skipped), frame, hopeful = self.layout.tidied(data), None, False
-            if not data:
-                return Loaded({name: pl.Series(dtype=pl.String) for name in columns}, 0, skipped)
-            if floats and not hopeful:
+            regular = len(data) >= SMALL_BYTES and self.layout.is_regular(data)
+            if not regular:
+                frame = None
+            elif floats and not hopeful:
                 frame = self._attempt(data, columns, floats)
+            # A repeated header is regular, but would not have parsed as numbers.
+            if frame is None and not (regular and not self._repeats_header(data)):
+                data, skipped = self.layout.tidied(data)
+                frame = self._attempt(data, columns, floats) if data and floats else None
+        if not data:
+            return Loaded({name: pl.Series(dtype=pl.String) for name in columns}, 0, skipped)
         if frame is None:
             with reading(self.label):
                 frame = self._parse(data, columns, set())
         cells = {name: frame[str(self.places[name])] for name in columns}
         if self.mark == ".":
             cells |= {name: _numbers_if_plain(cells[name]) for name in values}
-        return Loaded(cells, frame.height, skipped)
+        return Loaded(cells, frame.height, skipped, self.block.notes)
+
+    def _repeats_header(self, data: bytes) -> bool:
+        return bool(self.header) and (data.startswith(self.header) or b"\n" + self.header in data)
 
     def _attempt(
         self, data: bytes, columns: Mapping[str, Mode], floats: set[str]
@@ -93,11 +113,50 @@ def _numbers_if_plain(column: pl.Series) -> pl.Series:
         values = text.cast(pl.Float64, strict=False)
         if not text.filter(values.is_null()).str.to_lowercase().is_in(["", *GAPS]).all():
             return column
-    return values if values.is_not_nan().any() else column
+    if not values.is_not_nan().any():
+        return column
+    if (values.abs() >= 1e14).any() and text.str.contains(f"^{LONG}$").any():
+        exact = text.cast(pl.Int64, strict=False)
+        return exact if exact.count() == values.is_not_nan().sum() else column
+    return values
 
 
 def _is_binary(sample: str) -> bool:
-    return len(re.findall("[\0-\x08\x0e-\x19\ufffd]", sample)) > 9 + len(sample) / 9
+    return len(re.findall("[\0-\x08\x0e-\x19]", sample)) > 9 + len(sample) / 9
+
+
+def _leading_comments(lines: Sequence[str]) -> dict[int, str]:
+    """By line. The last may be a header that only starts with such a sign: #id, or % cover."""
+    top = [*takewhile(lambda line: line.lstrip('"')[0] in "#%" or line.isspace(), lines)]
+    comments = {at: line for at, line in enumerate(top) if not line.isspace()}
+    if len(top) == len(lines) or not comments:
+        return {}
+    last = comments[max(comments)]
+    named = re.match(r'"|#\w|%\w' if len(comments) > 1 else '"|#\\w|%', last) or last[1:2] in ",;\t"
+    if named and any(mark in last and mark in lines[len(top)] for mark in ",;\t|"):
+        comments.popitem()
+    return comments
+
+
+def _has_row_names(body: Sequence[Row], line: str, separator: str) -> bool:
+    """R leaves them out of the header. Bare 1, 2, 3 before a comma could be split decimals."""
+    labels = [row[0] for row in body]
+    if len({*labels}) < len(labels) or not all(
+        len(row) == len(body[0]) and row[-1] for row in body
+    ):
+        return False
+    counted = counts_rows(labels) and (separator != "," or "." in line)
+    return counted or line.startswith('"') or all(label[:1].isalpha() for label in labels)
+
+
+def _has_thousands(rows: Sequence[Row]) -> bool:
+    """Whether some column has only cells such as 2.652 and 339."""
+    return any(
+        all(_THOUSANDS.fullmatch(cell) or is_gap(cell) for cell in column)
+        and (dotted := sum("." in cell for cell in column))
+        and any(len(cell) in ((2, 3) if dotted > 2 else (3,)) and cell.isdigit() for cell in column)
+        for column in zip_longest(*rows, fillvalue="")
+    )
 
 
 class Delimited(Part):
@@ -105,11 +164,13 @@ class Delimited(Part):
     costly = True
 
     def __init__(self, source: Text, options: Options) -> None:
-        self._text, self.label = source, source.file.label
-        raw, self._stop = source.head((options.header_row or 0) + 2 * MOST_TITLE_ROWS), source.end()
-        offsets = [at for at in accumulate(map(len, raw), initial=source.start) if at <= self._stop]
-        lines = [source.decoded(line).replace("\r", "") for line in raw[: len(offsets) - 1]]
-        whole = offsets[-1] == self._stop
+        self._text, self.label, self._options = source, source.file.label, options
+        raw, stop = source.head((options.header_row or 0) + 2 * MOST_TITLE_ROWS), source.end()
+        offsets = [at for at in accumulate(map(len, raw), initial=source.start) if at <= stop]
+        lines = [
+            source.decoded(*at).replace("\r", "") for at in zip(raw, offsets[:-1], strict=False)
+        ]
+        whole = offsets[-1] == stop
         if _is_binary("".join(lines)[:4000]):
             raise InputError(
                 f"{self.label} is not text, nor a format that slopewise reads. Save it as CSV, "
@@ -119,74 +180,129 @@ class Delimited(Part):
         if declared:
             lines[0] = "\n"
         given = options.separator or (declared[1] if declared and declared[1].isascii() else None)
-        separator = separator_of(lines[: 2 * _SAMPLE_ROWS], given, self.label)
-        most = None if whole else (options.header_row or 0) + 4 * _SAMPLE_ROWS
-        records = list(split(lines[:most], separator))
+        comments = _leading_comments(lines)
+        top = max(comments, default=0)
+        lines = ["\n" if at in comments else line for at, line in enumerate(lines)]
+        self._separator = separator_of(lines[top : top + 2 * _SAMPLE_ROWS], given, self.label)
+        most = None if whole else max(top, options.header_row or 0) + 4 * _SAMPLE_ROWS
+        records = list(split(lines[:most], self._separator))
         closed = all(row is not None for row, _ in records)
         rows: list[Row] = [[cell.strip() for cell in row] for row, _ in records if row is not None]
         firsts = [0, *(count for _, count in records)]  # the line on which each row starts
         if not closed and not any(map(any, rows)):
             raise InputError(f"The header of {self.label} opens a quote that is never closed.")
-        header = options.header_row and sum(first < options.header_row for first in firsts) - 1
-        shape = Shape(rows, self.label, header)
-        self.rivals = [firsts[at] + 1 for at in shape.rivals]
+        header = options.header_row
+        header = None if header is None else sum(first < header for first in firsts) - 1
+        if named := self._comment_header(comments, lines, rows):
+            rows[named[0]], lines[named[0]] = named[1], comments.pop(named[0])
+        self._shape = shape = Shape(rows, self.label, header, len(comments))
+        self.rivals = [0 if at == NO_HEADER else firsts[at] + 1 for at in shape.rivals]
         self._start = offsets[firsts[shape.start]]
-        if whole and closed:
-            end = len(rows) - footer_rows(shape)
-            while end > shape.start and not lines[firsts[end - 1]].strip(" \t\n,;|"):
-                end -= 1
-            self._stop = offsets[firsts[end]]
-            body = [row for row in rows[shape.start : end] if any(row)]
+        if (whole and closed) or shape.is_cut:
+            ends = [offsets[first] for first in firsts[shape.start : len(shape.rows) + 1]]
+            self._end_with(shape.rows[shape.start :], ends)
         else:
-            self._stop = self._stop if whole else self._find_stop(shape, separator)
-            body = shape.body
-        self._lay_out(shape, body[:_SAMPLE_ROWS], separator, options)
-        self._edges = source.edges(self._start, max(self._start, self._stop))
-        self.notes, self._recut = [*source.notes, *shape.notes], False
+            self._end_at(stop)
+        used = [
+            at
+            for at in range(shape.start, min(len(shape.rows), shape.start + _SAMPLE_ROWS))
+            if any(rows[at]) and spelling(rows[at]) not in shape.heading
+            if offsets[firsts[at]] < self._stop
+        ]
+        self._lay_out(
+            [rows[at] for at in used], [lines[firsts[at]] for at in (max(shape.header, 0), *used)]
+        )
+        self._recut = False
 
-    def _find_stop(self, shape: Shape, separator: str) -> int:
-        """Where the data end. Read from the end, a row can only be told by its line."""
-        size = self._stop
-        start = self._text.line_after(max(self._start, size - text.SAMPLE_BYTES))
-        raw = self._text.file.read(start, size - start).splitlines(keepends=True)
-        rows: list[Row] = []
-        for line in reversed(raw[-_SAMPLE_ROWS * 5 :]):
-            if line.count(b'"') % 2:
-                break
-            cells = next(split([self._text.decoded(line)], separator))[0] or []
-            rows.append([cell.strip() for cell in cells])
-        end = len(raw) - footer_rows(shape, rows[::-1])
-        while end and not raw[end - 1].strip(b" \t\r\n,;|"):
-            end -= 1
-        return start + sum(map(len, raw[:end]))
+    @property
+    def notes(self) -> list[str]:  # type: ignore[override]
+        return [*self._text.notes, *self._shape.notes]
 
-    def _lay_out(self, shape: Shape, body: Sequence[Row], separator: str, options: Options) -> None:
-        header = shape.rows[shape.header]
-        width, usual = len(header), modal([len(row) for row in body])[0]
-        shift = -1 if separator == SPACED and header[0] == "#" and usual == width - 1 else 0
-        if usual == width + 1 and separator in (SPACED, ALIGNED, "\t"):
-            labels = [row[0] for row in body]
-            worded = len({*labels}) == len(labels) and all(label[:1].isalpha() for label in labels)
-            if all(len(row) == usual and row[-1] for row in body) and (
-                counts_rows(labels) or worded
-            ):
-                shift = 1
-                shape.notes.append("skipped the first column, which labels the rows")
-        columns = [(at + shift, name) for at, name in shape.columns(body) if at + shift >= 0]
+    def _comment_header(
+        self, comments: Mapping[int, str], lines: Sequence[str], rows: Sequence[Row]
+    ) -> tuple[int, Row] | None:
+        """The comment that has a name for each column, if there is one."""
+        filled = [at for at, row in enumerate(rows[: max(comments, default=0) + 30]) if any(row)]
+        width, spaced = modal([len(rows[at]) for at in filled])[0], self._separator[0] == " "
+        own = [] if spaced else [self._separator]
+        asked = (self._options.header_row or 0) - 1
+        nearest = [at for at, line in comments.items() if re.search(r"\w", line)][:-4:-1]
+        for at in [asked] if asked in comments else nearest if filled and asked < 0 else []:
+            text = comments[at].lstrip("#% ")
+            ways = (cells_of(text, mark) for mark in (*own, ",", ALIGNED, SPACED))
+            names = next((names for names in ways if len(names) == width), None)
+            if at == asked:
+                return at, names or cells_of(text, self._separator)
+            if names and not any(map(is_value, names)) and any(map(is_value, rows[filled[0]])):
+                plain = names == cells_of(text, self._separator) and not spaced
+                if plain or stands_over(comments[at], names, lines[filled[0]]):
+                    return at, [f"# {names[0]}", *names[1:]]
+        return None
+
+    def _end_at(self, stop: int) -> None:
+        """Read from the end, a row can only be told by its line."""
+        start = self._text.line_after(max(self._start, stop - text.SAMPLE_BYTES, 1))
+        raw = self._text.file.read(start, stop - start).splitlines(keepends=True)
+        raw = [*takewhile(lambda line: line.count(b'"') % 2 == 0, raw[::-1][:MOST_FOOTER_ROWS])]
+        ends = [*accumulate((-len(line) for line in raw), initial=stop)][::-1]
+        lines = map(self._text.decoded, raw[::-1], ends)
+        self._end_with([cells_of(line, self._separator) for line in lines], ends)
+
+    def _end_with(self, rows: Sequence[Row], offsets: Sequence[int]) -> None:
+        """Given the last rows, where each starts, and where the last ends."""
+        end = data_end(self._shape, rows)
+        # In a single column, an empty cell that is quoted is a row.
+        if self._shape.width == 1 and not any(map(any, rows[end:])):
+            end = max([end, *(at + 1 for at, row in enumerate(rows) if row == [""])])
+        self._stop, self.ends_apart = offsets[end], bool(end) and is_apart(rows, end - 1)
+        self._tail = [row for row in rows[:end] if any(row)][-_SAMPLE_ROWS:]
+        self._edges = self._text.edges(self._start, max(self._start, self._stop))
+
+    def rows(self, start: int, stop: int, height: int) -> list[Row] | None:
+        if start >= (first := height - len(self._tail)):
+            return self._tail[start - first : stop - first]
+        return self._shape.body[start:stop] if stop <= len(self._shape.body) else None
+
+    def _lay_out(self, body: Sequence[Row], lines: Sequence[str]) -> None:
+        """`lines` are the header's and the body's."""
+        shape, separator, options, aligned = self._shape, self._separator, self._options, None
+        header = shape.names
+        if separator in (SPACED, ALIGNED) and shape.header != NO_HEADER:
+            # One space may part two columns all the way down, as it does their names.
+            words = " ".join(header).split()
+            finer = words != header and Aligned.of(lines[0], words, lines[1:], strict=True)
+            header, separator = (words, SPACED) if finer else (header, separator)
+            aligned = finer or Aligned.of(lines[0], header, lines[1:])
+        width, usual, shift = len(header), modal([len(row) for row in body])[0], 0
+        if usual == width + 1 and _has_row_names(body, lines[1], separator):
+            shift, aligned = 1, None
+            shape.notes.append("skipped the first column, which labels the rows")
+        if aligned:
+            body, usual = (
+                [aligned.cells(line, cells_of(line, separator)) for line in lines[1:]],
+                width,
+            )
+        columns = [(at + shift, name) for at, name in shape.columns(header, body)]
         least = max((place + 1 for place, _ in columns), default=1)
         if least <= usual < width + shift or (
             usual > width + shift and not any(any(row[width:]) for row in body if len(row) == usual)
         ):
             width, shift = usual, 0
         padded = all(row[width - 1 : width] != [""] for row in body)
-        self._layout = Layout(separator, width + shift, least, padded, options.gap_rows)
+        self._layout = Layout(
+            separator, width + shift, least, padded, options.gap_rows, shape.heading, aligned
+        )
+        self._header = lines[0].strip().encode() if shape.header != NO_HEADER else b""
         self.names = Names(name for _, name in columns)
         self._places = {name: columns[at][0] for name, at in self.names.places.items()}
         self._sample = list(zip_longest(*body, fillvalue=""))
-        self._options, self.semicolons = options, separator == ";"
-        proven = {"."} if separator == "," else self.marks()
+        self.semicolons = separator == ";"
+        plain = separator == "," and not _has_thousands([*body, *self._tail])
+        proven = {"."} if plain else self.marks()
         self.points = options.decimal == "." or (not options.decimal and "." in proven)
-        commas = options.decimal == "," or (not options.decimal and proven == {","})
+        commas = options.decimal == "," or (
+            not options.decimal and proven == {","} and separator != ","
+        )
         self.parsed_mark = "," if commas else "."
 
     @cached_property
@@ -204,26 +320,29 @@ class Delimited(Part):
             for name, place in places.items()
             if place < len(self._sample)
             and all(
-                pattern.fullmatch(cell) and cell not in ("-", ".")
+                pattern.fullmatch(cell) and cell not in ("-", ".") and not re.fullmatch(LONG, cell)
                 for cell in self._sample[place][:30]
             )
         )
         clash = self._layout.mark == self.parsed_mark or self._options.dates_like_numbers
         mark = "" if clash else self.parsed_mark
         return [
-            _Rows(block, self._layout, self.label, places, plain, mark, self.points)
+            _Rows(block, self._layout, self.label, places, plain, mark, self.points, self._header)
             for block in self._text.blocks(self._edges)
         ]
 
     def mend(self, flaw: Flaw, piece: int, rows_before: int) -> None:
         self.revision += 1
-        if flaw.kind == "encoding":
-            self._text.encoding = self._text.declared = flaw.detail
-            self.notes = [*self._text.notes, *self.notes]
+        start = self._edges[piece]
+        if flaw.kind == "second table":
+            line = self._text.lines_before(start) + flaw.line + flaw.row
+            self._shape.pass_over(cells_of(flaw.detail, self._separator), line)
+            above = self._text.file.read(start, self._edges[piece + 1] - start).splitlines(True)
+            self._end_at(start + sum(map(len, above[: flaw.line - 1])))
         elif flaw.kind == "open quote" and not self._recut and piece < len(self._edges) - 2:
             self._recut, self._edges = True, self._edges_outside_quotes()
         else:
-            line = self._text.lines_before(self._edges[piece]) + flaw.line
+            line = self._text.lines_before(start) + flaw.line
             raise InputError(
                 f"Row {rows_before + flaw.row:,} (line {line:,}) of {self.label} {flaw.detail}"
             )

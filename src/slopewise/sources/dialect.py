@@ -12,11 +12,13 @@ _MARKS = ",;\t|"
 _ONE_COLUMN = "\x1f"  # a separator that no cell has
 _SAMPLE_LETTERS = 20_000
 _NUMBER = r"(?<!\S)[-+]?[.,]?\d[-+.,\deE]*(?!\S)"
+_COMMA_NUMBER = r"[^,.]*\d(?:(?:\.\d{3})*,\d+|(?:,\d{2,3})+(?:\.\d+)?)[^,.]*"
+_GROUPED = re.compile(r"^-?\d{1,3}(?: \d{3})+,\d+$")
 
 
 def separator_of(lines: Sequence[str], given: str | None, label: str) -> str:
     lines = [line[:_SAMPLE_LETTERS].rstrip("\n") for line in lines if line.strip()]
-    text = "".join(f"{line}\n" for line in lines if line[0] != "#")
+    text = "".join(f"{line}\n" for line in lines if line[0] != "#" or line == lines[0])
     bare = re.sub(r'"(?:[^"]|"")*"(?=[\s,;|])', "_", text).split("\n")[:-1]
     if given:
         return _gap(bare) if given == SPACED else given
@@ -31,7 +33,7 @@ def separator_of(lines: Sequence[str], given: str | None, label: str) -> str:
         marks = [found.delimiter]
     if marks:
         return _gap(bare) if marks == ["\t"] and _is_tabbed_by_hand(bare) else marks[0]
-    return _gap(bare) if _is_spaced(bare, lines) else _ONE_COLUMN
+    return _gap(bare) if _is_spaced(bare) else _ONE_COLUMN
 
 
 def _sample(lines: Sequence[str]) -> tuple[list[str], str]:
@@ -44,7 +46,8 @@ def _sample(lines: Sequence[str]) -> tuple[list[str], str]:
     marks = [*max(counts, key=lambda marks: (counts[marks], bool(marks)), default=())]
     alike = [line for line in lines if found[line] == marks]
     # CleverCSV would cut numbers such as 1,5 in two where no other mark outnumbers the commas.
-    if not re.search(r"(?<!\d),|,(?!\d)", "\n".join(alike[-len(rows) :] if marks[1:] else lines)):
+    words = re.findall(r"[^\s;|]*,[^\s;|]*", "\n".join(alike[-len(rows) :] if marks[1:] else lines))
+    if all(re.fullmatch(_COMMA_NUMBER, word) for word in words) and lines[:1] != words[:1]:
         marks = [mark for mark in marks if mark != ","]
     sample = "".join(f"{line}\n" for line in lines if {*found[line]} & {*marks})
     return marks, sample[: sample.find("\n", _SAMPLE_LETTERS)]
@@ -61,7 +64,10 @@ def _gap(lines: Sequence[str]) -> str:
     label = re.match(r"\s*\S+", lines[1]) if len(lines) > 1 else None
     if label and lines[0][: label.end()].isspace() and counts[SPACED][1:] == counts[ALIGNED][1:]:
         return ALIGNED
-    return max(counts, key=lambda gap: (modal(counts[gap])[0] > 1, modal(counts[gap])[1]))
+    # Ties go to the gap under which the first line has a name for each column.
+    usual = {gap: modal(counts[gap]) for gap in counts}
+    named = {gap: usual[gap][0] in counts[gap][:1] for gap in counts}
+    return max(counts, key=lambda gap: (usual[gap][0] > 1, usual[gap][1], named[gap]))
 
 
 def _is_tabbed_by_hand(lines: Sequence[str]) -> bool:
@@ -71,13 +77,20 @@ def _is_tabbed_by_hand(lines: Sequence[str]) -> bool:
     return len(tabs) > 1 and len(counts) == 1 and min(counts) > 1
 
 
-def _is_spaced(lines: Sequence[str], with_comments: Sequence[str]) -> bool:
+def _is_spaced(lines: Sequence[str]) -> bool:
     """Several columns under as many names, rather than one column with spaces in its cells."""
     counts = _counts(lines, _gap(lines))
     width = modal(counts[::-1])[0]
     named = any(
         count > 1 and width - count in (0, 1) and not re.search(_NUMBER, line)
         for count, line in zip(counts, lines, strict=True)
-    ) or any(line[0] == "#" and len(line.split()) == width + 1 > 2 for line in with_comments)
+    )
     even = len(lines) > 5 and len({*counts}) == 1
+    # With no names, the first line is already a row. 1 203,5 and 31 Jan 2024 are one value each.
+    rows = [line for count, line in zip(counts, lines, strict=True) if count == width > 1]
+    bare = all(
+        len(re.findall(_NUMBER, line)) > 1 and not _GROUPED.search(line) for line in rows[-9:]
+    )
+    if rows and bare and (counts[0] > 1 or "  " in rows[-1].strip()):
+        return True
     return named and (even or any(re.search(rf"{_NUMBER}|\S  +\S", line) for line in lines))

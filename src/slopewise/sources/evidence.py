@@ -1,19 +1,21 @@
 """What a column's cells look like: a small summary that merges across pieces."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from slopewise.sources import dates, numerals
 from slopewise.sources.options import Options
-from slopewise.sources.parts import MIXED
+from slopewise.sources.parts import MIXED, Ends
 
 MOST_LEVELS = 10_000  # with more spellings than this, a column is not searched for similar ones
 
-NUMBER_FORMS = ("whole", "point", "comma", "dotted", "grouped")
+NUMBER_FORMS = ("whole", "point", "comma", "dotted", "grouped", "clock")
+NO_ENDS = (math.inf, -math.inf)
 
 _UNSEEN = dict.fromkeys("\0\x1a\u200b\ufeff", "") | dict.fromkeys("\xa0\u202f\u2009\u2007", " ")
 _EXACT_WHOLE = r"^(?:0|-?[1-9][0-9]{0,14})$"
@@ -38,6 +40,7 @@ class Evidence:
     dtypes: list[pl.DataType] = field(default_factory=list)  # of the cells that came typed
     levels: dict[str, int] | None = field(default_factory=dict)  # None if there are too many
     spans: dict[str, tuple[datetime, datetime]] = field(default_factory=dict)  # by date order
+    ends: Ends | None = NO_ENDS  # None unless all the numbers came typed
 
     def count(self, *keys: str) -> int:
         return sum(self.seen[key].count for key in keys if key in self.seen)
@@ -56,6 +59,7 @@ class Evidence:
         else:
             for level, count in later.levels.items():
                 self.levels[level] = self.levels.get(level, 0) + count
+        self.ends = self.ends and later.ends and widest([self.ends, later.ends])
         for order, span in later.spans.items():
             ends = span + self.spans.get(order, span)
             self.spans[order] = (min(ends), max(ends))
@@ -67,6 +71,16 @@ class Evidence:
         found, first = cells["len"].filter(chosen), cells.row(chosen.arg_true()[0], named=True)
         self.seen[key] = Seen(int(found.sum()), first["row"], first["text"])
         return cells.filter(~chosen.fill_null(False))
+
+
+def ends_of(column: pl.Series) -> Ends:
+    low, high = cast(Ends, (column.min(), column.max()))
+    return NO_ENDS if low is None or math.isnan(low) else (float(low), float(high))
+
+
+def widest(ends: Iterable[Ends]) -> Ends:
+    lows, highs = zip(NO_ENDS, *ends, strict=True)
+    return min(lows), max(highs)
 
 
 def cleaned(text: pl.Series) -> pl.Series:
@@ -101,7 +115,8 @@ def needs_reading(dtype: pl.DataType | None) -> bool:
 
 def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) -> Evidence:
     if not needs_reading(column.dtype):
-        return of_type(column.dtype, column.count(), parsed_mark)
+        ends = ends_of(column) if column.dtype.is_numeric() else None
+        return replace(of_type(column.dtype, column.count(), parsed_mark), ends=ends)
     plain = column.dtype == pl.String and not (options.date_format or options.missing)
     if plain and (instants := dates.standard(column)) is not None:
         row = instants.is_not_null().arg_true()[0]
@@ -110,7 +125,7 @@ def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) 
         return Evidence(dict.fromkeys(["date", "timed"] if timed else ["date"], seen))
     if (identifiers := _identifiers(column, options, typed)) is not None:
         return identifiers
-    found, keys = Evidence(), {"raw": column}
+    found, keys = Evidence(ends=None), {"raw": column}
     if column.dtype == MIXED:
         keys = {"raw": column.struct["text"], "stored": column.struct["number"].is_not_null()}
     cells = (
@@ -126,7 +141,6 @@ def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) 
     cells = cells.with_columns(text=cleaned(cells["raw"]))
     found.tally("untidy", cells, cells["raw"] != cells["text"])
     cells = found.tally("blank", cells, cells["text"].is_in(blanks(options, typed)))
-    found.tally("undecoded", cells, cells["text"].str.contains("\ufffd", literal=True))
     if cells.height > MOST_LEVELS:
         found.levels = None
     else:
@@ -155,9 +169,8 @@ def _identifiers(column: pl.Series, options: Options, typed: bool) -> Evidence |
         return None
     text = cleaned(column)
     cells = pl.DataFrame({"text": text}).with_row_index("row", 1).with_columns(len=1)
-    found, blank = Evidence(levels=None), text.is_in(blanks(options, typed))
+    found, blank = Evidence(levels=None, ends=None), text.is_in(blanks(options, typed))
     found.tally("untidy", cells, blank | (text != column))
-    found.tally("undecoded", cells, text.str.contains("\ufffd", literal=True))
     found.tally("word", cells, ~blank)
     return found
 
@@ -168,7 +181,7 @@ def _classify(found: Evidence, cells: pl.DataFrame, options: Options) -> None:
     cells = found.tally("boolean", cells, cells["lower"].is_in(["true", "false"]))
     if cells["lower"].str.contains("[0-9０-９]|^[-+]?inf").any():
         if options.dates_like_numbers:
-            dated = dates.formatted(cells["text"], str(options.date_format)).is_not_null()
+            dated = dates.formatted(cells["text"], options).is_not_null()
             if 2 * dated.sum() > cells.height:
                 cells = _dates(found, cells, options)
         cells = _numbers(found, cells)
@@ -188,13 +201,19 @@ def _numbers(found: Evidence, cells: pl.DataFrame) -> pl.DataFrame:
         found.tally(f"sign {sign}", numbers, signs == sign)
     found.tally("unsigned", numbers, signs.is_null() & text.str.contains("[1-9]"))
     found.tally("unbracketed", numbers, ~text.str.contains(r"^\([0-9]+\)$|^[0-9]+-$"))
-    found.tally("long", numbers, text.str.contains("^-?[0-9]{16,}$"))
+    found.tally("long", numbers, text.str.contains(f"^{numerals.LONG}$"))
+    if "long" in found.seen:
+        found.tally("inexact", numbers, text.cast(pl.Int64, strict=False).is_null())
+    found.tally("padded", numbers, text.str.contains(r"^-?0[0-9]|[.,][0-9]+0$|[+eE]"))
+    if "dotted" in found.seen or "whole" in found.seen:
+        for digits, key in (("2", "tens"), ("3", "hundreds"), ("4,", "thousands")):
+            found.tally(key, numbers, text.str.contains(f"^-?[0-9]{{{digits}}}$"))
     found.tally("bracketed", numbers, text.str.contains(r"\(|-$"))
     return cells.filter(cells["form"].is_null())
 
 
 def _dates(found: Evidence, cells: pl.DataFrame, options: Options) -> pl.DataFrame:
-    read = dates.readings(cells["text"], options.date_format)
+    read = dates.readings(cells["text"], options)
     dmy, mdy, ymd = (read[order] for order in dates.ORDERS)
     some = dmy.fill_null(mdy).fill_null(ymd)
     dated = some.is_not_null()
@@ -205,6 +224,9 @@ def _dates(found: Evidence, cells: pl.DataFrame, options: Options) -> pl.DataFra
         ends: Sequence[Any] = (read[order].min(), read[order].max())
         if ends[0] is not None:
             found.spans[order] = (ends[0], ends[1])
+    short = "%y" in (options.date_format or "") or ~cells["text"].str.contains("^[^:]*[0-9]{4}")
+    found.tally("short year", cells, dated & short)
+    found.tally("quarter", cells, dated & cells["lower"].str.contains("q[1-4]"))
     fixed = (dmy == mdy) & (dmy == ymd)
     found.tally("either", cells, dmy != mdy)
     found.tally("ordered", cells, dated & dmy.ne_missing(mdy))

@@ -2,20 +2,21 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from numbers import Number
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from slopewise.cores import cores
 from slopewise.errors import InputError, quoted
-from slopewise.sources.columnar import by_name
-from slopewise.sources.conversion import spelled
+from slopewise.sources.columnar import by_name, text_rows
+from slopewise.sources.conversion import as_rows, spelled
 from slopewise.sources.names import Names
-from slopewise.sources.parts import PARTITION_CELLS, Loaded, Mode, Part, cuts, reading
+from slopewise.sources.parts import PARTITION_CELLS, Loaded, Mode, Part, Row, cuts, reading
 
 MOST_COPIED_CELLS = 1 << 22  # a smaller table is copied, so that its owner may go on to change it
 
@@ -63,8 +64,9 @@ class InMemory(Part):
 
 
 class Arrays(InMemory):
-    def __init__(self, names: Sequence[Any], arrays: Sequence[Any]) -> None:
+    def __init__(self, names: Sequence[Any], arrays: Sequence[Any], index: Any = None) -> None:
         super().__init__()
+        self._labels = [] if index is None else [index]  # where pandas users write Total
         self.names, self._arrays = Names(map(str, names)), arrays
         lengths = {name: _length(name, arrays[at]) for name, at in self.names.places.items()}
         first, self.height = next(iter(lengths.items()), ("", 0))
@@ -74,6 +76,10 @@ class Arrays(InMemory):
                     f"Column {quoted(first)} has {self.height:,} values but {quoted(name)} has "
                     f"{length:,}. Give every column one value for each row."
                 )
+
+    def rows(self, start: int, stop: int, height: int) -> list[Row]:
+        columns = [*self._arrays, *self._labels]
+        return as_rows(_few(values, start, stop) for values in columns)
 
     def convert(self, place: int) -> pl.Series:
         if isinstance(values := self._arrays[place], pl.Series):
@@ -91,6 +97,10 @@ class _Lazy(InMemory):
 
     def dtype(self, name: str) -> pl.DataType:
         return self._schema[name]
+
+    def rows(self, start: int, stop: int, height: int) -> list[Row]:
+        with reading("the LazyFrame"):
+            return text_rows(self._frame, start, stop)
 
     def pieces(self, names: Sequence[str]) -> Sequence[Slice]:
         if not self._columns or not self._columns.keys() >= {*names}:
@@ -116,6 +126,33 @@ def _length(name: str, values: Any) -> int:
         ) from None
 
 
+def _few(values: Any, start: int, stop: int) -> Iterable[Any]:
+    if getattr(getattr(values, "dtype", None), "kind", "") in ("f", "i", "u"):
+        return ["0"] * (stop - start)  # no label is here, and a wide frame has thousands of these
+    values = values.array if _library(values) == "pandas" and values.ndim == 1 else values
+    with suppress(Exception):  # a column that is not used can be anything
+        few = values[start:stop]
+        return cast(list[Any], few.tolist()) if hasattr(few, "tolist") else list(few)
+    return [""] * (stop - start)
+
+
+def _aligned(data: Mapping[Any, Any]) -> Any:
+    """pandas pairs Series by their index, so we do too."""
+    indexed = {n: c for n, c in data.items() if _library(c) == "pandas" and hasattr(c, "iloc")}
+    first = next(iter(indexed), None)
+    odd = next((n for n, c in indexed.items() if not c.index.equals(indexed[first].index)), None)
+    if odd is None:
+        return data
+    listed = all(name in indexed or _is_single(values) for name, values in data.items())
+    if not (listed and all(column.index.is_unique for column in indexed.values())):
+        raise InputError(
+            f"The Series {quoted(first)} and {quoted(odd)} have different indexes, so their rows "
+            "cannot be paired. Put the columns in one DataFrame, or pass their .to_numpy()."
+        )
+    with reading("the Series", "Put them in one DataFrame."):
+        return sys.modules["pandas"].DataFrame(dict(data))
+
+
 def _is_single(value: Any) -> bool:
     single = isinstance(value, str | Number | date | timedelta)
     return single or value is None or getattr(value, "shape", None) == ()
@@ -132,6 +169,8 @@ def series(values: Any, copy: bool = False) -> pl.Series:
     if library == "pandas":
         return _from_pandas(sys.modules["pandas"].Series(values, copy=False), copy)
     if library == "pyarrow":
+        if getattr(values.type, "tz", None):  # polars knows no offset such as +05:30
+            values = values.cast(sys.modules["pyarrow"].timestamp(values.type.unit, "UTC"))
         column = pl.Series(values)
         if getattr(values.type, "ordered", False) and len(values):
             chunks = getattr(values, "chunks", [values])
@@ -229,6 +268,7 @@ def _plain(value: Any) -> Any:
 
 
 def frame_part(data: Any) -> Part:
+    data = _aligned(data) if isinstance(data, Mapping) else data
     if isinstance(data, pl.DataFrame):
         return Arrays(data.columns, data.get_columns())
     if isinstance(data, pl.LazyFrame):
@@ -246,7 +286,7 @@ def frame_part(data: Any) -> Part:
     library = _library(data)
     if library == "pandas" and hasattr(data, "columns"):
         pairs = list(data.items())
-        return Arrays([name for name, _ in pairs], [values for _, values in pairs])
+        return Arrays([name for name, _ in pairs], [values for _, values in pairs], data.index)
     if library == "pyarrow" and hasattr(data, "column_names"):
         return Arrays(data.column_names, data.columns)
     if library == "numpy" and data.dtype.names:

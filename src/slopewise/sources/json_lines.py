@@ -10,8 +10,8 @@ import polars as pl
 
 from slopewise.errors import quoted
 from slopewise.sources.names import Names
-from slopewise.sources.parts import Flaw, Loaded, Mode, Part
-from slopewise.sources.text import Block, Text
+from slopewise.sources.parts import Flaw, Loaded, Mode, Part, Row
+from slopewise.sources.text import SAMPLE_BYTES, Block, Text
 
 
 def _objects(data: bytes) -> list[dict[str, Any]]:
@@ -64,7 +64,6 @@ class JsonLines(Part):
 
     def __init__(self, source: Text) -> None:
         self.label = source.file.label
-        source.encoding = source.encoding or "utf-8"
         blocks = source.blocks(source.edges(source.start, source.file.size))
         self._pieces = [_Lines(block) for block in blocks]
         keys: dict[str, None] = {}
@@ -73,7 +72,17 @@ class JsonLines(Part):
                 keys |= dict.fromkeys(piece.keys())
             except Flaw as flaw:
                 self.mend(flaw, at, sum(before.load({}).rows for before in self._pieces[:at]))
-        self.names = Names(keys)
+        self.names, self.notes, self._text = Names(keys), source.notes, source
+
+    def rows(self, start: int, stop: int, height: int) -> list[Row] | None:
+        """The last rows need no pass."""
+        if stop < height:
+            return None
+        size = self._text.file.size
+        first = self._text.line_after(size - SAMPLE_BYTES) if size > 2 * SAMPLE_BYTES else 0
+        lines = Block(self._text, max(first, self._text.start), size).read().strip().splitlines()
+        objects = _objects(b"\n".join(lines[start - stop :]))
+        return [[_spelled(row.get(name)) or "" for name in self.names.places] for row in objects]
 
     def pieces(self, names: Sequence[str]) -> Sequence[_Lines]:
         return self._pieces

@@ -17,6 +17,15 @@ _SIGN = r"[%‰]|(?:US|AU|CA|NZ|HK|[ACRS])?[$¢-¥₠-⃀]|EUR|USD|GBP|CHF|JPY|S
 _SIGNED = rf"^([-+(]? ?)(?:{_SIGN}) ?| ?(?:{_SIGN})(\)?)$"
 _AS_TEXT = r"""^="(.*)"$|^'([^']*)'?$"""  # how exports keep a spreadsheet from converting a cell
 _FORTRAN = r"(\.[0-9]+)[dD]([-+][0-9]+)$"
+_UNIT = (
+    r"(?:[kMGcdmµμunp]?(?:m|g|s|[lL]|mol|M|N|Pa|J|W|Wh|V|A|Ah|Hz|Ω|S|B|bar|cal|eV|rad|IU|U|T|F)"
+    r"|(?:sec|min|hr?|hour|d|day|week|wk|month|yr|year|inch|lb|ton|tonne|mile|unit|count)s?"
+    r"|(?:kilo|centi|milli|micro)?(?:gram|metre|meter|litre|liter|second|volt|watt|ohm)s?"
+    r"|minutes|dollars|euros|pounds|inches|feet|degrees|percent|ft|in|oz|mi|ha|t|gal|mph|mpg|rpm"
+    r"|hp|psi|ppm|ppb|mmHg|bpm|cc|atm|deg ?[CF]?|[°º] ?[CF]?|℃|K|C|a\.?u\.?|AU|USD|EUR|GBP|CHF"
+    r"|k?[$€£¥%‰])(?:\^?-?[1-3]|⁻?[¹²³])?"
+)
+UNITS = rf"{_UNIT}(?:(?: ?[/·*] ?| per | ){_UNIT}){{0,4}}"
 
 
 def _grammar(decimal: str, thousands: str) -> str:
@@ -28,6 +37,9 @@ def _grammar(decimal: str, thousands: str) -> str:
 
 
 _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
+_CLOCK = r"^(-?)([0-9]+):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]+)?)$"
+CLOCK_SIGN = "h:mm:ss"
+LONG = "-?[0-9]{15,}"  # as doubles, such whole numbers could run together
 _INFINITY = r"^[-+]?(?i:inf|infinity)$"
 
 
@@ -47,6 +59,7 @@ def forms(text: pl.Series) -> pl.DataFrame:
     both ways, and "whole" reads the same either way.
     """
     point, comma = (pl.col("bare").str.contains(_GRAMMAR[mark]) for mark in ".,")
+    clock = pl.col("text").str.contains(_CLOCK)
     form = (
         pl.when(point & comma & pl.col("bare").str.contains(".", literal=True))
         .then(pl.lit("dotted"))
@@ -56,16 +69,25 @@ def forms(text: pl.Series) -> pl.DataFrame:
         .then(pl.lit("whole"))
         .when(point | comma)
         .then(pl.when(point).then(pl.lit("point")).otherwise(pl.lit("comma")))
+        .when(clock)
+        .then(pl.lit("clock"))
     )
     sign = pl.col("text").str.replace("％", "%", literal=True).str.extract(_SIGN, 0)
+    sign = pl.when(clock).then(pl.lit(CLOCK_SIGN)).otherwise(sign)
     return pl.DataFrame({"text": text, "bare": _bare(text)}).select(form=form, sign=sign)
 
 
-def numbers(text: pl.Series, mark: str) -> pl.Series:
-    """Null for what is no number."""
+def numbers(text: pl.Series, mark: str, dtype: pl.DataType) -> pl.Series:
+    """Null for what is no number. Times count in days."""
     changes = {",": ""} if mark == "." else {".": "", ",": "."}
     plain = _bare(text).str.replace_many({" ": "", "'": "", **changes})
-    return plain.cast(pl.Float64, strict=False)
+    values = plain.cast(dtype, strict=False)
+    if values.null_count() == text.null_count() or not text.str.contains(_CLOCK).any():
+        return values
+    minus, *fields = text.str.extract_groups(_CLOCK).struct.unnest()
+    hours, minutes, seconds = (f.str.replace(",", ".").cast(pl.Float64) for f in fields)
+    days = (3600 * hours + 60 * minutes + seconds) / 86_400
+    return values.fill_null(days * (1 - 2 * minus.str.len_chars().cast(pl.Float64)))
 
 
 def proven_marks(columns: Iterable[Iterable[str]]) -> set[str]:

@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from importlib import import_module
@@ -37,6 +37,11 @@ def open_table(data: Data, **reading: Unpack[ReadOptions]) -> Table:
 def open_new_rows(data: Data, **reading: Unpack[ReadOptions]) -> Table:
     """For one answer a row: a row of empty cells is kept, so that later rows keep their places."""
     return _opened(data, replace(checked(reading), gap_rows=True))
+
+
+def open_arrays(columns: Mapping[str, Any]) -> Table:
+    """For a program's own arrays, in which no row is a total and no number a code."""
+    return _opened(columns, replace(checked({}), verbatim=True))
 
 
 def _opened(data: Data, options: Options) -> Table:

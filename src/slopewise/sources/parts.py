@@ -4,11 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from types import MappingProxyType
 from typing import Literal, Protocol, TypeAlias, TypeVar
 
 import polars as pl
 
 from slopewise.errors import InputError, printable
+from slopewise.figures import counted
+from slopewise.sources.base import Run
 from slopewise.sources.names import Names
 from slopewise.sources.options import Options
 
@@ -16,6 +19,9 @@ PARTITION_CELLS = 1 << 23
 
 # "value" lets a format parse plain numbers itself, "spelling" does not, and "copy" is for output.
 Mode: TypeAlias = Literal["value", "spelling", "copy"]
+
+Row: TypeAlias = Sequence[str]  # of stripped cells
+Ends: TypeAlias = tuple[float, float]  # a column's least and greatest value
 
 # A workbook's column where only some cells are stored as numbers.
 MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
@@ -25,7 +31,8 @@ MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})
 class Loaded:
     columns: Mapping[str, pl.Series]
     rows: int
-    skipped: int = 0  # blank rows and comments
+    skipped: int = 0  # blank rows, comments and repeats of the header
+    notes: Sequence[str] = ()
 
 
 class Piece(Protocol):
@@ -43,7 +50,7 @@ class Piece(Protocol):
 class Flaw(Exception):
     """What a piece ran into. Only its part knows the row number, or how to get round it."""
 
-    kind: Literal["row", "open quote", "encoding"]
+    kind: Literal["row", "open quote", "second table"]
     detail: str
     row: int = 0  # within the piece, as is the line
     line: int = 0
@@ -69,6 +76,11 @@ class Part:
     semicolons = False  # where these separate the cells, 1.234 is as likely 1234
     rivals: Sequence[int] = ()  # other values of --header-row that are plausible
     revision = 0  # rises when the pieces change
+    ends_apart = False  # a blank row stands above the last row
+    refusals: Mapping[str, str] = MappingProxyType({})  # why a column's cells cannot be used
+
+    def run_on(self, run: Run) -> None:
+        """Told before any piece is asked for."""
 
     def dtype(self, name: str) -> pl.DataType | None:
         """None if only reading will tell."""
@@ -76,6 +88,18 @@ class Part:
 
     def pieces(self, names: Sequence[str]) -> Sequence[Piece]:
         raise NotImplementedError
+
+    def ends(self, name: str) -> Ends | None:
+        """Those of a numeric column, if they are known without reading it."""
+        return None
+
+    def codes(self, name: str) -> Mapping[str, str]:
+        """The number behind each label of a scale."""
+        return {}
+
+    def rows(self, start: int, stop: int, height: int) -> list[Row] | None:
+        """A few of its `height` rows as text, used or not. None if a piece must be read for it."""
+        return None
 
     def marks(self) -> set[str]:
         """The decimal marks that the first rows of any column prove to be in use."""
@@ -96,6 +120,11 @@ def with_rivals(read: Callable[[Options], Kind], options: Options) -> list[Kind]
         with suppress(InputError):
             parts.append(read(replace(options, header_row=row)))
     return parts
+
+
+def skipped_note(rows: int) -> str:
+    one, more = "blank row, comment or repeated header", "blank rows, comments or repeated headers"
+    return f"skipped {counted(rows, one, more)}"
 
 
 def cuts(rows: int, width: int) -> list[tuple[int, int]]:

@@ -13,7 +13,9 @@ from typing import Any
 
 from slopewise.errors import quoted
 from slopewise.figures import counted
+from slopewise.sources.aligned import Aligned
 from slopewise.sources.parts import Flaw
+from slopewise.sources.shape import is_value, next_table
 from slopewise.sources.text import MOST_ROW_BYTES
 
 SPACED, ALIGNED = " ", "  "  # cells apart by any run of spaces, or by two or more
@@ -43,6 +45,10 @@ def split(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str] | No
             yield None, reader.line_num - 1
 
 
+def cells_of(line: str, separator: str) -> list[str]:
+    return [cell.strip() for cell in next(split([line], separator), ([], 0))[0] or ()]
+
+
 @dataclass(frozen=True)
 class Layout:
     separator: str
@@ -50,6 +56,8 @@ class Layout:
     least: int  # fewer are allowed where the last columns have no names
     padded: bool  # blank cells may follow, since a shifted row would show in its last cell
     gap_rows: bool = False
+    heading: frozenset[str] = frozenset()  # the lines above the data, which may stand again
+    aligned: Aligned | None = None
 
     @property
     def mark(self) -> str:
@@ -68,26 +76,40 @@ class Layout:
         return _is_regular(data if data.endswith(b"\n") else data + b"\n", self)
 
     def tidied(self, data: bytes) -> tuple[bytes, int]:
-        """The block made regular, and how many rows were blank or comments."""
+        """The block made regular, and how many rows were blank, comments or the header again."""
         out, lines = io.StringIO(), io.StringIO(data.decode(), newline="").readlines()
         write = csv.writer(out, delimiter=self.mark, lineterminator="\r\n").writerow
         rows = skipped = before = 0
+        after_blank = False
         for row, line in split(lines, self.separator):
             if row is None:
                 raise Flaw("open quote", _UNCLOSED, rows + 1, before + 1)
             if line > before + 1 and self._swallows_rows(row, lines[before:line]):
                 raise Flaw("row", _STRAY, rows + 1, before + 1)
             filled = "".join(row).strip()
+            if after_blank and filled and not any(is_value(cell.strip()) for cell in row):
+                self._check_same_table(lines, before - 1)
+            after_blank = not filled
             gaps = self.width == 1 or (self.gap_rows and len(row) >= max(2, self.least))
-            if not (filled or gaps) or (filled[:1] == "#" and len(row) < self.least):
+            comment = filled[:1] in ("#", "%") and (
+                len(row) < self.least or (row[0] in "#%" and self.mark == " ")
+            )
+            if not (filled or gaps) or comment or filled.replace(" ", "") in self.heading:
                 skipped += 1
             else:
                 rows += 1
+                row = self.aligned.cells(lines[before], row) if self.aligned else row
                 if len(row) != self.width:
                     row = self._fitted(row, rows, before + 1, lines[before])
                 write(row)
             before = line
         return out.getvalue().encode(), skipped
+
+    def _check_same_table(self, lines: list[str], blank: int) -> None:
+        start = max(0, blank - 8)
+        near = [cells_of(line, self.separator) for line in lines[start : blank + 12]]
+        if (header := next_table(near, blank - start, self.heading)) is not None:
+            raise Flaw("second table", lines[start + header], start + header - blank, blank + 1)
 
     def _fitted(self, row: list[str], number: int, line: int, text: str) -> list[str]:
         extra = "".join(row[self.width :]).strip()

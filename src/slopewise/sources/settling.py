@@ -1,10 +1,11 @@
 """From the evidence of all its cells to what a column holds, or to a refusal."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from datetime import datetime
+from itertools import islice, pairwise
 
 import polars as pl
 
@@ -15,6 +16,7 @@ from slopewise.sources.base import Role
 from slopewise.sources.conversion import Conversion
 from slopewise.sources.evidence import NUMBER_FORMS, Evidence, Seen, cleaned
 from slopewise.sources.names import folded
+from slopewise.sources.numerals import CLOCK_SIGN, UNITS
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Part
 
@@ -25,6 +27,7 @@ _KEYS = {
     "text": ("word", "category", "unusable"),
 }
 _MOST_NUMBERED_LEVELS = 12
+_MOST_YEARS_AHEAD = 10
 _PLURALS = {"number": "numbers", "date": "dates", "boolean": "true or false", "text": "text"}
 
 
@@ -100,24 +103,87 @@ class Column:
 
     def conversions(self) -> list[Conversion]:
         self._check_readable()
-        kind = "text" if self.role is Role.TEXT else main_kind(self.found)
-        if self.role is Role.CATEGORY and self.found.count("long"):
-            kind = "text"  # as doubles, long identifiers would run together
+        wants_numbers = self.role in (Role.NUMBER, Role.QUANTITY)
+        if wants_numbers and all(self._codes(part) for part, _ in self.parts):
+            return [self._scale(*pair) for pair in self.parts]
+        kind = "text" if self._holds_labels() else main_kind(self.found)
         if kind == "text" and self.role is Role.NUMBER:
             self._refuse_strays("number")
         if kind != "text":
             try:
                 self._refuse_strays(kind)
                 settle = {"number": self._number, "date": self._date, "boolean": self._boolean}
-                return [settle[kind](part, own) for part, own in self.parts]
+                settled = [settle[kind](part, own) for part, own in self.parts]
             except InputError:
                 if self.role is not Role.CATEGORY:
                     raise
                 self.notes.clear()
-        if self.role is Role.ANY:
-            self._refuse_measurements()
+            else:
+                if not (kind == "number" and self._keeps_spellings(settled)):
+                    return settled
+                self.notes.clear()
+        if self.role in (Role.ANY, Role.QUANTITY):
+            self._doubt_measurements()
         dtype, merges = self._level_type(), self._merges()
         return [replace(self._as("text", dtype, *pair), merges=merges) for pair in self.parts]
+
+    def _holds_labels(self) -> bool:
+        """Whether cells that could be read as numbers or dates are meant as they are spelled."""
+        count = self.found.count
+        if self.role is Role.CATEGORY:
+            # With too many to compare, the spellings that could collide are kept apart.
+            padded = self.found.levels is None and count("padded")
+            return bool(padded or count("long", "clock", "quarter"))
+        recurs = len(self.found.levels or ()) < count("quarter")
+        return self.role is Role.TEXT or (self.role is Role.ANY and recurs)
+
+    def _keeps_spellings(self, settled: Sequence[Conversion]) -> bool:
+        """Plots 1.1 and 1.10 are one number but two labels. 4.0 is only how programs write 4."""
+        choice, levels = self.options.similar_levels, self.found.levels
+        if self.role is not Role.CATEGORY or not levels or choice == "merge":
+            return False
+        first: dict[float, str] = {}
+        for (part, own), conversion in zip(self.parts, settled, strict=True):
+            spellings = pl.Series(list(own.levels or ()), dtype=pl.String)
+            for text, value in zip(spellings, conversion(spellings), strict=True):
+                plain = re.sub("[.,]0$", "", text) if not part.typed else text
+                plain = plain.replace(conversion.mark, ".")
+                if value is None or (other := first.setdefault(value, plain)) == plain:
+                    continue
+                if choice == "keep" or all(part.typed for part, _ in self.parts):
+                    return True
+                raise self._refusal(
+                    f"has both {quoted(other)} and {quoted(text)}, which are one number but two "
+                    "labels. Give --similar-levels keep if they differ, or merge if they do not."
+                )
+        return False
+
+    def _codes(self, part: Part) -> Mapping[str, str]:
+        return part.codes(part.names.find(self.name) or self.name)
+
+    def _scale(self, part: Part, own: Evidence) -> Conversion:
+        """A code that stands off from 1, 2, 3 is likely "don't know", and no point of the scale."""
+        codes, options = self._codes(part), self.options
+        gaps = options.numbers(options.missing)
+        scale = [
+            (float(code), label) for label, code in codes.items() if label not in options.missing
+        ]
+        scale = sorted(point for point in scale if point[0] not in gaps)
+        steps = [high - low for (low, _), (high, _) in pairwise(scale)]
+        if steps.count(1) > len(steps) / 2 - 1 and 1 in steps and max(steps) > 1:
+            wide = steps.index(max(steps))
+            odd = scale[: wide + 1] if 2 * wide + 2 < len(scale) else scale[wide + 1 :]
+            for code, label in odd:
+                if code not in options.numbers(options.not_missing):
+                    raise self._refusal(
+                        f"has the code {code:g} for {quoted(label)}, apart from its scale. Give "
+                        f"--missing {code:g} if it marks a gap, or else --not-missing {code:g}."
+                    )
+        ends = " to ".join(
+            f"{code:g} for {quoted(label)}" for code, label in scale[:: len(steps) or 1]
+        )
+        self.notes.append(f"read the codes of {{}} as numbers, from {ends}")
+        return replace(self._as("number", pl.Float64(), part, own), merges=codes)
 
     def _as(self, kind: str, dtype: pl.DataType, part: Part, own: Evidence) -> Conversion:
         untidy = bool(own.count("untidy", "blank"))
@@ -131,11 +197,6 @@ class Column:
             raise self._refusal(
                 f"is of type {listed(self.found.dtypes)}. "
                 "Give it one number, date or level in each row."
-            )
-        if any(own.count("undecoded") for part, own in self.parts if not part.typed):
-            raise self._refusal(
-                f"has {_cell(self.found.first('undecoded'))}, with a letter that could not be "
-                "decoded. Give the file's encoding with --encoding, such as cp1252."
             )
 
     def _refuse_strays(self, kind: str) -> None:
@@ -158,22 +219,30 @@ class Column:
         mends = ["Correct the cell", f"give --missing {quoted(stray.value)} if it marks a gap"]
         if kind == "date":
             mends.append("give the dates' spelling with --date-format")
-        if self.role is Role.ANY:
+        if self.role is not Role.NUMBER:
             mends.append(self._as_factor())
         raise self._refusal(
             f"holds {_PLURALS[kind]}, but also {_cell(stray)}{more}. {', or '.join(mends)}."
         )
 
-    def _refuse_measurements(self) -> None:
-        """Many values such as "12 kg" or "9:30" are hardly meant as levels."""
+    def _doubt_measurements(self) -> None:
+        """Values such as "12 kg" or "9:30" are hardly meant as levels, unless a few recur."""
         levels = self.found.levels or {}
-        if len(levels) > _MOST_NUMBERED_LEVELS and not self.found.count("category"):
-            shapes = {re.sub(r"-?[\d.,:]*\d", "0", level) for level in islice(levels, 100)}
-            if len(shapes) == 1 and re.fullmatch(r"\W*0\D*", shapes.pop()):
-                raise self._refusal(
-                    f"holds {len(levels):,} values such as {_cell(self.found.first('word'))}. "
-                    f"Write them as plain numbers, or {self._as_factor()}."
-                )
+        if len(levels) < 2 or self.found.count("category") or not self.found.count("word"):
+            return
+        shapes = {re.sub(r"-?[\d.,:]*\d", "0", level) for level in islice(levels, 100)}
+        in_units = all(re.fullmatch(rf"0(?: ?(?:{UNITS}))?", shape[:40]) for shape in shapes)
+        if not (in_units or (len(shapes) == 1 and re.fullmatch(r"\W*0\D*", min(shapes)))):
+            return
+        example, rows = self.found.first("word"), sum(levels.values())
+        if len(levels) > _MOST_NUMBERED_LEVELS or (in_units and 2 * len(levels) > rows + 1):
+            raise self._refusal(
+                f"holds {len(levels):,} values such as {_cell(example)}. "
+                f"Write them as plain numbers, or {self._as_factor()}."
+            )
+        self.notes.append(
+            f"read {{}} as levels, not numbers, since it holds {quoted(example.value)}"
+        )
 
     def _as_factor(self) -> str:
         name = self.name if self.name.isidentifier() else f"`{self.name}`"
@@ -205,7 +274,22 @@ class Column:
             self.notes.append("read decimal commas")
         if not self.options.decimal and own.count("grouped" if mark == "." else "dotted"):
             self.notes.append(f"read 1{',' if mark == '.' else '.'}234 as 1234 in {{}}")
-        return replace(self._as("number", pl.Float64(), part, own), mark=mark)
+        return replace(self._as("number", self._text_type(), part, own), mark=mark)
+
+    def _text_type(self) -> pl.DataType:
+        """Long whole numbers, such as nanoseconds, stay exact."""
+        found = self.found
+        if not found.count("long"):
+            return pl.Float64()
+        fractional = any(not dtype.is_integer() for dtype in found.dtypes)
+        if not (fractional or found.count("inexact", "point", "comma", "dotted", "grouped")):
+            return pl.Int64()
+        if len(levels := found.levels or ()) > 1 and len({text[:10] for text in levels}) == 1:
+            raise self._refusal(
+                f"has numbers such as {_cell(found.seen['long'])}, which differ only past the "
+                "digits that can be held. Subtract a constant from them."
+            )
+        return pl.Float64()
 
     def _check_signs(self) -> None:
         signs = [key for key in self.found.seen if key.startswith("sign ")]
@@ -221,7 +305,10 @@ class Column:
                 f"has {_cell(self.found.seen[signs[0]])} as text among stored numbers, where 5% "
                 "is 0.05. Store every cell as a number."
             )
-        self.notes.append(f"read 5{signs[0][5:]} as 5 in {{}}")
+        sign = signs[0].removeprefix("sign ")
+        self.notes.append(
+            "counted {} in days" if sign == CLOCK_SIGN else f"read 5{sign} as 5 in {{}}"
+        )
 
     def _mark(self, part: Part, own: Evidence) -> str:
         if given := self.options.decimal:
@@ -245,7 +332,7 @@ class Column:
                 return "."
             if len(proven) == 1:
                 return min(proven)
-            if own.count("dotted") and not part.semicolons:
+            if own.count("dotted") and not (part.semicolons or _may_be_thousands(own)):
                 return "."
         doubt = own.first("grouped" if own.count("grouped") else "dotted")
         raise self._refusal(
@@ -261,10 +348,26 @@ class Column:
         order = self._order(own)
         if own.count("ordered"):
             self.notes.append(f"read the dates in {{}} {dates.ORDERS[order]}")
+        if own.count("short year") and not self.options.last_year:
+            self._check_century(own.seen["short year"], *own.spans[order])
+        if own.count("quarter"):
+            self.notes.append("read the quarters in {} as their first days")
         if part.sheet and own.count("ordered") and own.count("fixed") > 1:
             self._check_half_converted(own)
         dtype = dates.INSTANT if timed else pl.Date()
         return replace(self._as("date", dtype, part, own), order=order)
+
+    def _check_century(self, seen: Seen, first: datetime, last: datetime) -> None:
+        """A date to come may be a plan. Far ahead, or beside the 1900s, it is as likely a birth."""
+        year = datetime.now().year
+        if last.year > (year if first.year < 2000 else year + _MOST_YEARS_AHEAD):
+            raise self._refusal(
+                f"has two-digit years, such as {_cell(seen)}, and {last:%y} could be {last.year} "
+                f"or {last.year - 100}. Give the latest year that they can mean, as in "
+                f"--last-year {year} for dates in the past."
+            )
+        if first.year < 2000:
+            self.notes.append(f"read the years in {{}} as {first.year} to {last.year}")
 
     def _order(self, own: Evidence) -> str:
         orders = _orders(own)
@@ -335,6 +438,14 @@ class Column:
             f"{quoted(rare)} ({counted(levels[rare], 'row')}). Give --similar-levels merge if "
             "they are one level, or --similar-levels keep if they differ."
         )
+
+
+def _may_be_thousands(found: Evidence) -> bool:
+    """2.652 beside 339: whoever wrote three decimals each time would have written 339.000."""
+    beside = found.count("hundreds", "parsed .") or (
+        found.count("tens") and found.count("dotted") > 2
+    )
+    return bool(beside and not found.count("thousands"))
 
 
 def proven_by(found: Evidence) -> set[str]:

@@ -3,17 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import zip_longest
-from typing import TypeAlias
+from itertools import pairwise, takewhile, zip_longest
 
-from slopewise.errors import InputError, quoted
+from slopewise.errors import InputError
 from slopewise.figures import counted
-from slopewise.sources.numerals import GAPS
-
-Row: TypeAlias = Sequence[str]  # of stripped cells
+from slopewise.sources.numerals import GAPS, UNITS
+from slopewise.sources.parts import Row
 
 MOST_TITLE_ROWS = 100
 TYPED_ROWS = 30  # enough to tell columns of numbers from columns of words
@@ -25,15 +23,13 @@ _VALUE = re.compile(
     r"|\d\d?[-. ]+[^\W\d]{3,9}[-. ]+\d{2,4}|[^\W\d]{3,9}\.? \d\d?, \d{4}"
 )
 NEAR_NUMBER = re.compile(r"[<>≤≥~]?=? ?[-+]?[.,]?\d")
-_UNIT = (
-    r"(?:[kMGcdmµμunp]?(?:m|g|s|[lL]|mol|M|N|Pa|J|W|Wh|V|A|Ah|Hz|Ω|S|B|bar|cal|eV|rad|IU|U|T|F)"
-    r"|(?:sec|min|hr?|hour|d|day|week|wk|month|yr|year|inch|lb|ton|tonne|mile|unit|count)s?"
-    r"|(?:kilo|centi|milli|micro)?(?:gram|metre|meter|litre|liter|second|volt|watt|ohm)s?"
-    r"|minutes|dollars|euros|pounds|inches|feet|degrees|percent|ft|in|oz|mi|ha|t|gal|mph|mpg|rpm"
-    r"|hp|psi|ppm|ppb|mmHg|bpm|cc|atm|deg ?[CF]?|[°º] ?[CF]?|℃|K|C|a\.?u\.?|AU|USD|EUR|GBP|CHF"
-    r"|k?[$€£¥%‰])(?:\^?-?[1-3]|⁻?[¹²³])?"
+_UNITS = rf"[(\[][^\d].*[)\]]|(?:in |1/)?{UNITS}"
+# What is written for a number that could not be had. 14n and 5s are the formats of a gauge's file.
+_READING = re.compile(
+    rf"(?i)(?!\d+[dns]$)(?:{NEAR_NUMBER.pattern}.*|[<>≤≥].*|n\.? ?[dr]\.?|b[dq]l|[bu]?lo[dq]"
+    r"|tr(?:ace)?|missing|none|nil|unknown|absent|refused|err(?:or)?|tb[acd]|[?*]+)$"
 )
-_UNITS = rf"[(\[][^\d].*[)\]]|(?:in |1/)?{_UNIT}(?:(?: ?[/·*] ?| per | ){_UNIT}){{0,4}}"
+NO_HEADER = -1
 
 
 def is_gap(cell: str) -> bool:
@@ -57,20 +53,104 @@ def cell_at(row: Row, place: int) -> str:
     return row[place] if place < len(row) else ""
 
 
+def spelling(row: Row) -> str:
+    return "".join(row).replace(" ", "").strip()
+
+
+def next_table(rows: Sequence[Row], blank: int, heading: Set[str] = frozenset()) -> int | None:
+    """The header of a table that starts below this blank row, unless it repeats the `heading`."""
+    if blank + 1 == len(rows) or any(rows[blank]) or not any(rows[blank + 1]):
+        return None
+    below = [at for at in range(blank + 1, min(blank + 12, len(rows))) if any(rows[at])]
+    words = list(takewhile(lambda at: not any(map(is_value, rows[at])), below))
+    if len(words) == len(below) or all(spelling(rows[at]) in heading for at in words):
+        return None
+    if not any(is_value(cell) for row in rows[max(0, blank - 8) : blank] for cell in row):
+        return None
+    least = max(2, filled(rows[below[len(words)]]) - 1)
+    for at in sorted(words, key=lambda at: abs(filled(rows[at]) - least - 1)):
+        names = [cell for cell in rows[at] if cell]
+        if len({*names}) == len(names) >= least and not any(map(_is_reading, names)):
+            return at
+    return None
+
+
+def _is_reading(cell: str) -> bool:
+    return is_gap(cell) or _READING.match(cell) is not None
+
+
 @dataclass
 class Shape:
     """Found from the first rows. `width` counts the cells that a row of data usually fills."""
 
-    rows: Sequence[Row]
+    rows: Sequence[Row]  # cut short where a second table follows
     label: str
-    header_row: int | None  # counting from 0
+    header_row: int | None  # counting from 0, or NO_HEADER
+    comments: int = 0  # lines above the header that were blanked
     notes: list[str] = field(default_factory=list)
-    rivals: list[int] = field(default_factory=list)  # later rows that could be the header too
+    rivals: list[int] = field(default_factory=list)  # other rows that could be the header
 
     def __post_init__(self) -> None:
-        self._used = [at for at, row in enumerate(self.rows) if any(row)]
-        if not self._used:
+        used = [at for at, row in enumerate(self.rows) if any(row)]
+        if not used:
             raise InputError(f"{self.label} is empty. Give a table with a header and some rows.")
+        if self.header_row not in (None, NO_HEADER, *used):
+            raise InputError(f"--header-row points at no names in {self.label}. Count from 1.")
+        top, end, others = self._section()
+        self._used = [at for at in used if top <= at < end]
+        self._measure()
+        self.header = self._likeliest() if self.header_row is None else self.header_row
+        self.start = self._find_start()
+        self.rivals = [at for at in dict.fromkeys([*self.rivals, *others]) if at != self.header]
+        above = sum(at < (self.start if self.header == NO_HEADER else self.header) for at in used)
+        if above := above + self.comments:
+            self.notes.insert(0, f"skipped {counted(above, 'line')} above the header")
+        lines = [self.rows[at] for at in self._used if at < self.start and self.width > 1]
+        # These may stand again further down, as on each page of a printout.
+        self.heading = frozenset(
+            spelling(r) for r in lines if not all(map(is_value, filter(None, r)))
+        )
+        self.is_cut = end < len(self.rows)
+        for other in others:
+            self.pass_over(self.rows[other], other + 1, other > self.header)
+        self.rows = self.rows[:end]
+
+    def _section(self) -> tuple[int, int, list[int]]:
+        """Where the table starts and ends, and the headers of the other tables."""
+        rows, edges = self.rows, [0]
+        headers = [next(at for at, row in enumerate(rows) if any(row))]
+        for blank in (at for at, row in enumerate(rows) if not any(row) and at > headers[-1]):
+            top = takewhile(
+                lambda row: not any(map(is_value, row)), rows[edges[-1] : edges[-1] + 200]
+            )
+            if (header := next_table(rows, blank, {*map(spelling, top)})) is not None:
+                edges.append(blank)
+                headers.append(header)
+        spans = list(pairwise([*edges, len(rows)]))
+        if len(spans) == 1:
+            return 0, len(rows), []
+        headers[0] = Shape(rows[: edges[1]], self.label, None).header
+        if self.header_row is None:
+            # Settings above a table look like a table too, but have fewer numbers in a row.
+            sizes = [
+                max(sum(map(is_value, row)) for row in rows[a:b][-TYPED_ROWS:]) for a, b in spans
+            ]
+            chosen = next(at for at, size in enumerate(sizes) if size > 1 or size == max(sizes))
+        else:
+            chosen = sum(edge < self.header_row for edge in edges[1:])
+        return *spans[chosen], [at for at in headers[:6] if at not in (headers[chosen], NO_HEADER)]
+
+    def pass_over(self, header: Row, line: int, is_below: bool = True) -> None:
+        """Another table is left unread, unless it could be more of this one."""
+        if self.header_row is None and spelling(header) in self.heading:
+            raise InputError(
+                f"{self.label} holds several tables with the same columns, one from line {line:,}. "
+                "Choose one with --header-row, or delete the titles between them."
+            )
+        if is_below and not any("second table" in note for note in self.notes):
+            self.notes.append(f"stopped above a second table, whose header is on line {line:,}")
+
+    def _measure(self) -> None:
         # Rows that are most likely data: well below any titles, and not footnotes.
         first = self._used[: MOST_TITLE_ROWS + 2 * TYPED_ROWS]
         valued = [at for at in first if any(map(is_value, self.rows[at]))]
@@ -85,37 +165,46 @@ class Shape:
             if (given := [cell for cell in cells if not is_gap(cell)])
             and 2 * sum(map(is_value, given)) >= len(given)
         ]
-        self._length = max(map(len, body))
-        self.header = self._find_header()
-        self.start = self._find_start()
-
-    def _find_header(self) -> int:
-        if self.header_row is not None and self.header_row not in self._used:
-            raise InputError(f"--header-row points at no names in {self.label}. Count from 1.")
-        header = self._likeliest() if self.header_row is None else self.header_row
-        if above := self._used.index(header):
-            self.notes.append(f"skipped {counted(above, 'line')} above the header")
-        return header
+        self._length, self._valued = max(map(len, body)), [self.rows[at] for at in valued]
 
     def _likeliest(self) -> int:
         """A wrong choice cannot pass unseen: the columns that are asked for will be absent."""
         header = self._used[0]
         for index, at in enumerate(self._used[1 : MOST_TITLE_ROWS + 1], 1):
-            below = (self.rows[later] for later in self._used[index + 1 : index + 4])
+            below = (self.rows[later] for later in self._used[index + 1 : index + 6])
             if self.numeric and not any(is_value(cell) for row in below for cell in row):
                 continue
             if self._outranks(at, header):
-                header = at
-            elif self._is_wordy(self.rows[at]) and self.rows[at] != self.rows[header]:
-                self.rivals = [*self.rivals[-2:], at]
-        self.rivals = [at for at in self.rivals if at > header]
-        names = [cell for cell in self.rows[header] if cell]
-        if all(is_value(name) and not re.fullmatch(r"[12]\d{3}", name) for name in names):
-            raise InputError(
-                f"{self.label} has no header: it starts with values such as {quoted(names[0])}. "
-                "Add a line of column names, or give --header-row if that line is the names."
-            )
+                header, at = at, header
+            if self._is_wordy(self.rows[at]) and filled(self.rows[at]) >= self.width - 1 > 0:
+                self.rivals = [*self.rivals[-3:], at]
+        self.rivals = [at for at in self.rivals if self.rows[at] != self.rows[header]]
+        row = self.rows[header]
+        if self._is_data(row) or (
+            not all(re.fullmatch(r"[12]\d{3}", c) for c in row if c) and self._is_bare(row)
+        ):
+            self.rivals.append(header)
+            return NO_HEADER
+        if self._is_full(row) or (self.numeric and 2 * filled(row) <= self.width):
+            self.rivals.append(NO_HEADER)
         return header
+
+    def _is_bare(self, row: Row) -> bool:
+        return all(is_value(cell) or is_gap(cell) for cell in row) and any(map(is_value, row))
+
+    def _is_full(self, row: Row) -> bool:
+        """Whether a row has values where the body has them."""
+        cells = [cell for place in self.numeric if not is_gap(cell := cell_at(row, place))]
+        return 2 * len(cells) > len(self.numeric) and all(map(is_value, cells))
+
+    def holds_words(self, row: Row) -> bool:
+        """Whether a row holds no number, nor anything that a row of data could have for one."""
+        cells = [cell for place in self.numeric if not is_gap(cell := cell_at(row, place))]
+        if not cells or any(map(is_value, row)) or any(map(_is_reading, cells)):
+            return False
+        words = [(place, cell) for place, cell in enumerate(row) if cell]
+        recurs = any(cell_at(other, at) == cell for other in self._valued for at, cell in words)
+        return not recurs and self.width > 1 and (len(cells) > 1 or " " in cells[0])
 
     def _is_wordy(self, row: Row) -> bool:
         """Whether a row has words where the body has values."""
@@ -142,23 +231,22 @@ class Shape:
             return self._is_wordy(new) or not (labelled or self._is_data(new))
         if not self.numeric:
             return commented or (names > old_names and not any(self.rows[header + 1]))
-        if not self._is_wordy(new) or (self._is_units(new, listed=True) and not commented):
+        if not self._is_wordy(new) or (self._is_units(new) and not commented):
             return False
         between = self.rows[header:at]
         # Settings, such as "Operator, Ann", have words where the data below have values.
         settings = self.numeric[0] == 0 and not any(row and is_value(row[0]) for row in between)
         if any(is_value(cell) for row in between for cell in row):
             return settings or names > old_names
-        return names > old_names or commented or old[0].endswith(":") or len(between) > 1
+        return names > old_names or commented or old[0].endswith(":") or not all(map(any, between))
 
     def _is_data(self, row: Row) -> bool:
         """Values where the body has them, other than a run of years or of 1, 2, 3 as names."""
         values = [cell for place in self.numeric if is_value(cell := cell_at(row, place))]
-        named = all(value.isdigit() for value in values) and len(values) > 1
+        named = all(value.isdigit() for value in values)
         return bool(values) and not named and len(values) == len(self.numeric)
 
-    def _is_units(self, row: Row, listed: bool = False) -> bool:
-        """Unless only `listed` units will do, different words over all numbers are enough."""
+    def _is_units(self, row: Row) -> bool:
         cells = [cell for cell in row if cell]
         if any(map(is_value, cells)) or not any(cell_at(row, place) for place in self.numeric):
             return False
@@ -172,31 +260,40 @@ class Shape:
             not re.fullmatch(rf"(?i:units?|text|name|code|id|[-ymd/.]+)|{_UNITS}", c[:40])
             for c in labels
         )
-        if not (listed or named) and 1 < len({*given}) == len(self.numeric):
-            return 2 * known >= len(given) or self._is_wordy(row)
         return 2 * known >= len(given) and (not named or known > 1 or given[0][0] in "([")
 
     def _find_start(self) -> int:
-        start = self.header + 1
-        for at in [at for at in self._used if at > self.header][:3]:
+        if self.header == NO_HEADER:
+            self.notes.append("found no header, so the columns are column_1, column_2 and so on")
+            return next((at for at in self._used if self._is_full(self.rows[at])), self._used[0])
+        start, labels = self.header + 1, []
+        for at in (at for at in self._used if at > self.header):
             row = self.rows[at]
-            if is_rule(row):
-                start = at + 1
-            elif self._is_units(row) and not any("units" in note for note in self.notes):
-                self.notes.append("skipped a row of units")
-                start = at + 1
-            else:
-                break
+            if not is_rule(row):
+                units = self._is_units(row)
+                if not (units or self.holds_words(row)):
+                    break
+                labels.append(units)
+            start = at + 1
+        if labels:
+            what = "a row of units" if labels == [True] else counted(len(labels), "row")
+            self.notes.append(f"skipped {what}{'' if labels == [True] else ' of labels'}")
         return start
 
     @cached_property
     def body(self) -> list[Row]:
-        return [self.rows[at] for at in self._used if at >= self.start]
+        rows = (self.rows[at] for at in self._used if at >= self.start)
+        return [row for row in rows if spelling(row) not in self.heading]
 
-    def columns(self, body: Sequence[Row]) -> list[tuple[int, str]]:
+    @property
+    def names(self) -> list[str]:
+        if self.header == NO_HEADER:
+            return [f"column_{place}" for place in range(1, len(self.rows[self.start]) + 1)]
+        first, *others = self.rows[self.header]
+        return [first.removeprefix("# "), *others]
+
+    def columns(self, header: Row, body: Sequence[Row]) -> list[tuple[int, str]]:
         """Each column's place and name. One with no name is kept only if it looks like data."""
-        header = [*self.rows[self.header]]
-        header[0] = header[0].removeprefix("# ")
         named = []
         for place, name in enumerate(header):
             name = " ".join(unicodedata.normalize("NFC", name).strip("\ufeff\u200b").split())

@@ -1,7 +1,9 @@
 """The first pass over a table: count each piece's rows and gather evidence on its cells."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -9,10 +11,10 @@ import polars as pl
 
 from slopewise.errors import InputError
 from slopewise.sources.base import Run
-from slopewise.sources.conversion import Conversion
+from slopewise.sources.conversion import Conversion, as_rows
 from slopewise.sources.evidence import Evidence, examine, examine_copy, needs_reading, of_type
 from slopewise.sources.options import Options
-from slopewise.sources.parts import Flaw, Mode, Part, Piece
+from slopewise.sources.parts import Flaw, Loaded, Mode, Part, Piece, Row
 from slopewise.sources.storage import Store
 
 _NOWHERE = Store(active=False)
@@ -37,7 +39,7 @@ class _Task:
     key: Hashable
 
 
-def _look(task: _Task) -> tuple[int, int, list[Evidence]] | Flaw:
+def _look(task: _Task) -> tuple[Loaded, list[Evidence]] | Flaw:
     try:
         loaded = task.piece.load({want.name: want.mode for want in task.wants})
     except Flaw as flaw:
@@ -51,16 +53,24 @@ def _look(task: _Task) -> tuple[int, int, list[Evidence]] | Flaw:
         else examine(column, task.options, task.typed, task.parsed_mark)
         for want, column in pairs
     ]
-    return loaded.rows, loaded.skipped, found
+    return replace(loaded, columns={}), found
+
+
+def _some_rows(names: Sequence[str], start: int, count: int, piece: Piece) -> list[Row]:
+    loaded = piece.load(dict.fromkeys(names, "copy")).columns
+    return as_rows(loaded[name].slice(start, count) for name in names)
 
 
 @dataclass(frozen=True)
-class _Partition:
+class Rows:
+    """A Partition: a piece's first `rows`, converted."""
+
     piece: Piece
     rows: int
     columns: Mapping[str, tuple[Want | None, Conversion]]  # no Want if this part lacks the column
     store: Store
     key: Hashable
+    beyond: int = 0  # further rows of the piece, which are not data
 
     def read(self) -> pl.DataFrame:
         cells = {
@@ -68,7 +78,7 @@ class _Partition:
         }
         if absent := [want for want, column in cells.items() if column is None]:
             loaded = self.piece.load({want.name: want.mode for want in absent})
-            if loaded.rows != self.rows:
+            if loaded.rows != self.rows + self.beyond:
                 raise InputError("The data changed between two passes. Run again on fixed data.")
             cells |= {want: loaded.columns[want.name] for want in absent}
             self.store.put({(self.key, want): loaded.columns[want.name] for want in absent})
@@ -76,7 +86,11 @@ class _Partition:
             self._converted(cells[want] if want else None, want, conversion).alias(name)
             for name, (want, conversion) in self.columns.items()
         ]
+        columns = [column.head(self.rows) for column in columns] if self.beyond else columns
         return pl.DataFrame(columns) if columns else pl.DataFrame(height=self.rows)
+
+    def only(self, names: Sequence[str]) -> "Rows":
+        return replace(self, columns={name: self.columns[name] for name in names})
 
     def _converted(
         self, cells: pl.Series | None, want: Want | None, conversion: Conversion
@@ -102,6 +116,7 @@ class Survey:
     found: dict[Want, Evidence] = field(default_factory=dict)
     rows: list[int] | None = None  # of each piece, if they had to be counted
     skipped: int = 0
+    notes: Sequence[str] = ()  # of its pieces
 
     @property
     def _store(self) -> Store:
@@ -119,7 +134,7 @@ class Survey:
             if dtype is not None and want.mode == "copy":
                 self.found[want] = Evidence(dtypes=[dtype])
             elif dtype is not None and not needs_reading(dtype):
-                self.found[want] = of_type(dtype)
+                self.found[want] = replace(of_type(dtype), ends=part.ends(want.name))
             else:
                 unknown.append(want)
         pieces = part.pieces([want.name for want in wants])
@@ -139,14 +154,27 @@ class Survey:
             for at, piece in enumerate(pieces)
         ]
 
-    def partitions(self, columns: Mapping[str, tuple[Want | None, Conversion]]) -> list[_Partition]:
+    def text(self, start: int, stop: int, height: int, run: Run) -> list[Row]:
+        """Up to a few rows before `stop`, in every column."""
+        with suppress(InputError):  # from a column that is not used
+            if (rows := self.part.rows(start, stop, height)) is not None:
+                return rows
+            names = list(self.part.names.places)
+            for piece, count in zip(self.part.pieces(names), self.rows or (), strict=False):
+                if stop <= count:
+                    task = partial(_some_rows, names, max(start, 0), stop - max(start, 0))
+                    return list(*run(task, [piece], "Reading"))
+                start, stop = start - count, stop - count
+        return []
+
+    def partitions(self, columns: Mapping[str, tuple[Want | None, Conversion]]) -> list[Rows]:
         pieces = self.part.pieces([want.name for want, _ in columns.values() if want])
 
         counts = [
             (self.rows or [])[at] if p.rows is None else p.rows for at, p in enumerate(pieces)
         ]
         return [
-            _Partition(piece, rows, columns, self._store, self._key(at))
+            Rows(piece, rows, columns, self._store, self._key(at))
             for at, (piece, rows) in enumerate(zip(pieces, counts, strict=True))
             if rows
         ]
@@ -154,31 +182,35 @@ class Survey:
 
 def survey(asked: Sequence[tuple[Survey, Sequence[Want]]], run: Run, several: bool) -> None:
     """Fill in the evidence for these columns, in one pass over whatever is not yet known."""
+    for known, _ in asked:
+        known.part.run_on(run)
     while not _attempt(asked, run, several):
         pass
 
 
 def _attempt(asked: Sequence[tuple[Survey, Sequence[Want]]], run: Run, several: bool) -> bool:
-    """False if a part had to revise its pieces, which each does at most twice."""
+    """False if a part had to revise its pieces, which each does only a few times."""
     plans = [(known, *known.plan(wants)) for known, wants in asked]
     tasks = [task for _, _, own in plans for task in own]
     results = iter(run(_look, tasks, "Reading") if tasks else ())
     try:
         for known, wants, own in plans:
-            merged, counts, skipped, before = [Evidence() for _ in wants], [], 0, 0
+            merged, before, loads = [Evidence() for _ in wants], 0, list[Loaded]()
             where = f" of {known.part.label}" if several else ""
             for piece, result in enumerate(islice(results, len(own))):
                 if isinstance(result, Flaw):
                     known.part.mend(result, piece, before)
                     known.found, known.rows = {}, None
                     return False
-                for whole, later in zip(merged, result[2], strict=True):
+                for whole, later in zip(merged, result[1], strict=True):
                     whole.add(later, before, where)
-                counts.append(result[0])
-                before, skipped = before + result[0], skipped + result[1]
+                loads.append(result[0])
+                before += result[0].rows
             if own:
                 known.found.update(zip(wants, merged, strict=True))
-                known.rows, known.skipped = counts, skipped
+                known.rows = [load.rows for load in loads]
+                known.skipped = sum(load.skipped for load in loads)
+                known.notes = [note for load in loads for note in load.notes]
         return True
     finally:
         # Stop the threads now, lest they write to a scratch folder that is being removed.

@@ -5,19 +5,21 @@ from functools import cached_property
 from pathlib import Path
 
 from slopewise.errors import InputError, quoted
-from slopewise.figures import counted, listed
-from slopewise.sources.base import Partition, Role, Run, Source
+from slopewise.figures import listed
+from slopewise.sources.base import Role, Run, Source
 from slopewise.sources.conversion import Conversion
 from slopewise.sources.evidence import Evidence
 from slopewise.sources.names import Names, unknown_column
 from slopewise.sources.options import Options
-from slopewise.sources.parts import Mode, Part
+from slopewise.sources.parts import Mode, Part, skipped_note
+from slopewise.sources.screening import Share, screen
 from slopewise.sources.settling import Column, copy_of, main_kind, needs_spelling, proven_by
 from slopewise.sources.storage import File, Store
 from slopewise.sources.survey import Survey, Want, survey
 
 _MODES: dict[Role, Mode] = {
     Role.ANY: "value",
+    Role.QUANTITY: "value",
     Role.NUMBER: "value",
     Role.CATEGORY: "spelling",
     Role.TEXT: "spelling",
@@ -118,12 +120,21 @@ class Parts:
             conversions[name] = column.conversions()
             for note in dict.fromkeys(column.notes):
                 remarks.setdefault(note, []).append(quoted(name))
-        partitions: list[Partition] = []
-        for at, (known, own) in enumerate(zip(surveys, wants, strict=True)):
-            partitions += known.partitions({n: (own.get(n), conversions[n][at]) for n in columns})
-        notes = self._part_notes(surveys)
-        notes += [note.format(listed(names, 3)) for note, names in remarks.items()]
         schema = {name: conversions[name][0].dtype for name in columns}
+        numeric = [n for n in columns if _MODES[columns[n]] == "value" and schema[n].is_numeric()]
+        shares = [
+            Share(
+                known,
+                known.partitions({n: (own.get(n), conversions[n][at]) for n in columns}),
+                {name: known.found[own[name]].ends for name in numeric},
+            )
+            for at, (known, own) in enumerate(zip(surveys, wants, strict=True))
+        ]
+        if numeric and not self._options.verbatim:
+            screen(shares, self._options, run)
+        partitions = [partition for share in shares for partition in share.partitions]
+        notes = self._part_notes(shares)
+        notes += [note.replace("{}", listed(names, 3), 1) for note, names in remarks.items()]
         in_memory = surveys[0].part.in_memory
         checks = tuple(file.check for file in self._files if not file.scratch)
         return Source(schema, tuple(partitions), tuple(notes), self.paths, in_memory, checks)
@@ -154,6 +165,8 @@ class Parts:
             part, own = known.part, self._own(known, name)
             if own is None:
                 raise unknown_column(name, list(part.names.places), part.label, _advice(part))
+            if own in part.refusals:
+                raise InputError(f"Column {quoted(own)} of {part.label} {part.refusals[own]}")
             if own in part.names.repeated:
                 raise InputError(
                     f"The name {quoted(own)} occurs more than once in the header of {part.label}. "
@@ -189,10 +202,11 @@ class Parts:
                 return wants, found
             modes.update(dict.fromkeys(doubtful, "spelling"))
 
-    def _part_notes(self, surveys: Sequence[Survey]) -> list[str]:
+    def _part_notes(self, shares: Sequence[Share]) -> list[str]:
+        surveys = [share.known for share in shares]
         labels: dict[str, list[str]] = {}
-        for known in surveys:
-            for note in known.part.notes:
+        for known, share in zip(surveys, shares, strict=True):
+            for note in dict.fromkeys([*known.notes, *known.part.notes, *share.notes]):
                 labels.setdefault(note, []).append(known.part.label)
         notes = [
             note if len(where) == len(surveys) else f"{note} in {listed(where, 2)}"
@@ -201,9 +215,7 @@ class Parts:
         if len(notes) > _MOST_NOTES:
             notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES:,} more such notes"]
         if skipped := sum(known.skipped for known in surveys):
-            notes.append(
-                f"skipped {counted(skipped, 'blank row or comment', 'blank rows or comments')}"
-            )
+            notes.append(skipped_note(skipped))
         return [*dict.fromkeys(self._notes), *notes]
 
 
@@ -211,18 +223,19 @@ def _fittest(sheets: Sequence[Survey], names: set[str]) -> list[Survey]:
     """The sheets that have the most of these names. A single column is more likely a memo."""
     if len(sheets) == 1:
         return list(sheets)
-    scores = [
-        (
-            sum(header.find(name) is not None for name in names),
-            bool(names) or len(header.places) > 1,
-        )
-        for header in (known.part.names for known in sheets)
-    ]
+
+    def score(known: Survey) -> tuple[int, bool]:
+        header = known.part.names
+        return sum(header.find(name) is not None for name in names), bool(names) or len(
+            header.places
+        ) > 1
+
     best: dict[str | None, Survey] = {}
-    for known, score in zip(sheets, scores, strict=True):
-        if score == max(scores):
-            best.setdefault(known.part.sheet, known)  # under the likeliest header that fits
-    return list(best.values())
+    for known in sheets:  # each under the likeliest header that fits
+        if score(known)[0] > score(best.setdefault(known.part.sheet, known))[0]:
+            best[known.part.sheet] = known
+    top = max(map(score, best.values()))
+    return [known for known in best.values() if score(known) == top]
 
 
 def _advice(part: Part) -> str:

@@ -3,37 +3,27 @@
 import codecs
 import io
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import IO, Any
 
 from slopewise.errors import InputError
-from slopewise.sources.parts import Flaw, reading
+from slopewise.sources.parts import reading
 from slopewise.sources.storage import File
 
 BLOCK_BYTES = 16 << 20
 SAMPLE_BYTES = 1 << 17
 MOST_ROW_BYTES = 16 << 20
+MOST_COMMENTS = 50_000  # lines above the header
 
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-_ASCII = bytes(range(128))
 _BOM = b"\xef\xbb\xbf"
 
 
-def encoding_of(sample: bytes) -> str | None:
-    """None for ASCII, which says nothing about later bytes."""
-    if sample.isascii() and b"\0" not in sample:
-        return None
-    import chardet
-
-    found = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
-    return codecs.lookup(found or "utf-8").name
-
-
-def _decoded(data: bytes, encoding: str | None) -> str:
-    # Files that were joined have a byte-order mark at each seam.
-    return data.decode(encoding or "utf-8", "replace").replace("\ufeff", "")
+def _is_ascii(data: bytes) -> bool:
+    return data.isascii() and b"\0" not in data
 
 
 def chunks(stream: IO[Any], label: str) -> Iterator[bytes]:
@@ -44,72 +34,91 @@ def chunks(stream: IO[Any], label: str) -> Iterator[bytes]:
 
 @dataclass(frozen=True)
 class Block:
-    file: File | bytes
+    text: "Text | bytes"
     start: int
     stop: int
-    encoding: str | None
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Other machines cannot see our temporary files, so these bytes travel.
-        if isinstance(self.file, File) and self.file.scratch:
-            return Block, (self._bytes(), self.start, self.stop, self.encoding)
-        return Block, (self.file, self.start, self.stop, self.encoding)
-
-    def _bytes(self) -> bytes:
-        file = self.file
-        return file if isinstance(file, bytes) else file.read(self.start, self.stop - self.start)
+        travels = isinstance(self.text, Text) and self.text.file.scratch
+        return Block, (self.read() if travels else self.text, self.start, self.stop)
 
     def read(self) -> bytes:
-        """As UTF-8, with U+FFFD for what cannot be decoded."""
-        data = self._bytes()
-        if data.isascii():
-            return data
-        if self.encoding is None:
-            accent = re.search(rb"[\x80-\xff]", data)
-            start = accent.start() if accent else 0
-            found = encoding_of(data[max(0, start - 99) : start + SAMPLE_BYTES]) or "utf-8"
-            if not found.startswith("utf"):
-                raise Flaw("encoding", found)
-        return _decoded(data, self.encoding).encode()
+        """As UTF-8."""
+        if isinstance(self.text, bytes):
+            return self.text
+        data = self.text.file.read(self.start, self.stop - self.start)
+        return data if data.isascii() else self.text.decoded(data, self.start).encode()
+
+    @property
+    def notes(self) -> list[str]:
+        return [] if isinstance(self.text, bytes) else self.text.notes
 
 
 class Text:
     """A file in which a newline byte ends a line. Any other is first copied to one that is."""
 
     def __init__(self, file: File, encoding: str | None) -> None:
-        self.given = encoding
+        self.file, self._given, self.notes = file, encoding, list[str]()
         head = file.read(0, SAMPLE_BYTES)
-        self.encoding = self.declared = encoding or encoding_of(head)
-        self.start = 0
-        if self.encoding in ("utf-8", "utf-8-sig"):
-            self.encoding, self.start = "utf-8", len(_BOM) * head.startswith(_BOM)
-        narrow = self.decoded(_ASCII) == _ASCII.decode()
-        if not narrow or re.search(b"\r[^\r\n]", head):
-            # Latin-1 carries every byte across unchanged, for a later block to decode.
-            with file.open() as stream:
-                lines = io.TextIOWrapper(stream, "latin-1" if narrow else self.encoding, "replace")
-                file = File.of(
-                    _recoded(lines, file.label, "latin-1" if narrow else "utf-8"), file.label
-                )
-            self.encoding = self.encoding if narrow else "utf-8"
-        self.file = file
+        self.start = len(_BOM) * head.startswith(_BOM)
+        wide = (encoding or not _is_ascii(head)) and b",\n".decode(
+            self.encoding, "replace"
+        ) != ",\n"
+        if wide or re.search(b"\r[^\r\n]", head):
+            self.file = File.of(self._as_utf8(), file.label)
+            self.encoding, self.start = "utf-8", 0
 
-    @property
-    def notes(self) -> list[str]:
-        guessed = not self.given and self.declared == "cp1252"
-        return ["read the text as Windows-1252"] if guessed else []
+    @cached_property
+    def encoding(self) -> str:
+        """Told from the first block that is not ASCII, so a file that has none costs nothing."""
+        if self._given:
+            return self._given
+        with self.file.open() as stream:
+            blocks = iter(lambda: stream.read(SAMPLE_BYTES), b"")
+            block = next((block for block in blocks if not _is_ascii(block)), b"")
+            block += stream.read(4)
+        import chardet
 
-    def decoded(self, data: bytes) -> str:
-        return _decoded(data, self.encoding)
+        found = block and chardet.detect(block, include_encodings=_ENCODINGS)["encoding"]
+        if (name := codecs.lookup(found or "utf-8").name) == "cp1252":
+            self.notes = ["read the text as Windows-1252"]
+        return name
+
+    def _as_utf8(self) -> Iterator[bytes]:
+        with self.file.open() as stream:
+            lines = io.TextIOWrapper(stream, self.encoding)
+            while chunk := self._strictly(lambda: lines.read(1 << 20)):
+                yield chunk.encode()
+
+    def decoded(self, data: bytes, offset: int) -> str:
+        """Of bytes that start at `offset` in the file."""
+        if data.isascii():
+            return data.decode()
+        return self._strictly(lambda: data.decode(self.encoding), offset)
+
+    def _strictly(self, decode: Callable[[], str], offset: int | None = None) -> str:
+        try:
+            # Files that were joined have a byte-order mark at each seam.
+            return decode().replace("\ufeff", "")
+        except UnicodeError as error:
+            where = self.file.label
+            if offset is not None and isinstance(error, UnicodeDecodeError):
+                where = f"Line {self.lines_before(offset + error.start) + 1:,} of {where}"
+            raise InputError(
+                f"{where} is not text in {self.encoding}. Give the file's encoding with "
+                "--encoding, such as cp1250 or shift-jis, or save it as UTF-8."
+            ) from None
 
     def head(self, least: int) -> list[bytes]:
-        """The first lines, with their ends: at least so many, if the file has them."""
-        lines, size = list[bytes](), 0
+        """The first lines, with their ends: at least so many below any comments."""
+        lines, size, comments = list[bytes](), 0, 0
         with self.file.open() as stream:
             stream.seek(self.start)
-            while size < SAMPLE_BYTES or (len(lines) < least and size < MOST_ROW_BYTES):
+            while size < SAMPLE_BYTES or (len(lines) < least + comments and size < MOST_ROW_BYTES):
                 if not (line := self._line(stream)):
                     break
+                comments += line.startswith((b"#", b"%")) and comments < MOST_COMMENTS
                 lines.append(line)
                 size += len(line)
         return lines
@@ -141,14 +150,8 @@ class Text:
         return sorted({start, stop, *(edge for edge in inner if edge < stop)})
 
     def blocks(self, edges: list[int]) -> list[Block]:
-        return [Block(self.file, start, stop, self.encoding) for start, stop in pairwise(edges)]
+        return [Block(self, start, stop) for start, stop in pairwise(edges)]
 
     def lines_before(self, offset: int) -> int:
         starts = range(0, offset, BLOCK_BYTES)
         return sum(self.file.read(at, min(BLOCK_BYTES, offset - at)).count(b"\n") for at in starts)
-
-
-def _recoded(lines: IO[str], label: str, encoding: str) -> Iterator[bytes]:
-    with reading(label, "Give its encoding with --encoding."):
-        while chunk := lines.read(1 << 20):
-            yield chunk.encode(encoding, "replace")

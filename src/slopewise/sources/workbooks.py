@@ -1,30 +1,26 @@
 """The sheets of xlsx, xlsb, xls and ods workbooks."""
 
-import re
-import zipfile
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
 
 from slopewise.errors import InputError, quoted
-from slopewise.figures import listed
+from slopewise.figures import counted, listed
+from slopewise.sources.book_files import Unseen, unpacked
 from slopewise.sources.conversion import spelled
-from slopewise.sources.footer import footer_rows
+from slopewise.sources.footer import data_end, is_apart
 from slopewise.sources.frames import InMemory
 from slopewise.sources.names import Names, folded
 from slopewise.sources.numerals import proven_marks
 from slopewise.sources.options import Options
-from slopewise.sources.parts import Part, reading, with_rivals
-from slopewise.sources.shape import Row, Shape
+from slopewise.sources.parts import Part, Row, reading, skipped_note, with_rivals
+from slopewise.sources.shape import Shape, next_table
 from slopewise.sources.storage import File
 
-MOST_BYTES = 1 << 30  # when unpacked
-MOST_CELLS = 30_000_000  # of a sheet, in the rectangle around its filled cells
-
 _SAMPLE_CELLS = 50_000
+_MOST_BLANKS = 10_000  # rows, below each of which a second table is looked for
 _STORED_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2} [0-9]{2}:[0-9]{2}:[0-9]{2}(?:\.[0-9]+)?$"
 
 
@@ -33,18 +29,16 @@ def sheets(file: File, options: Options) -> Sequence[Part]:
     import fastexcel
 
     with reading(file.label, "If it is damaged or has a password, save it again without one."):
-        _check_size(file)
-        book = fastexcel.read_excel(file.read(0, file.size))
-        titles = book.sheet_names
+        data, unseen = unpacked(file)
+        book = fastexcel.read_excel(data)
+        titles, sheet_of = book.sheet_names, partial(_Sheet, book, file, unseen)
         if options.sheet is not None:
-            return with_rivals(
-                partial(_Sheet, book, _title(options.sheet, titles, file), file), options
-            )
+            return with_rivals(partial(sheet_of, _title(options.sheet, titles, file)), options)
         found: list[Part] = []
         refusals = []
         for title in titles:
             try:
-                readings = with_rivals(partial(_Sheet, book, title, file), options)
+                readings = with_rivals(partial(sheet_of, title), options)
                 found += [sheet for sheet in readings if sheet.visible]
             except InputError as refusal:
                 refusals.append(refusal)
@@ -68,69 +62,70 @@ def _title(wanted: str, titles: Sequence[str], file: File) -> str:
     return found
 
 
-def _check_size(file: File) -> None:
-    """A sheet is read into one dense array, so a stray cell far out could exhaust the memory."""
-    if file.read(0, 2) != b"PK":
-        return
-    with zipfile.ZipFile(file.path) as archive:
-        members = archive.infolist()
-        if sum(member.file_size for member in members) > MOST_BYTES:
-            raise _too_large(file, f"{MOST_BYTES >> 20:,} MB when unpacked")
-        for member in members:
-            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member.filename):
-                with archive.open(member) as stream:
-                    head = stream.read(4096)
-                    claimed = re.findall(rb'dimension ref="[A-Z\d]+:([A-Z]+)(\d+)"', head)
-                    if claimed and _area(claimed) <= MOST_CELLS:
-                        continue
-                    filled = re.findall(rb'c r="([A-Z]+)(\d+)"[^>/]*>', head + stream.read())
-                if _area(filled) > MOST_CELLS:
-                    raise _too_large(file, f"{MOST_CELLS:,} cells from A1 to its last cell")
-
-
-def _area(cells: Sequence[tuple[bytes, bytes]]) -> int:
-    letters = max((column for column, _ in cells), key=lambda c: (len(c), c), default=b"")
-    width = sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters)))
-    return int(width * max((int(row) for _, row in cells), default=0))
-
-
-def _too_large(file: File, limit: str) -> InputError:
-    return InputError(f"{file.label} has more than {limit}. Save the table as CSV.")
-
-
 class _Sheet(InMemory):
     typed = False
     in_memory = False
 
-    def __init__(self, book: Any, title: str, file: File, options: Options) -> None:
+    def __init__(
+        self, book: Any, file: File, unseen: Mapping[str, Unseen], title: str, options: Options
+    ) -> None:
         super().__init__()
         self._book, self.sheet, self.book = book, title, file.label
         several = len(book.sheet_names) > 1
         self.label = f"sheet {quoted(title)} of {file.label}" if several else file.label
         sheet = self._load("string")
         self.visible = sheet.visible == "visible"
-        self._text = text = pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
-        text = text.select(pl.all().str.strip_chars().fill_null(""))
-        most = max((options.header_row or 0) + 300, _SAMPLE_CELLS // max(text.width, 1))
-        shape = Shape(
-            _rows(text.head(most)), self.label, options.header_row and options.header_row - 1
+        self._text = pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
+        own, left = (
+            unseen.get(title, Unseen()),
+            sheet.selected_columns[0].absolute_index if sheet.width else 0,
         )
+        pending: dict[int, list[int]] = {}
+        for column, row in own.uncalculated:
+            if 0 <= column - left < sheet.width and row < self._text.height:
+                pending.setdefault(column - left, []).append(row)
+        text = self._text.select(pl.all().str.strip_chars().fill_null(""))
+        for place, rows in pending.items():
+            text.replace_column(place, text.to_series(place).scatter(rows, ""))
+        self._tidy = text
+        most = max((options.header_row or 0) + 300, _SAMPLE_CELLS // max(text.width, 1))
+        header = None if options.header_row is None else options.header_row - 1
+        shape = Shape(_rows(text.head(most)), self.label, header)
         self.rivals = [at + 1 for at in shape.rivals]
-        tail = None if text.height <= most else _rows(text.slice(shape.start).tail(most))
-        body = text.head(text.height - footer_rows(shape, tail)).slice(shape.start)
-        filled = body.select(pl.any_horizontal(pl.all() != "")).to_series()
-        columns = shape.columns(_rows(body.filter(filled).head(200)))
+        stop = len(shape.rows) if shape.is_cut else _table_end(text, shape)
+        first = max(shape.start, stop - most)
+        last = _rows(text[first:stop])
+        end = first + data_end(shape, last)
+        self.ends_apart = end > first and is_apart(last, end - first - 1)
+        joined = text[shape.start : end].select(pl.concat_str(pl.all())).to_series()
+        filled = ~joined.str.replace_all(" ", "", literal=True).is_in(["", *shape.heading])
         self._kept = filled.arg_true() + shape.start
-        if (len(columns) == 1 or options.gap_rows) and filled.any():
-            self._kept = pl.int_range(shape.start, self._kept[-1] + 1, eager=True)
+        columns = shape.columns(shape.names, _rows(text[self._kept.head(200)]))
+        if len(columns) == 1 or options.gap_rows:
+            self._kept = (filled | (joined == "")).arg_true() + shape.start
         self.names = Names(name for _, name in columns)
         self._places = [place for place, _ in columns]
-        self.height, self.notes = len(self._kept), shape.notes
-        if self.height and (blank := self._kept[-1] + 1 - shape.start - self.height):
-            self.notes = [*self.notes, f"skipped {blank:,} blank row{'s' * (blank > 1)}"]
+        self.height, self._notes = len(self._kept), shape.notes
+        self.notes = self._notes
+        if blank := end - shape.start - self.height:
+            self._notes.append(skipped_note(blank))
+        if hidden := self._kept.is_in(list(own.hidden)).sum():
+            self._notes.append(f"read {counted(int(hidden), 'hidden row')} like any other")
+        self.refusals = {
+            name: f"has a formula in the sheet's row {row + 1:,} that was never calculated. Open "
+            "the workbook in a spreadsheet program, recalculate it and save it."
+            for name, at in self.names.places.items()
+            for row in pending.get(self._places[at], [])[::-1]
+            if shape.start <= row < (end if filled.any() else stop)
+        }
 
-    def _load(self, dtype: str) -> Any:
-        return self._book.load_sheet(self.sheet, header_row=None, skip_rows=0, dtypes=dtype)
+    def _load(self, dtype: str | None, skip_rows: int = 0, **choice: Any) -> Any:
+        return self._book.load_sheet(
+            self.sheet, header_row=None, skip_rows=skip_rows, dtypes=dtype, **choice
+        )
+
+    def rows(self, start: int, stop: int, height: int) -> list[Row]:
+        return _rows(self._tidy[self._kept[start:stop]])
 
     @cached_property
     def _numbers(self) -> pl.DataFrame:
@@ -147,25 +142,38 @@ class _Sheet(InMemory):
         pairs = zip(self._text[rows], self._numbers[rows], strict=True)
         return proven_marks(text.filter(number.is_null()).drop_nulls() for text, number in pairs)
 
+    def _days(self, place: int, instants: pl.Series) -> pl.Series | None:
+        """Times and durations are stored as dates, counted from the eve of the book's calendar."""
+        if not (instants.dt.year() < 1950).any():
+            return None
+        stored = pl.DataFrame(self._load("duration")).to_series(place).gather(self._kept)
+        days = stored.dt.total_milliseconds() / 86_400_000
+        row = self._kept[instants.is_not_null().arg_true()[0]]
+        is_duration = pl.DataFrame(self._load(None, row, n_rows=1)).dtypes[place] == pl.Duration
+        is_time = (days.is_between(0, 1, "left").any() or (days % 1 > 0).any()) and (
+            days < 367
+        ).all()
+        return days if is_duration or is_time else None
+
     def convert(self, place: int) -> pl.Series:
-        place = self._places[place]
+        name, place = list(self.names.places)[place], self._places[place]
         with reading(self.label):
             text = self._text.to_series(place).gather(self._kept)
-            if text.str.contains(_STORED_DATE).all(ignore_nulls=True) and text.count():
-                instants = text.str.to_datetime(
-                    "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
-                )
-                if instants.count() == text.count():
-                    # Times and durations are stored as dates, counted from the calendar's eve.
-                    timed = (instants != instants.dt.truncate("1d")).any()
-                    if timed and (instants.dt.year() <= 1900).all():
-                        return _elapsed(instants)
-                    return instants if timed else instants.cast(pl.Date)
+            instants = text.str.extract(_STORED_DATE, 0).str.to_datetime(
+                "%Y-%m-%d %H:%M:%S%.f", time_unit="us", strict=False
+            )
+            days = self._days(place, instants) if instants.count() else None
+            if days is None and 0 < instants.count() == text.count():
+                timed = (instants != instants.dt.truncate("1d")).any()
+                return instants if timed else instants.cast(pl.Date)
             numbers = self._numbers.to_series(place).gather(self._kept)
             textual = text.is_in(["true", "false"]) | numbers.is_nan()
             if text.filter(numbers.is_not_null()).str.contains(_MAYBE_TEXT).any():
                 textual |= self._stored.to_series(place).gather(self._kept).is_null()
         numbers = numbers.set(textual.fill_null(False), None)
+        if days is not None:
+            numbers = numbers.fill_null(days)
+            self._notes.append(f"counted {quoted(name)} in days")
         if not numbers.count():
             return text
         if numbers.count() == text.count():
@@ -180,10 +188,16 @@ class _Sheet(InMemory):
 _MAYBE_TEXT = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$|^0[0-9]|^\+|[0-9]{16}|[a-zA-Z]|\.[0-9]*0$"
 
 
-def _elapsed(instants: pl.Series) -> pl.Series:
-    """The spreadsheets' calendar has a 29 February 1900, so later dates are a day further on."""
-    late = (instants >= datetime(1900, 3, 1)).cast(pl.Int64)
-    return instants - datetime(1899, 12, 31) + (late * 86_400_000_000).cast(pl.Duration("us"))
+def _table_end(text: pl.DataFrame, shape: Shape) -> int:
+    """Above a second table that starts past the first rows, or else with the sheet."""
+    blank = text.select(pl.all_horizontal(pl.all() == "")).to_series()
+    for at in (blank & ~blank.shift(-1)).arg_true().head(_MOST_BLANKS):
+        start = max(0, at - 8)
+        near = _rows(text[start : at + 12]) if at > shape.start else []
+        if near and (header := next_table(near, at - start, shape.heading)) is not None:
+            shape.pass_over(near[header], start + header + 1)
+            return int(at)
+    return text.height
 
 
 def _rows(text: pl.DataFrame) -> list[Row]:

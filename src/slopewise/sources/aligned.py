@@ -1,0 +1,89 @@
+"""Text whose columns are told by where they stand, and a header that stands in a comment."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from slopewise.sources.shape import is_value
+
+_PROSE = re.compile(
+    r"(?i)[^\W\d]{3}[.:;]$|\s(?:of|by|and|the|in|is|are|was|were|for|from|with|per)\s"
+)
+
+
+@dataclass(frozen=True)
+class Aligned:
+    """Settles a row that has a blank cell, spaces in a cell, or cells that touch."""
+
+    edges: tuple[int, ...]
+    always: bool  # some rows have spaces in a cell, which could make up for a blank one
+
+    @staticmethod
+    def of(
+        header: str, names: Sequence[str], lines: Sequence[str], strict: bool = False
+    ) -> "Aligned | None":
+        """None unless each name stands over its own column, in most lines or, if `strict`, all."""
+        spans = _spans(header, names)
+        if len(spans) != len(names) or len(spans) < 2 or not lines or "\t" in "".join(lines):
+            return None
+        if strict and not all(any(line[a:b].strip() for line in lines) for a, b in spans):
+            return None
+        edges = []
+        for (_, stop), (start, _) in pairwise(spans):
+            # Numbers grow to the left and words to the right, so the edge keeps near the numbers.
+            places = range(stop, start + 1)
+            worded = any(re.search(r"[^\W\d]{2}", line[stop - 2 : stop + 1]) for line in lines)
+            costs = {at: sum(_splits(line, at) for line in lines) for at in places}
+            edges.append(min(places[::-1] if worded else places, key=costs.__getitem__))
+        found = Aligned(tuple(edges), False)
+        rows = [found._cut(line) for line in lines]
+        sound = [row for row in rows if not any("|" in cell or _two_numbers(cell) for cell in row)]
+        if (2 - strict) * len(sound) < len(rows) or not all(map(any, zip(*rows, strict=True))):
+            return None
+        return Aligned(found.edges, any(" " in cell for row in sound for cell in row))
+
+    def cells(self, line: str, words: list[str]) -> list[str]:
+        """`words` are the line's cells as its spaces part them."""
+        fit = len(words) == len(self.edges) + 1
+        if (fit and not self.always) or '"' in line:
+            return words
+        cells = self._cut(line)
+        return (
+            words if any(_two_numbers(cell) or (fit and "|" in cell) for cell in cells) else cells
+        )
+
+    def _cut(self, line: str) -> list[str]:
+        """A word that runs across an edge goes to both cells, marked so as to be no number."""
+        line = line.rstrip()
+        cells = [line[a:b].strip() for a, b in pairwise([0, *self.edges, len(line)])]
+        for at, edge in enumerate(self.edges):
+            if _splits(line, edge):
+                cells[at] = cells[at + 1] = f"{cells[at]}|{cells[at + 1]}"
+        return cells
+
+
+def _spans(line: str, names: Sequence[str]) -> list[tuple[int, int]]:
+    spans = [(0, 0)]
+    for name in names:
+        if (start := line.find(name, spans[-1][1])) >= 0:
+            spans.append((start, start + len(name)))
+    return spans[1:]
+
+
+def _splits(line: str, at: int) -> bool:
+    return len(line[at - 1 : at + 1].strip()) == 2
+
+
+def _two_numbers(cell: str) -> bool:
+    return " " in cell and all(map(is_value, cell.split()))
+
+
+def stands_over(comment: str, names: Sequence[str], row: str) -> bool:
+    """Whether a comment's words name the columns of a row of spaced text, and are not prose."""
+    cells = [found.span() for found in re.finditer(r"\S+", row)]
+    pairs = zip(_spans(comment, names), cells, strict=False)
+    if all(start < end and begin < stop for (start, stop), (begin, end) in pairs):
+        return not _PROSE.search(comment.rstrip()) or "  " in comment.strip("#% \n")
+    gaps = {len(gap) > 1 for gap in re.findall(r"(?<=[^\s#%]) +(?=\S)", comment.rstrip())}
+    return (len(gaps) < 2 or "," in comment) and not _PROSE.search(comment.rstrip())

@@ -1,0 +1,133 @@
+"""Keeps totals and codes for gaps out of the numbers, at little cost to a table that has none.
+
+The first and last rows and each column's ends show where to look. Only then are the rows read.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import reduce
+
+from slopewise.errors import quoted
+from slopewise.sources import codes, footer, totals
+from slopewise.sources.base import Run
+from slopewise.sources.evidence import ends_of, widest
+from slopewise.sources.options import Options
+from slopewise.sources.parts import Ends, Row
+from slopewise.sources.survey import Rows, Survey
+from slopewise.sources.totals import Claim, Tally
+
+_MOST_SUMMED = 6  # columns, which is evidence enough
+_STANDS_OUT = 4  # times the largest value of the first rows
+
+
+@dataclass
+class Share:
+    """One part's rows in a source."""
+
+    known: Survey
+    partitions: list[Rows]
+    ends: dict[str, Ends | None]  # of each numeric column, where they are known
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def rows(self) -> int:
+        return sum(partition.rows for partition in self.partitions)
+
+    def drop_last_row(self) -> None:
+        last = self.partitions.pop()
+        if last.rows > 1:
+            self.partitions.append(replace(last, rows=last.rows - 1, beyond=last.beyond + 1))
+
+
+def screen(shares: Sequence[Share], options: Options, run: Run) -> None:
+    """Take totals off the end of each share. Refuse any others, and codes."""
+    shares = [share for share in shares if share.partitions]
+    ends: dict[str, Ends] = {}
+    for share, head in zip(shares, _glance(shares, run), strict=True):
+        # Predictions for a frame must line up with its rows.
+        if not (options.gap_rows and share.known.part.in_memory):
+            _without_totals(share, head, run)
+        for name, pair in share.ends.items():
+            ends[name] = widest(filter(None, [ends.get(name), pair]))
+    trimmed = any(share.notes for share in shares)  # a total may have hidden a code at the end
+    if names := list(ends) if trimmed else codes.doubtful(ends, options):
+        partitions = [rows.only(names) for share in shares for rows in share.partitions]
+        codes.refuse_codes(partitions, options, run)
+
+
+def _glance(shares: Sequence[Share], run: Run) -> list[Tally]:
+    """Find the ends that are not known yet, and tally the first rows of each share."""
+    owners, tasks = [], []
+    for share in shares:
+        unknown = [name for name, ends in share.ends.items() if ends is None]
+        for at, rows in enumerate(share.partitions if unknown else share.partitions[:1]):
+            owners.append(share)
+            tasks.append((rows, unknown, [] if at else list(share.ends)[:_MOST_SUMMED]))
+    heads = []
+    for share, (found, head) in zip(owners, run(_look, tasks, "Reading"), strict=True):
+        for name, pair in found.items():
+            share.ends[name] = widest(filter(None, [share.ends[name], pair]))
+        heads += [head] if head else []
+    return heads
+
+
+def _look(task: tuple[Rows, list[str], list[str]]) -> tuple[dict[str, Ends], Tally | None]:
+    rows, unknown, summed = task
+    frame = rows.only([*summed, *unknown]).read()
+    head = [frame[name].head(totals.FIRST_ROWS) for name in summed]
+    return {name: ends_of(frame[name]) for name in unknown}, totals.tally(head) if head else None
+
+
+def _tally(rows: Rows) -> Tally:
+    return totals.tally(rows.read().get_columns())
+
+
+def _without_totals(share: Share, head: Tally, run: Run) -> None:
+    known, height, names = share.known, share.rows, list(share.ends)[:_MOST_SUMMED]
+    tail = known.text(max(0, height - footer.LAST_ROWS), height, height, run)
+    apart = known.part.ends_apart
+
+    def tallied(names: Sequence[str]) -> Tally:
+        partitions = [rows.only(names) for rows in share.partitions]
+        tallies: Iterable[Tally] = run(_tally, partitions, "Adding up")
+        return reduce(Tally.merge, tallies)
+
+    found: Tally | None = head
+    claims: list[Claim] = []
+    if height > head.last.at + 1:
+        odd_end = tail and (footer.is_hollow(tail) or any(map(footer.is_statistic, tail[-1])))
+        if not (odd_end or head.may_lead):
+            sizes = {name: max(map(abs, share.ends[name] or ())) / _STANDS_OUT for name in names}
+            names = [n for n, peak in zip(names, head.last.peaks, strict=True) if sizes[n] > peak]
+        found, claims = tallied(names) if names else None, [*head.others]
+    while found and (notes := _last_rows_notes(share, found, tail, apart)):
+        share.notes += notes
+        for _ in notes:
+            share.drop_last_row()
+        found, tail, apart = tallied(names), tail[: -len(notes)], False
+    claims += [found.first, *found.others] if found else []
+    # Only a row whose figures fit has its label read. That may mean reading its piece again.
+    fitting = {(c.at, c.start): c for c in claims if any(c.summed) or c.is_mean}
+    late = [claim for claim in fitting.values() if claim.at >= totals.FIRST_ROWS]
+    late.sort(key=lambda claim: (claim.start > 0, -claim.telling))
+    for claim in [claim for claim in fitting.values() if claim.at < totals.FIRST_ROWS] + late[:2]:
+        start = max(claim.start, claim.at - footer.LAST_ROWS) if claim.at else 0
+        totals.refuse_summary(claim, known.text(start, claim.at + 1, height, run), known.part.label)
+
+
+def _last_rows_notes(share: Share, found: Tally, tail: Sequence[Row], apart: bool) -> list[str]:
+    """One for each of the last rows that is not data."""
+    if labels := footer.statistics_below(tail, False) if tail else []:
+        return [*map(footer.skipped, labels)]
+    if note := totals.last_row_note(found.last, tail, apart):
+        return [note]
+    label = footer.label_of(tail)[1] if tail else ""
+    if footer.STATISTIC.match(label):
+        first, *others = share.partitions
+        if not others and totals.is_other_statistic(
+            first.only(list(share.ends)[:_MOST_SUMMED]).read()
+        ):
+            return [footer.skipped(label)]
+    elif footer.is_statistic(label):
+        share.notes.append(f"kept the last row, {quoted(label)}, as data")
+    return []

@@ -1,0 +1,177 @@
+"""Numbers that stand for a gap, and labels that look like numbers."""
+
+from datetime import date
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from click.testing import CliRunner
+from reading import Elsewhere, read, refusal, select
+
+import slopewise as sw
+from slopewise.cli import commands
+from slopewise.sources.base import Role
+
+SMALL = [1.5, 4.25, 2.0, 3.75, 0.5, 2.5]
+
+
+@pytest.mark.parametrize("code", [-999, 9999, -9.99, 99, -99.9, 999.9, -9999, -32768, -888])
+@pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.String])
+def test_a_code_far_outside_its_column(code, dtype):
+    data = {"x": pl.Series([*SMALL, code], dtype=pl.Float64).cast(dtype)}
+    message = refusal(data)
+    assert all(word in message for word in ("row 7", f"--missing {code:g}", "--not-missing"))
+    assert read(data, missing=code)["x"][-1] is None
+    assert read(data, not_missing=code)["x"][-1] == pytest.approx(code)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        [849, 1200, 650, 999, 720],
+        [850, 600, 999, 700, 520],
+        [950, 955, 960, 949, 999],
+        [0.99, 1.49, 1.99, 0.79, 9.99],
+        [18, 35, 64, 22, 99],
+        [-250, 120, -999, 800, 40],
+        [-9, 3, 12, 20, 31],
+        [1, 2, 3, 4, 5, 1000],
+        [1, 2, 3, 4, 5, 98],
+        [1, 999],
+    ],
+)
+def test_a_like_number_is_data(values):
+    assert read({"x": values})["x"] == values
+
+
+def test_a_negative_code_among_large_amounts():
+    assert "-999" in refusal({"pay": [52_000, 18_000, -999, 240_000, 31_000]})
+
+
+def test_every_code_is_named():
+    data = {"x": [1, 2, 5, 3, 98, 4, 99, 99]}
+    assert "--missing 98 --missing 99" in refusal(data)
+    assert "--missing 98 " in refusal(data, missing=99)
+    assert read(data, missing=[98, 99])["x"].count(None) == 3
+    assert read(data, role=Role.CATEGORY) == data
+    assert "both" in refusal(data, missing=99, not_missing=99)
+
+
+@pytest.mark.parametrize("write", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet, None])
+def test_one_code_late_in_a_large_table(write, as_if_large, tmp_path):
+    data = pl.DataFrame({"x": np.resize(SMALL, 5000)})
+    data[4500, "x"] = -999
+    write and write(data, tmp_path / "table")
+    assert "row 4,501" in refusal(tmp_path / "table" if write else data, run=Elsewhere())
+
+
+@pytest.mark.parametrize("method", ["least-squares", "descent", "knn"])
+def test_a_model_reads_new_rows_as_it_read_its_own(method, saved, tmp_path):
+    rows = "".join(f"{k}.000;0{k}/02/2024;{2 * k + k % 2}\n" for k in range(1, 9))
+    flags = {"missing": 7, "decimal": ",", "date_format": "%d/%m/%Y"}
+    table = saved(f"x;day;y\n{rows}7;01/03/2024;5\n")
+    fit = sw.fit("y ~ x", table, method=method, save=tmp_path / "model.json", **flags)
+    new = saved("x;k\n2.500;1\n7;1\n", "new.csv")
+    wanted = fit.predict({"x": [2500]})["prediction"][0]
+    for model in (fit, sw.load(tmp_path / "model.json")):
+        assert model.predict(new)["prediction"].to_list() == [wanted, None]
+        for anew in ({"missing": []}, {"missing": 8}, {"not_missing": 7}):
+            assert model.predict(new, **anew)["prediction"].null_count() == 0
+    said = CliRunner().invoke(commands, ["predict", str(tmp_path / "model.json"), str(new)])
+    assert "'x' is missing" in said.stdout
+
+
+def test_a_model_keeps_the_order_of_its_dates(tmp_path):
+    data = {"day": ["01/02/24", "02/02/24", "05/02/24"], "y": [1, 2, 5]}
+    sw.fit("y ~ day", data, date_format="%d/%m/%y", save=tmp_path / "model.json")
+    found = sw.predict(tmp_path / "model.json", {"day": ["01/03/24"]})
+    assert found["prediction"][0] == pytest.approx(30)
+
+
+@pytest.mark.parametrize("labels", [("1.1", "1.10"), ("01", "001"), ("100", "1E2"), ("7", "07")])
+def test_labels_that_are_one_number(labels, saved):
+    cells = [*labels, "2"] * 2
+    path = saved("g,y\n" + "".join(f"{g},{y}\n" for y, g in enumerate(cells, 11)))
+    message = refusal(path, ["g"], Role.CATEGORY)
+    assert all(word in message for word in (*labels, "--similar-levels keep"))
+    assert read(path, ["g"], Role.CATEGORY, similar_levels="keep")["g"] == cells
+    assert len({*read(path, ["g"], Role.CATEGORY, similar_levels="merge")["g"]}) == 2
+    assert read(pd.DataFrame({"g": cells}), role=Role.CATEGORY)["g"] == cells
+
+
+def test_labels_too_many_to_compare_stay_apart(saved, monkeypatch):
+    monkeypatch.setattr("slopewise.sources.evidence.MOST_LEVELS", 5)
+    cells = [f"1.{plot}" for plot in range(1, 12)]
+    assert read(saved("\n".join(["g", *cells])), role=Role.CATEGORY)["g"] == cells
+
+
+@pytest.mark.parametrize("separator", [",", "\t", " "])
+def test_points_that_may_be_for_thousands(separator, saved, as_if_large):
+    for small in (1, 900):
+        cells = ["339"] * small + ["2.652", "14.100"]
+        path = saved(f"x{separator}y\n" + "".join(f"{x}{separator}5\n" for x in cells))
+        assert all(word in refusal(path, ["x"]) for word in ("'2.652'", "--decimal"))
+        assert read(path, ["x"], decimal=",")["x"][-3:] == [339, 2652, 14100]
+        assert read(path, ["x"], decimal=".")["x"][-3:] == [339, 2.652, 14.1]
+    for other in ("2.65", "0.652", "1339"):
+        path = saved(
+            f"x{separator}y\n" + "".join(f"{x}{separator}5\n" for x in (339, 2.652, other))
+        )
+        assert read(path, ["x"])["x"][1] == 2.652
+
+
+@pytest.mark.parametrize("flags", [{}, {"date_format": "%d/%m/%y"}])
+def test_two_digit_years(flags):
+    births = ["25/06/55", "16/06/94", "13/06/03"]
+    assert [day.year for day in read({"x": births}, **flags)["x"]] == [1955, 1994, 2003]
+    older = {"x": ["25/06/49", *births]}
+    assert "2049 or 1949" in refusal(older, **flags) or date.today().year >= 2049
+    assert read(older, last_year=2010, **flags)["x"][0] == date(1949, 6, 25)
+    assert read({"x": ["25/06/70"]}, last_year=2080, **flags)["x"] == [date(2070, 6, 25)]
+
+
+@pytest.mark.parametrize("first", [1_700_000_000_000_000_001, 1_700_000_000_000_001])
+@pytest.mark.parametrize("form", ["frame", "text", "csv", "csv with a gap", "json lines"])
+def test_long_whole_numbers_are_exact(first, form, saved):
+    steps, y = [0, 1, 2, 3, 5], [1.0, 2.5, 5.5, 7.0, 11.0]
+    frame = pl.DataFrame({"t": [first + step for step in steps], "y": y})
+    data = {
+        "frame": lambda: frame,
+        "text": lambda: frame.cast(pl.String),
+        "csv": lambda: saved(frame.write_csv()),
+        "csv with a gap": lambda: saved(frame.write_csv() + "NA,3\n"),
+        "json lines": lambda: saved(frame.write_ndjson()),
+    }[form]()
+    fit, line = sw.fit("y ~ t", data), np.polyfit(steps, y, 1)
+    assert fit.terms["estimate"][1] == pytest.approx(line[0], rel=1e-12)
+    assert fit.predict({"t": [first + 4]})["prediction"][0] == pytest.approx(np.polyval(line, 4))
+    assert fit.to_dict()["findings"]
+
+
+def test_whole_numbers_too_long_to_hold(saved):
+    assert "digits" in refusal(saved("t\n" + "".join(f"{10**22 + k}\n" for k in range(4))))
+
+
+def test_values_with_units():
+    assert "factor(x)" in refusal({"x": ["1.5 kg", "2.25 kg", "900 g", "3 kg"]})
+    doses = {"x": ["10 mg", "20 mg"] * 3}
+    assert "as levels, not numbers" in select(doses).notes[0]
+    assert select(doses, role=Role.CATEGORY).notes == ()
+
+
+def test_clock_times_count_in_days(saved):
+    path = saved("t,k\n0:04:16,1\n36:00:00,2\n-6:00:00.0,3\nNA,4\n")
+    assert read(path)["t"] == [256 / 86_400, 1.5, -0.25, None]
+    assert read(path, ["t"], Role.CATEGORY)["t"][0] == "0:04:16"
+    assert "other units" in refusal(saved("t,k\n0:04:16,1\n5,2\n"))
+
+
+@pytest.mark.parametrize("form", ["{}Q{}", "{}-Q{}", "{} q{}", "Q{1} {0}"])
+def test_quarters(form):
+    cells = [form.format(2019, 1), form.format(2018, 4)]
+    days = [date(2019, 1, 1), date(2018, 10, 1)]
+    assert read({"x": cells})["x"] == days
+    assert read({"x": cells * 2}, role=Role.QUANTITY)["x"] == days * 2
+    assert read({"x": cells * 2})["x"] == cells * 2
+    assert read({"x": cells}, role=Role.CATEGORY)["x"] == cells
