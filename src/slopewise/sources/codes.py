@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import accumulate
 
+import numpy as np
 import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.sources.base import Partition, Run
-from slopewise.sources.evidence import ends_of, widest
+from slopewise.sources.evidence import widest
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Ends
 
@@ -25,82 +26,89 @@ _FEWEST_OTHERS = 4
 _FAR = 3  # times the range of the other values; 1 is enough for a negative or recurring code
 
 
+def _is_far(code: float, ends: Ends, recurs: bool) -> bool:
+    low, high = ends
+    if code < 0 <= low and (recurs or code < -100 or code == -9.99):
+        return True
+    reach = (1 if code < -9 or (recurs and abs(code) > 100) else _FAR) * (high - low)
+    return max(low - code, code - high) > max(reach, abs(code) / 2)
+
+
 @dataclass(frozen=True)
-class _Spread:
+class Spread:
+    """A column's codes, and its other values."""
+
     codes: Mapping[float, tuple[int, int]]  # how often each occurs, and its first row
     others: int
-    ends: Ends  # of the others
+    ends: Ends
     nines: bool  # they end in 9, as prices do
 
-    def merge(self, later: "_Spread") -> "_Spread":
+    @staticmethod
+    def of(column: pl.Series, sought: Sequence[float], first_row: int = 1) -> "Spread":
+        values = (column if column.dtype.is_float() else column.cast(pl.Float64)).to_numpy()
+        coded = np.isin(values, np.array(sought, values.dtype))
+        others, rows = values[~(coded | np.isnan(values))], np.flatnonzero(coded)
+        found = zip(*np.unique(values[rows], return_index=True, return_counts=True), strict=True)
+        codes = {_rounded(code): (int(n), first_row + int(rows[at])) for code, at, n in found}
+        endings = [f"{value:g}"[-1] == "9" for value in {*others[:50]}]
+        ends = float(others.min(initial=np.inf)), float(others.max(initial=-np.inf))
+        return Spread(codes, len(others), ends, not endings or 2 * sum(endings) > len(endings) + 1)
+
+    def merge(self, later: "Spread") -> "Spread":
         codes = dict(later.codes)
         for code, (count, row) in self.codes.items():
             codes[code] = count + codes.get(code, (0, 0))[0], row
         ends = widest([self.ends, later.ends])
-        return _Spread(codes, self.others + later.others, ends, self.nines and later.nines)
+        return Spread(codes, self.others + later.others, ends, self.nines and later.nines)
 
-    def is_far(self, code: float) -> bool:
-        (low, high), recurs = self.ends, self.codes[code][0] > 1
-        if self.others < _FEWEST_OTHERS or low <= code <= high or (self.nines and code > 0):
-            return False
-        if code < 0 <= low and (recurs or code < -100 or code == -9.99):
-            return True
-        nearest = low if code < low else high
-        reach = (1 if code < -9 or (recurs and abs(code) > 100) else _FAR) * (high - low)
-        return abs(code - nearest) > max(reach, abs(code) / 2)
+    def far_codes(self) -> list[float]:
+        if self.others < _FEWEST_OTHERS:
+            return []
+        return [
+            code
+            for code, (count, _) in sorted(self.codes.items(), key=lambda item: item[1][1])
+            if _is_far(code, self.ends, count > 1) and not (self.nines and code > 0)
+        ]
 
 
 def _rounded(value: float) -> float:
     """Single precision holds -9.99 as -9.98999977."""
-    return value if value in _CODES else float(f"{value:.7g}")
+    return float(value if float(value) in _CODES else f"{value:.7g}")
 
 
-def _spreads(sought: Sequence[float], item: tuple[Partition, int]) -> dict[str, _Spread]:
-    spreads = {}
-    for column in item[0].read():
-        column = (column if column.dtype == pl.Float32 else column.cast(pl.Float64)).fill_nan(None)
-        coded = column.is_in(pl.Series(sought).cast(column.dtype).implode())
-        rows, others = coded.arg_true(), column.filter(~coded)
-        found = pl.DataFrame({"code": column.gather(rows), "row": rows})
-        groups = found.group_by("code").agg(pl.len(), pl.col("row").min()).rows()
-        codes = {_rounded(code): (count, item[1] + row) for code, count, row in groups}
-        endings = [f"{value:g}"[-1] == "9" for value in others.head(50).unique()]
-        spreads[column.name] = _Spread(
-            codes,
-            len(others),
-            ends_of(others),
-            2 * sum(endings) >= len(endings) + 2 * bool(endings),
-        )
-    return spreads
+def _sought(options: Options) -> list[float]:
+    return sorted((_CODES | _COMPANIONS) - {*options.numbers(options.not_missing)})
 
 
-def doubtful(ends: Mapping[str, Ends], options: Options) -> list[str]:
-    """The columns that end in a code."""
-    codes = (_CODES | _COMPANIONS if options.missing else _CODES) - {
-        *options.numbers(options.not_missing)
-    }
-    return [name for name, pair in ends.items() if codes & {*map(_rounded, pair)}]
+def _spreads(sought: Sequence[float], item: tuple[Partition, int]) -> list[Spread]:
+    return [Spread.of(column, sought, item[1]) for column in item[0].read()]
 
 
-def refuse_codes(partitions: Sequence[Partition], options: Options, run: Run) -> None:
-    sought = sorted((_CODES | _COMPANIONS) - {*options.numbers(options.not_missing)})
+def ends_in_a_code(ends: Ends, first: pl.Series, options: Options) -> bool:
+    """Whether it is worth a pass. The `first` rows may already show that the code is not far."""
+    found = {code for end in ends if (code := _rounded(end)) in _CODES or code in _COMPANIONS}
+    if not found:
+        return False
+    near = Spread.of(first, _sought(options))
+    return not near.others or any(_is_far(code, near.ends, True) for code in found)
+
+
+def refuse_codes(
+    names: Sequence[str], partitions: Sequence[Partition], options: Options, run: Run
+) -> None:
     firsts = accumulate((partition.rows for partition in partitions), initial=1)
-    found = list(
-        run(partial(_spreads, sought), list(zip(partitions, firsts, strict=False)), "Reading")
-    )
-    for name in found[0]:
-        spread = reduce(_Spread.merge, (spreads[name] for spreads in found))
-        far = sorted(filter(spread.is_far, spread.codes), key=lambda code: spread.codes[code][1])
-        if _CODES & {*far} or (far and options.missing):
+    items = list(zip(partitions, firsts, strict=False))
+    found = run(partial(_spreads, _sought(options)), items, "Reading")
+    for name, *spreads in zip(names, *found, strict=True):
+        spread: Spread = reduce(Spread.merge, spreads)
+        if (far := spread.far_codes()) and (options.missing or _CODES & {*far}):
             (count, row), (low, high) = spread.codes[far[0]], spread.ends
-            codes = [f"{code:.15g}" for code in far]
-            mends = (
-                " ".join(f"--{f} {code}" for code in codes) for f in ("missing", "not-missing")
-            )
+            first, *others = codes = [f"{code:.15g}" for code in far]
+            more = f" and {count - 1:,} more" if count > 1 else ""
+            also = f", and also {listed(others)}" if others else ""
+            gaps = " ".join(f"--missing {code}" for code in codes)
             raise InputError(
-                f"Column {quoted(name)} has {codes[0]} in row {row:,}"
-                f"{f' and {count - 1:,} more' if count > 1 else ''}"
-                f"{f', and also {listed(codes[1:])}' if codes[1:] else ''}, far outside its other "
-                f"values, {low:g} to {high:g}. Give {next(mends)} if that marks a gap, or "
-                f"{next(mends)} if it is real."
+                f"Column {quoted(name)} has {first} in row {row:,}{more}{also}, far outside its "
+                f"other values, {low:g} to {high:g}. Give {gaps} if that marks a gap, or "
+                f"{gaps.replace('--', '--not-')} if it is real."
             )

@@ -66,10 +66,9 @@ def by_name(scan: pl.LazyFrame, names: Sequence[str]) -> pl.Expr:
 
 def text_rows(scan: pl.LazyFrame, start: int, stop: int) -> list[Row]:
     """Of the columns that could hold a label."""
-    texts = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    if not pl.selectors.expand_selector(scan, texts):
-        return []
-    return as_rows(scan.slice(start, stop - start).select(texts).collect())
+    kinds = (pl.String, pl.Categorical, pl.Enum)
+    texts = [place for place, dtype in enumerate(scan.collect_schema().dtypes()) if dtype in kinds]
+    return as_rows(scan.slice(start, stop - start).select(pl.nth(texts)).collect()) if texts else []
 
 
 class Columnar(Part):

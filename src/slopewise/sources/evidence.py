@@ -16,6 +16,7 @@ MOST_LEVELS = 10_000  # with more spellings than this, a column is not searched 
 
 NUMBER_FORMS = ("whole", "point", "comma", "dotted", "grouped", "clock")
 NO_ENDS = (math.inf, -math.inf)
+_CACHED_CELLS = 1 << 18  # so that the second end costs no second trip to memory
 
 _UNSEEN = dict.fromkeys("\0\x1a\u200b\ufeff", "") | dict.fromkeys("\xa0\u202f\u2009\u2007", " ")
 _EXACT_WHOLE = r"^(?:0|-?[1-9][0-9]{0,14})$"
@@ -74,6 +75,9 @@ class Evidence:
 
 
 def ends_of(column: pl.Series) -> Ends:
+    if len(column) > _CACHED_CELLS:
+        starts = range(0, len(column), _CACHED_CELLS)
+        return widest(ends_of(column.slice(start, _CACHED_CELLS)) for start in starts)
     low, high = cast(Ends, (column.min(), column.max()))
     return NO_ENDS if low is None or math.isnan(low) else (float(low), float(high))
 

@@ -3,9 +3,12 @@
 The first and last rows and each column's ends show where to look. Only then are the rows read.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from itertools import islice
+
+import polars as pl
 
 from slopewise.errors import quoted
 from slopewise.sources import codes, footer, totals
@@ -42,40 +45,40 @@ class Share:
 def screen(shares: Sequence[Share], options: Options, run: Run) -> None:
     """Take totals off the end of each share. Refuse any others, and codes."""
     shares = [share for share in shares if share.partitions]
-    ends: dict[str, Ends] = {}
+    doubtful: dict[str, None] = {}
     for share, head in zip(shares, _glance(shares, run), strict=True):
         # Predictions for a frame must line up with its rows.
         if not (options.gap_rows and share.known.part.in_memory):
-            _without_totals(share, head, run)
-        for name, pair in share.ends.items():
-            ends[name] = widest(filter(None, [ends.get(name), pair]))
-    trimmed = any(share.notes for share in shares)  # a total may have hidden a code at the end
-    if names := list(ends) if trimmed else codes.doubtful(ends, options):
+            _without_totals(share, totals.tally(head[:_MOST_SUMMED]), run)
+        for (name, ends), first in zip(share.ends.items(), head, strict=True):
+            # A total that was skipped may have hidden a code at the end.
+            if share.notes or (ends and codes.ends_in_a_code(ends, first, options)):
+                doubtful[name] = None
+    if names := list(doubtful):
         partitions = [rows.only(names) for share in shares for rows in share.partitions]
-        codes.refuse_codes(partitions, options, run)
+        codes.refuse_codes(names, partitions, options, run)
 
 
-def _glance(shares: Sequence[Share], run: Run) -> list[Tally]:
-    """Find the ends that are not known yet, and tally the first rows of each share."""
-    owners, tasks = [], []
+def _glance(shares: Sequence[Share], run: Run) -> Iterator[list[pl.Series]]:
+    """Find the ends that are not known yet, and give the first rows of each share."""
+    tasks = []
     for share in shares:
         unknown = [name for name, ends in share.ends.items() if ends is None]
-        for at, rows in enumerate(share.partitions if unknown else share.partitions[:1]):
-            owners.append(share)
-            tasks.append((rows, unknown, [] if at else list(share.ends)[:_MOST_SUMMED]))
-    heads = []
-    for share, (found, head) in zip(owners, run(_look, tasks, "Reading"), strict=True):
-        for name, pair in found.items():
-            share.ends[name] = widest(filter(None, [share.ends[name], pair]))
-        heads += [head] if head else []
-    return heads
+        first, *later = share.partitions
+        tasks.append([(first, unknown, list(share.ends))])
+        tasks[-1] += [(rows, unknown, []) for rows in later if unknown]
+    results = iter(run(_look, [task for own in tasks for task in own], "Reading"))
+    for share, own in zip(shares, tasks, strict=True):
+        ends, heads = zip(*islice(results, len(own)), strict=True)
+        share.ends |= {name: widest(found[name] for found in ends) for name in ends[0]}
+        yield heads[0]
 
 
-def _look(task: tuple[Rows, list[str], list[str]]) -> tuple[dict[str, Ends], Tally | None]:
-    rows, unknown, summed = task
-    frame = rows.only([*summed, *unknown]).read()
-    head = [frame[name].head(totals.FIRST_ROWS) for name in summed]
-    return {name: ends_of(frame[name]) for name in unknown}, totals.tally(head) if head else None
+def _look(task: tuple[Rows, list[str], list[str]]) -> tuple[dict[str, Ends], list[pl.Series]]:
+    rows, unknown, opening = task
+    cells = rows.only(opening or unknown).read().to_dict()
+    head = [cells[name].head(totals.FIRST_ROWS) for name in opening]
+    return {name: ends_of(cells[name]) for name in unknown}, head
 
 
 def _tally(rows: Rows) -> Tally:
@@ -107,10 +110,10 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
         found, tail, apart = tallied(names), tail[: -len(notes)], False
     claims += [found.first, *found.others] if found else []
     # Only a row whose figures fit has its label read. That may mean reading its piece again.
-    fitting = {(c.at, c.start): c for c in claims if any(c.summed) or c.is_mean}
-    late = [claim for claim in fitting.values() if claim.at >= totals.FIRST_ROWS]
-    late.sort(key=lambda claim: (claim.start > 0, -claim.telling))
-    for claim in [claim for claim in fitting.values() if claim.at < totals.FIRST_ROWS] + late[:2]:
+    fitting = {(c.at, c.start): c for c in claims if any(c.summed) or c.is_mean}.values()
+    early = [claim for claim in fitting if claim.at < totals.FIRST_ROWS]
+    late = [c for c in fitting if c.at >= totals.FIRST_ROWS and (not c.start or c.telling > 3)]
+    for claim in early + sorted(late, key=lambda claim: (claim.start > 0, -claim.telling))[:2]:
         start = max(claim.start, claim.at - footer.LAST_ROWS) if claim.at else 0
         totals.refuse_summary(claim, known.text(start, claim.at + 1, height, run), known.part.label)
 

@@ -28,6 +28,7 @@ _KEYS = {
 }
 _MOST_NUMBERED_LEVELS = 12
 _MOST_YEARS_AHEAD = 10
+_DATED, _SERIALS = re.compile("(?i)dat[eu]|day|time|fecha"), (20_000, 55_000)  # 1954 to 2050
 _PLURALS = {"number": "numbers", "date": "dates", "boolean": "true or false", "text": "text"}
 
 
@@ -255,6 +256,9 @@ class Column:
         dtypes = self.found.dtypes
         if any(dtype in (pl.Duration, pl.Time) for dtype in dtypes):
             self.notes.append("counted {} in days")
+        low, high = self.found.ends or (0, 0)
+        if _DATED.search(self.name) and _SERIALS[0] < low <= high < _SERIALS[1]:
+            self.notes.append("read {} as numbers, though they look like a spreadsheet's dates")
         if not self.found.count(*NUMBER_FORMS):
             if own.count("parsed ,") and not self.options.decimal:
                 self.notes.append("read decimal commas")
