@@ -27,7 +27,7 @@ def test_the_precise_kernel_is_within_its_bound_of_exact_sums(weighted):
     columns = [random.normal(1e6, 1, 5000), random.lognormal(0, 6, 5000)]
     weights = random.uniform(0.1, 9, 5000) if weighted else None
     shifts = np.array([1e6, 0.3])
-    found = cross_products(list(map(DoubleDouble, columns)), shifts, weights, Kernel.PRECISE)
+    found = cross_products(list(map(DoubleDouble, columns)), shifts, weights, Kernel.PRECISE)[0]
     shifted = [[1] * 5000]
     shifted += [
         [Fraction(v) - Fraction(s) for v in c] for c, s in zip(columns, shifts, strict=True)
@@ -57,8 +57,8 @@ def test_the_fast_kernels_are_within_their_bounds_of_the_precise_one(kernel, dra
     columns = [DoubleDouble(DRAWS[draw](random, rows)) for _ in range(width)]
     shifts = np.array([column.high[rows // 2] for column in columns])
     for weights in (None, random.uniform(0.1, 9, rows), np.full(rows, 0.3)):
-        wanted = cross_products(columns, shifts, weights, Kernel.PRECISE)
-        errors = np.abs((cross_products(columns, shifts, weights, kernel) - wanted).high)
+        wanted = cross_products(columns, shifts, weights, Kernel.PRECISE)[0]
+        errors = np.abs((cross_products(columns, shifts, weights, kernel)[0] - wanted).high)
         norms = np.sqrt(np.diag(wanted.high))
         assert (errors <= kernel.error * np.outer(norms, norms)).all()
 
@@ -76,7 +76,9 @@ def test_sums_within_groups_are_within_the_bound_of_exact_ones(kernel):
 
 def test_the_compiled_kernel_covers_every_pair_of_many_columns():
     whole = np.random.default_rng(0).integers(-9, 9, (270, 600)).astype(float)
-    found = cross_products(list(map(DoubleDouble, whole[1:])), np.zeros(269), None, Kernel.COMPILED)
+    found = cross_products(
+        list(map(DoubleDouble, whole[1:])), np.zeros(269), None, Kernel.COMPILED
+    )[0]
     whole[0] = 1
     assert (found.high == whole @ whole.T).all()
 
@@ -87,3 +89,11 @@ def test_the_matrix_product_keeps_thirty_digits(inner):
     left, right = (DoubleDouble(random.uniform(2.9, 3, (2, inner))) / 3.0 for _ in "lr")
     wanted = sum(exactly(left[1, k]) * exactly(right[0, k]) for k in range(inner))
     assert abs(exactly((left @ right.T)[1, 0]) / wanted - 1) < 1e-30
+
+
+@pytest.mark.parametrize("rows", [1, 255, 3001])
+def test_the_compiled_kernel_sees_each_columns_ends(rows):
+    values = np.random.default_rng(rows).normal(size=(5, rows))
+    columns, weights = list(map(DoubleDouble, values)), np.full(rows, 4.0)
+    ends = cross_products(columns, np.ones(5), weights, Kernel.COMPILED)[1]
+    assert (ends == np.column_stack([values.min(1), values.max(1)])).all()

@@ -45,7 +45,7 @@ import numpy as np
 {before}
 from slopewise.numeric import compiled
 x = np.arange(3000.0) % 17
-products = compiled.cross_products([x, x + 1], np.zeros(2), None).high
+products = compiled.cross_products([x, x + 1], np.zeros(2), None)[0].high
 print(products[1, 2] == x @ (x + 1), compiled.LANES)
 """
 

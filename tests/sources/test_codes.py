@@ -11,6 +11,7 @@ from reading import Elsewhere, read, refusal, select
 
 import slopewise as sw
 from slopewise.cli import commands
+from slopewise.numeric.kernels import Kernel
 from slopewise.sources.base import Role
 
 SMALL = [1.5, 4.25, 2.0, 3.75, 0.5, 2.5]
@@ -175,3 +176,21 @@ def test_quarters(form):
     assert read({"x": cells * 2}, role=Role.QUANTITY)["x"] == days * 2
     assert read({"x": cells * 2})["x"] == cells * 2
     assert read({"x": cells}, role=Role.CATEGORY)["x"] == cells
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ z + x:z", "x ~ g * z", "y ~ abs(x) + z"])
+@pytest.mark.parametrize("gap", [False, True])
+def test_a_large_frame_is_screened_with_its_fit(formula, gap, as_if_large, monkeypatch):
+    monkeypatch.setattr("slopewise.sources.screening.MOST_CELLS_AT_ONCE", 0)
+    monkeypatch.setattr("slopewise.sources.totals.FIRST_ROWS", 64)
+    monkeypatch.setattr("slopewise.sources.parts.PARTITION_CELLS", 4000)
+    monkeypatch.setattr("slopewise.models.least_squares.quickest_kernel", lambda _: Kernel.COMPILED)
+    values = np.random.default_rng(0).uniform(1, 9, (3000, 3)).round(3)
+    data = pl.DataFrame(values, [*"xyz"]).with_columns(g=pl.Series([*"ab"] * 1500))
+    data[2222, "z"] = None if gap else 5.0
+    assert sw.fit(formula, pl.concat([data, data.sum()]), checks=False).n == 3000 - gap
+    with pytest.raises(sw.InputError, match=r"Row 2,001 .* adds up"):
+        sw.fit(formula, pl.concat([data[:2000], data[:2000].sum(), data[2000:]]))
+    data[2222, "x"] = -999.0
+    with pytest.raises(sw.InputError, match="-999 in row 2,223"):
+        sw.fit(formula, data)

@@ -87,12 +87,20 @@ def fit(
         "fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler}
     )
     run, cluster = run_on(client, scheduler, data), own.pop("cluster", None)
+    is_knn = method == "knn"
     frame = model_frame(
-        formula, table, run, weights=weights, order=order, cluster=cluster, classes=method == "knn"
+        formula,
+        table,
+        run,
+        weights=weights,
+        order=order,
+        cluster=cluster,
+        classes=is_knn,
+        patient=not is_knn,
     )
     announce(frame.source.notes)
     result: Fitted
-    if method == "knn":
+    if is_knn:
         from slopewise.api.neighbours import fit_neighbours
 
         result = fit_neighbours(frame, request, table.paths, **own)

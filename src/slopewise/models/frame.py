@@ -111,12 +111,13 @@ def model_frame(
     rivals: Iterable[str] = (),
     also: Iterable[str] = (),
     classes: bool = False,
+    patient: bool = False,
 ) -> ModelFrame:
     """Read the columns that are needed and learn the design.
 
     The columns of the `rivals`, which are formulas, are read too, so that `with_formula` fits them
     to the same rows. `also` names further columns to read. With `classes`, a response that has
-    both codes and labels keeps its labels.
+    both codes and labels keeps its labels. `patient` promises that least squares is fitted next.
     """
     parsed = read_formula(formula, table)
     weighting = None if weights is None else _weights(weights, table)
@@ -130,7 +131,7 @@ def model_frame(
         roles[name] = Role.QUANTITY
     if order is not None:
         roles.setdefault(order, Role.QUANTITY)
-    source = table.select(roles, run)
+    source = table.select(roles, run, patient)
     if order is not None:
         source = _ordered(source, order, run)
     design = Design(parsed, {name: kind_of(source.schema[name]) for name in roles}, weighting)

@@ -58,6 +58,8 @@ def least_squares(frame: ModelFrame) -> LeastSquares:
     for kernel in dict.fromkeys([quickest_kernel(frame), Kernel.PRECISE]):
         task = partial(_tally, design, partial(_summarise, kernel, computed), kernel)
         products, left_out, sums = fold(frame.source, task, frame.run, "Fitting").parts
+        if frame.source.screen is not None:
+            frame.source.screen({} if left_out.rows else _ends(design, products))
         if not products.rows:
             raise no_rows_error(left_out)
         check_magnitudes(design, products)
@@ -67,6 +69,21 @@ def least_squares(frame: ModelFrame) -> LeastSquares:
         if solution.digits >= FEWEST_DIGITS:
             break
     return LeastSquares(products, rounding, solution, left_out, kernel)
+
+
+def _ends(design: Design, products: CrossProducts) -> dict[str, tuple[float, float]]:
+    """Of the table's columns that went into the kernel as they are."""
+    if products.ends is None:
+        return {}
+    terms = [strand.numbers for strand in design.layout.strands if not strand.factors]
+    parts = [*filter(None, terms), (Part(design.formula.response),)]
+    return {
+        part.variable.columns[0]: (low, high)
+        for (part, *others), (low, high) in zip(parts, products.ends.tolist(), strict=True)
+        if part.variable.kind == "column"
+        and not others
+        and design.kinds[part.variable.columns[0]] != "whole"
+    }
 
 
 def quickest_kernel(frame: ModelFrame) -> Kernel:

@@ -32,7 +32,7 @@ FLUSH = 8  # blocks between compensated additions, which stop rounding from grow
 
 def _compiled(function: Function) -> Function:
     """Compiled at once, so that a cache that is damaged or cannot be written costs only time."""
-    signature = "void(i8[::1], f8[::1], i8, i8, intp[:, ::1], f8[:, ::1], f8[:, ::1])"
+    signature = "void(i8[::1], f8[::1], i8, i8, intp[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])"
     try:
         return cast(Function, njit(signature, nogil=True, cache=True)(function))
     except Exception:
@@ -48,6 +48,21 @@ def _doubles_at(typing: Any, address: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
     return types.CPointer(types.float64)(types.int64), emit
+
+
+def _extreme(order: str) -> Any:
+    """min or max. Only one that may ignore NaN becomes vector code; a NaN shows in the sums."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        flags = ["nnan", "nsz"]
+        return builder.select(
+            builder.fcmp_ordered(order, *arguments, flags=flags), *arguments, flags=flags
+        )
+
+    def extreme(typing: Any, a: Any, b: Any) -> Any:
+        return types.float64(types.float64, types.float64), emit
+
+    return intrinsic(extreme)
 
 
 def _tile(diagonal: bool) -> Any:
@@ -110,6 +125,7 @@ def _tile(diagonal: bool) -> Any:
 
 
 doubles_at, diagonal_tile, full_tile = intrinsic(_doubles_at), _tile(True), _tile(False)
+least, greatest = _extreme("<"), _extreme(">")
 
 
 @_compiled
@@ -121,6 +137,7 @@ def _accumulate(
     tiles: Any,
     block: Floats,
     totals: Floats,
+    ends: Floats,
 ) -> None:
     width = len(addresses) + 1
     high, low, sums = totals[0], totals[1], totals[2]
@@ -138,8 +155,12 @@ def _accumulate(
         for k in range(1, width):
             column = carray(doubles_at(addresses[k - 1] + 8 * start), count)
             shifted, shift = block[k], shifts[k - 1]
+            low_end, high_end = ends[k - 1, 0], ends[k - 1, 1]
             for row in range(count):
-                shifted[row] = (column[row] - shift) * root[row]
+                value = column[row]
+                shifted[row] = (value - shift) * root[row]
+                low_end, high_end = least(low_end, value), greatest(high_end, value)
+            ends[k - 1, 0], ends[k - 1, 1] = low_end, high_end
         ahead = 8 * (start + BLOCK)
         for tile in range(len(tiles)):
             i, j = tiles[tile]
@@ -173,7 +194,8 @@ def _tiling(width: int) -> tuple[Integers, Integers]:
 
 def cross_products(
     columns: Sequence[Floats], shifts: Floats, weights: Floats | None
-) -> DoubleDouble:
+) -> tuple[DoubleDouble, Floats]:
+    """Also each column's least and greatest value, which cost little while it is in cache."""
     held = [np.ascontiguousarray(column, dtype=np.float64) for column in columns]
     addresses = np.array([column.ctypes.data for column in held], dtype=np.int64)
     weights = None if weights is None else np.ascontiguousarray(weights, dtype=np.float64)
@@ -185,5 +207,6 @@ def cross_products(
     tiles, places = _tiling(width)
     totals = np.zeros((3, 16 * len(tiles)))
     at = 0 if weights is None else weights.ctypes.data
-    _accumulate(addresses, shifts, at, len(held[0]), tiles, block, totals)
-    return DoubleDouble(*two_sum(totals[0], totals[1]))[places]
+    ends = np.array([(column[0], column[0]) for column in held])
+    _accumulate(addresses, shifts, at, len(held[0]), tiles, block, totals, ends)
+    return DoubleDouble(*two_sum(totals[0], totals[1]))[places], ends

@@ -31,17 +31,17 @@ class Kernel(Enum):
 
 def cross_products(
     columns: Sequence[DoubleDouble], shifts: Floats, weights: Floats | None, kernel: Kernel
-) -> DoubleDouble:
-    """Z′WZ for Z = [1, columns − shifts]."""
+) -> tuple[DoubleDouble, Floats | None]:
+    """Z′WZ for Z = [1, columns − shifts], and the columns' ends if the kernel sees them."""
     if kernel is Kernel.PRECISE:
-        return _precise(columns, shifts, weights)
+        return _precise(columns, shifts, weights), None
     # A power or product is shifted before it is rounded, so that its offset costs no digits.
     plain = [
         shifted(c, s) if c.low is not None else c.high for c, s in zip(columns, shifts, strict=True)
     ]
     shifts = np.where([column.low is None for column in columns], shifts, 0.0)
     if kernel is Kernel.FAST:
-        return _fast(plain, shifts, weights)
+        return _fast(plain, shifts, weights), None
     from slopewise.numeric import compiled
 
     return compiled.cross_products(plain, shifts, weights)

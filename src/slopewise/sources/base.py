@@ -74,6 +74,8 @@ class Source:
     paths: tuple[Path, ...] = ()  # the files behind it, which no output may overwrite
     in_memory: bool = False  # the caller's own frame, where arithmetic is the whole cost
     checks: tuple[Callable[[], None], ...] = ()  # one for each file
+    # The search for totals and codes, if it was put off. It takes any columns' ends that are known.
+    screen: Callable[[Mapping[str, tuple[float, float]]], None] | None = None
 
     @property
     def rows(self) -> int:
@@ -106,6 +108,9 @@ class Table(Protocol):
         """The columns that hold numbers, perhaps with a stray word that `select` will report."""
         ...
 
-    def select(self, columns: Mapping[str, Role], run: Run) -> Source:
-        """Settle the types of these columns (names from `resolve`) from all of their cells."""
+    def select(self, columns: Mapping[str, Role], run: Run, patient: bool = False) -> Source:
+        """Settle the types of these columns (names from `resolve`) from all of their cells.
+
+        A `patient` caller promises to call the source's `screen` before it gives any result.
+        """
         ...

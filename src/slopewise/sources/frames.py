@@ -127,7 +127,12 @@ def _length(name: str, values: Any) -> int:
 
 
 def _few(values: Any, start: int, stop: int) -> Iterable[Any]:
-    if getattr(getattr(values, "dtype", None), "kind", "") in ("f", "i", "u"):
+    dtype = getattr(values, "dtype", None)
+    if (
+        dtype.is_numeric()
+        if isinstance(dtype, pl.DataType)
+        else getattr(dtype, "kind", "") in [*"fiu"]
+    ):
         return ["0"] * (stop - start)  # no label is here, and a wide frame has thousands of these
     values = values.array if _library(values) == "pandas" and values.ndim == 1 else values
     with suppress(Exception):  # a column that is not used can be anything

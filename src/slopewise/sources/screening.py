@@ -3,7 +3,7 @@
 The first and last rows and each column's ends show where to look. Only then are the rows read.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import islice
@@ -13,12 +13,13 @@ import polars as pl
 from slopewise.errors import quoted
 from slopewise.sources import codes, footer, totals
 from slopewise.sources.base import Run
-from slopewise.sources.evidence import ends_of, widest
+from slopewise.sources.evidence import NO_ENDS, ends_of, widest
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Ends, Row
 from slopewise.sources.survey import Rows, Survey
 from slopewise.sources.totals import Claim, Tally
 
+MOST_CELLS_AT_ONCE = 1 << 22
 _MOST_SUMMED = 6  # columns, which is evidence enough
 _STANDS_OUT = 4  # times the largest value of the first rows
 
@@ -57,6 +58,33 @@ def screen(shares: Sequence[Share], options: Options, run: Run) -> None:
     if names := list(doubtful):
         partitions = [rows.only(names) for share in shares for rows in share.partitions]
         codes.refuse_codes(names, partitions, options, run)
+
+
+def screen_later(
+    shares: Sequence[Share], options: Options, run: Run
+) -> Callable[[Mapping[str, Ends]], None] | None:
+    """Finding the ends of a large frame takes as long as fitting it, and the fit sees them too.
+
+    So only its first and last rows are screened now. What is left can only refuse the table.
+    """
+    share, *others = shares
+    unknown = [name for name, ends in share.ends.items() if ends is None]
+    if others or not share.known.part.in_memory or share.rows * len(unknown) < MOST_CELLS_AT_ONCE:
+        screen(shares, options, run)
+        return None
+    last = share.partitions[-1].only(unknown[:_MOST_SUMMED]).read().tail(1)
+    share.ends |= dict.fromkeys(unknown, NO_ENDS) | {
+        column.name: ends_of(column) for column in last
+    }
+    screen(shares, options, run)
+
+    def finish(known: Mapping[str, Ends]) -> None:
+        if unknown:
+            share.ends |= {name: known.get(name) for name in unknown}
+            screen(shares, options, run)
+            unknown.clear()
+
+    return finish
 
 
 def _glance(shares: Sequence[Share], run: Run) -> Iterator[list[pl.Series]]:
@@ -100,7 +128,11 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
     if height > head.last.at + 1:
         odd_end = tail and (footer.is_hollow(tail) or any(map(footer.is_statistic, tail[-1])))
         if not (odd_end or head.may_lead):
-            sizes = {name: max(map(abs, share.ends[name] or ())) / _STANDS_OUT for name in names}
+            sizes = {
+                name: max(-low, high) / _STANDS_OUT
+                for name in names
+                for low, high in [share.ends[name] or NO_ENDS]
+            }
             names = [n for n, peak in zip(names, head.last.peaks, strict=True) if sizes[n] > peak]
         found, claims = tallied(names) if names else None, [*head.others]
     while found and (notes := _last_rows_notes(share, found, tail, apart)):

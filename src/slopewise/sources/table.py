@@ -12,7 +12,7 @@ from slopewise.sources.evidence import Evidence
 from slopewise.sources.names import Names, unknown_column
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Mode, Part, skipped_note
-from slopewise.sources.screening import Share, screen
+from slopewise.sources.screening import Share, screen, screen_later
 from slopewise.sources.settling import Column, copy_of, main_kind, needs_spelling, proven_by
 from slopewise.sources.storage import File, Store
 from slopewise.sources.survey import Survey, Want, survey
@@ -92,7 +92,7 @@ class Parts:
             if main_kind(found[name]) == "number"
         ]
 
-    def select(self, columns: Mapping[str, Role], run: Run) -> Source:
+    def select(self, columns: Mapping[str, Role], run: Run, patient: bool = False) -> Source:
         surveys = self._chosen(list(columns))
         for name, role in columns.items():
             if name.startswith("^") and name.endswith("$"):
@@ -130,14 +130,15 @@ class Parts:
             )
             for at, (known, own) in enumerate(zip(surveys, wants, strict=True))
         ]
+        later = None
         if numeric and not self._options.verbatim:
-            screen(shares, self._options, run)
+            later = (screen_later if patient else screen)(shares, self._options, run)
         partitions = [partition for share in shares for partition in share.partitions]
         notes = self._part_notes(shares)
         notes += [note.replace("{}", listed(names, 3), 1) for note, names in remarks.items()]
         in_memory = surveys[0].part.in_memory
         checks = tuple(file.check for file in self._files if not file.scratch)
-        return Source(schema, tuple(partitions), tuple(notes), self.paths, in_memory, checks)
+        return Source(schema, tuple(partitions), tuple(notes), self.paths, in_memory, checks, later)
 
     def _own(self, known: Survey, name: str) -> str | None:
         """The part's spelling of a name, unless that spelling is another column of the table."""

@@ -22,6 +22,7 @@ class CrossProducts:
     errors: Floats  # entry (i, j) is wrong by about sqrt(errors[i] * errors[j]) at most
     relative_error: float
     log_weights: float
+    ends: Floats | None = None  # (numeric columns, 2): the least and greatest value, if known
 
     @staticmethod
     def of(
@@ -36,13 +37,14 @@ class CrossProducts:
         places = np.append(columns.places, columns.width)
         numeric = np.zeros(size, dtype=bool)
         numeric[places] = True
+        ends = None
         if columns.rows:
             values = [*columns.numeric, response]
             # A value from the middle of the data: whole numbers stay whole, and constants vanish.
             sample = np.sort([column.high[:: columns.rows // 32 + 1] for column in values])
             shifts[places] = sample[:, sample.shape[1] // 2]
             with np.errstate(all="ignore"):
-                block = cross_products(values, shifts[places], weights, kernel)
+                block, ends = cross_products(values, shifts[places], weights, kernel)
                 matrix[np.ix_([0, *places], [0, *places])] = block
                 if columns.coded:
                     _add_factors(matrix, columns, response, shifts, weights, kernel)
@@ -53,7 +55,7 @@ class CrossProducts:
         errors = relative * np.diag(matrix.high)
         log_weights = 0.0 if weights is None else float(np.log(weights).sum())
         return CrossProducts(
-            columns.rows, matrix, shifts, numeric, errors, kernel.error, log_weights
+            columns.rows, matrix, shifts, numeric, errors, kernel.error, log_weights, ends
         )
 
     @property
@@ -79,7 +81,11 @@ class CrossProducts:
         return replace(self, matrix=matrix, shifts=shifts, errors=errors)
 
     def merge(self, other: CrossProducts) -> CrossProducts:
-        return self._combined(other, 1) if self.rows else other
+        both = self._combined(other, 1) if self.rows else other
+        if self.ends is None or other.ends is None:
+            return both
+        ends = np.sort(np.hstack([self.ends, other.ends]))
+        return replace(both, ends=ends[:, [0, -1]])
 
     def without(self, part: CrossProducts) -> CrossProducts:
         """These rows less some of them, as for a training fold."""
@@ -111,6 +117,7 @@ class CrossProducts:
             shifts=self.shifts[places],
             numeric=self.numeric[places],
             errors=self.errors[places],
+            ends=None,
         )
 
 
