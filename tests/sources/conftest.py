@@ -1,7 +1,7 @@
 import openpyxl
 import pytest
 
-from slopewise.sources import delimited, parts, storage, text
+from slopewise.sources import blocks, parts, storage, text
 
 
 @pytest.fixture
@@ -34,6 +34,6 @@ def as_if_large(monkeypatch):
     """A few kilobytes then take every path that gigabytes take."""
     monkeypatch.setattr(text, "BLOCK_BYTES", 700)
     monkeypatch.setattr(text, "SAMPLE_BYTES", 1500)
-    monkeypatch.setattr(delimited, "SMALL_BYTES", 0)
+    monkeypatch.setattr(blocks, "SMALL_BYTES", 0)
     monkeypatch.setattr(storage, "MEMORY_BYTES", 2000)
     monkeypatch.setattr(parts, "PARTITION_CELLS", 64)

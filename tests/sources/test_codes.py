@@ -17,7 +17,9 @@ from slopewise.sources.base import Role
 SMALL = [1.5, 4.25, 2.0, 3.75, 0.5, 2.5]
 
 
-@pytest.mark.parametrize("code", [-999, 9999, -9.99, 99, -99.9, 999.9, -9999, -32768, -888])
+@pytest.mark.parametrize(
+    "code", [-999, 9999, -9.99, 99, -99.9, 999.9, -9999, -32768, -888, -999.25, -6999]
+)
 @pytest.mark.parametrize("dtype", [pl.Float64, pl.Float32, pl.String])
 def test_a_code_far_outside_its_column(code, dtype):
     data = {"x": pl.Series([*SMALL, code], dtype=pl.Float64).cast(dtype)}
@@ -46,8 +48,12 @@ def test_a_like_number_is_data(values):
     assert read({"x": values})["x"] == values
 
 
-def test_a_negative_code_among_large_amounts():
-    assert "-999" in refusal({"pay": [52_000, 18_000, -999, 240_000, 31_000]})
+@pytest.mark.parametrize(
+    "values",
+    [[52_000, 18_000, -999, 240_000], [1.9, 2.9, 3.9, 4.9, 9999], [6001, 6020, 6007, 9999]],
+)
+def test_a_code_that_a_plain_rule_would_miss(values):
+    assert "999 in row" in refusal({"x": values})
 
 
 def test_every_code_is_named():
@@ -110,11 +116,11 @@ def test_labels_too_many_to_compare_stay_apart(saved, monkeypatch):
 @pytest.mark.parametrize("separator", [",", "\t", " "])
 def test_points_that_may_be_for_thousands(separator, saved, as_if_large):
     for small in (1, 900):
-        cells = ["339"] * small + ["2.652", "14.100"]
+        cells = ["339"] * small + ["2.652", "14.100"] + ["339"] * (small - 1)
         path = saved(f"x{separator}y\n" + "".join(f"{x}{separator}5\n" for x in cells))
         assert all(word in refusal(path, ["x"]) for word in ("'2.652'", "--decimal"))
-        assert read(path, ["x"], decimal=",")["x"][-3:] == [339, 2652, 14100]
-        assert read(path, ["x"], decimal=".")["x"][-3:] == [339, 2.652, 14.1]
+        assert read(path, ["x"], decimal=",")["x"][small - 1 : small + 2] == [339, 2652, 14100]
+        assert read(path, ["x"], decimal=".")["x"][small - 1 : small + 2] == [339, 2.652, 14.1]
     for other in ("2.65", "0.652", "1339"):
         path = saved(
             f"x{separator}y\n" + "".join(f"{x}{separator}5\n" for x in (339, 2.652, other))
@@ -162,7 +168,7 @@ def test_values_with_units():
 
 
 def test_clock_times_count_in_days(saved):
-    path = saved("t,k\n0:04:16,1\n36:00:00,2\n-6:00:00.0,3\nNA,4\n")
+    path = saved("t,k\n0:04:16,1\n1 days 12:00:00,2\n-6:00:00.0,3\nNA,4\n")
     assert read(path)["t"] == [256 / 86_400, 1.5, -0.25, None]
     assert read(path, ["t"], Role.CATEGORY)["t"][0] == "0:04:16"
     assert "other units" in refusal(saved("t,k\n0:04:16,1\n5,2\n"))

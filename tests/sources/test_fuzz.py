@@ -10,7 +10,7 @@ import pytest
 from reading import read
 
 from slopewise.errors import InputError
-from slopewise.sources import delimited, text
+from slopewise.sources import blocks, text
 from slopewise.sources.base import Role
 from slopewise.sources.parts import Flaw
 from slopewise.sources.records import Layout
@@ -63,7 +63,7 @@ def test_any_text(seed, saved, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(text, "BLOCK_BYTES", 12)
             assert outcome(path, role, **options) == whole, content
-            patch.setattr(delimited, "SMALL_BYTES", 0)
+            patch.setattr(blocks, "SMALL_BYTES", 0)
             outcome(path, role, **options)
     assert tables > ROUNDS / 4
 

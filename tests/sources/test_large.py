@@ -16,7 +16,7 @@ from reading import Elsewhere, cells, read, refusal, select, shipped
 
 from slopewise.engine.threads import Threads
 from slopewise.errors import InputError
-from slopewise.sources import delimited
+from slopewise.sources import blocks
 from slopewise.sources.base import Role
 from slopewise.sources.opening import open_table
 
@@ -115,7 +115,7 @@ def test_a_late_key_in_json_lines(saved):
 def test_text_is_parsed_once(saved, monkeypatch):
     table = open_table(saved(long_table("a")))
     first = table.select({"k": Role.ANY, "x": Role.ANY}, Threads())
-    monkeypatch.delattr(delimited._Rows, "load")
+    monkeypatch.delattr(blocks.Lines, "load")
     assert cells(table.select({"k": Role.NUMBER}, Threads()))["k"] == cells(first)["k"]
 
 

@@ -18,6 +18,8 @@ SITES = ["North Bay", "Elm", "Old Mill Road", "Ash"]
 LAYOUTS = {
     "questions and ids": 'id,x,y\nID,How far?,How long?\n"{""a"":1}","{""a"":2}",{3}\n'
     + rows("r{2},{0},{1}", range(4)),
+    "numbered questions": "x,y\n1. How far is it?,2. How long does it take?\n" + CSV,
+    "abbreviated names": "% a\n% x, y, Five-year Unc.\n" + rows("{:6}{:7} 0.1"),
     "field formats": "# gauge\nsite\tx\ty\n5s\t14n\t14n\n" + rows("A\t{}\t{}"),
     "types and units": "x,y\nfloat,float\nm,kg\n" + CSV,
     "notes below": "x,y\n" + CSV + "weighed,twice\n,see the log\n",
@@ -100,7 +102,7 @@ def test_two_tables_with_the_same_columns(copies, title, saved, book, as_if_larg
         assert read(path, header_row=4 * copies + 4) == {"x": [1, 3], "y": [2, 5]}
 
 
-@pytest.mark.parametrize("row", ["ND,BDL", "<1,<2", "3O,4O", "missing,missing"])
+@pytest.mark.parametrize("row", ["ND,BDL", "<1,<2", "3O,4O", "OVRFLW,OVRFLW"])
 def test_a_row_of_readings_is_no_row_of_labels(row, saved):
     for content in (f"x,y\n{row}\n{CSV}", f"x,y\n{CSV}{row}\n", f"x,y\n{CSV}\n{row}\n{CSV}"):
         assert row.split(",")[0] in refusal(saved(content))
@@ -123,3 +125,37 @@ def test_the_encoding_is_told_from_the_first_accent(run, saved, as_if_large, mon
     assert cells(source)["g"][-1] == "Süd" and source.notes == ("read the text as Windows-1252",)
     mixed = start + "Süd,2\n".encode() * 400 + "Süd,2\n".encode("cp1252")
     assert "--encoding" in refusal(saved(mixed), run=run)
+
+
+@pytest.mark.parametrize("row", ["alpha,1,10,7", '"alpha",1,10,7', "1,1.5,10.1,7"])
+def test_a_name_too_few_does_not_shift_the_columns(row, saved):
+    later = row.replace("alpha", "beta") if "alpha" in row else "2" + row[1:]
+    assert "ragged" in refusal(saved(f"id,x,y\n{row}\n{later}\n"))
+
+
+def test_a_row_of_gaps_below_a_blank_row_starts_no_table(saved):
+    rows = "N,a,1,10,\nN,b,2,12,\n,,,,\nS,c,,,flooded\nS,d,5,21,\n"
+    assert read(saved("site,plot,x,y,note\n" + rows), "y") == {"y": [10, 12, None, 21]}
+
+
+@pytest.mark.parametrize("header", ["ID,X,Y", "treated,x,y"])
+def test_a_second_table_that_shares_the_columns(header, saved):
+    assert "--header-row" in refusal(saved(f"id,x,y\n1,2,3\n2,4,9\n\n{header}\n3,5,7\n"), "xy")
+
+
+@pytest.mark.parametrize("labels", [SITES, ["ab", "cd", "cd", "ef"], [2001, 2002, 2003, 2004]])
+def test_row_labels_to_the_left_of_the_names(labels, saved):
+    content = f"{'x':>19}{'y':>7}\n" + rows("{2:<13}{0:6}{1:7}", labels)
+    assert read(saved(content), "xy") == TABLE
+
+
+def test_spaces_in_a_cell_of_the_last_row(saved):
+    notes = ["", "lost in the field", "ok", "lost in the field"]
+    content = "id     x      y              note z\n" + rows("S0{:6}{:7} {:>17} 4", notes)
+    assert read(saved(content), "xy") == TABLE
+
+
+def test_a_first_row_with_gaps_and_no_header(saved):
+    assert read(saved("1,10,NA,NA,NA\n2,12,1,1,2\n3,15,2,2,4\n"), ["column_1"]) == {
+        "column_1": [1, 2, 3]
+    }

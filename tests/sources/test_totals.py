@@ -1,5 +1,7 @@
 """In any size and format, no total is fitted, and no row of data is taken for one."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -8,6 +10,7 @@ from reading import Elsewhere, read, refusal, select
 
 import slopewise as sw
 from slopewise.sources import totals
+from slopewise.sources.opening import open_new_rows
 
 SIZES = pytest.mark.parametrize("rows", [12, 700])
 
@@ -143,3 +146,45 @@ def test_no_row_of_data_is_taken_for_a_total():
         rows = int(chance.choice([4, 6, 10, 30, 200]))
         data = {name: kinds[chance.integers(len(kinds))](rows) for name in "xy"}
         assert select(data).rows == rows
+
+
+@SIZES
+def test_a_grand_total_among_the_rows(rows, given):
+    data, place = shops(rows), rows * 2 // 3
+    whole = pl.concat([data[:place], summary(data, "Total"), data[place:]])
+    assert f"Row {place + 1} " in refusal(given(whole), ["x", "y"])
+
+
+@pytest.mark.parametrize("label", ["North", "All", None])
+@pytest.mark.parametrize("leads", [True, False])
+@pytest.mark.parametrize("first", [0, 300])
+def test_subtotals_of_small_groups(label, leads, first):
+    groups = [
+        [part, summary(part, label)][:: -1 if leads else 1] for part in shops(90).iter_slices(3)
+    ]
+    whole = pl.concat([shops(first, 1).cast({"shop": pl.String}), *chain(*groups)])
+    assert "adds up" in refusal(whole, ["x", "y"])
+
+
+def test_a_total_that_only_an_unused_column_bears_out(given, saved):
+    rates = {"g": [*"abc", "Total"], "n": [100, 900, 100, 1100], "x": [1.2, 2.2, 3.1, 2.19]}
+    assert read(given(pl.DataFrame(rates)), ["x"]) == {"x": [1.2, 2.2, 3.1]}
+    assert "Row 1 " in refusal(saved(pl.DataFrame(rates).reverse().write_csv()), ["x"])
+
+
+@SIZES
+def test_a_deviation_below_the_table(rows, given):
+    data = shops(rows)
+    assert select(given(pl.concat([data, summary(data, "SD", "std")])), ["x", "y"]).rows == rows
+
+
+@pytest.mark.parametrize(
+    "last", ["SE,7,1\nN,3,4", "Max,2,3\nMin,8,5", "N,4,", "TotalEnergies,12,4\nd,1,1"]
+)
+def test_names_that_look_like_statistics(last, saved):
+    source = select(saved(f"g,x,y\na,1,2\nb,5,9\nc,6,7\n{last}\n"))
+    assert source.rows == 4 + last.count("\n")
+
+
+def test_a_new_row_below_a_gap_is_no_total(saved):
+    assert select(open_new_rows(saved("x\n10\n20\n30\n45\n\n105\n"))).rows == 6

@@ -144,3 +144,32 @@ def test_series_are_paired_by_their_index():
     assert read({"x": x, "y": x[1:]}) == {"x": [1, 2, 3], "y": [None, 2, 3]}
     assert "different indexes" in refusal({"x": x, "y": x[::-1], "z": [1, 2, 3]})
     assert "different indexes" in refusal({"x": x, "y": x.set_axis([*"aab"])})
+
+
+def test_times_and_hidden_rows_of_an_ods(tmp_path):
+    from odf.opendocument import OpenDocumentSpreadsheet
+    from odf.table import Table, TableCell, TableRow
+    from odf.text import P
+
+    document, table, header = OpenDocumentSpreadsheet(), Table(name="Data"), TableRow()
+    header.addElement(name := TableCell(valuetype="string"))
+    name.addElement(P(text="t"))
+    table.addElement(header)
+    for hours, visibility in [(6, "visible"), (36, "collapse")]:
+        table.addElement(row := TableRow(visibility=visibility))
+        row.addElement(TableCell(valuetype="time", timevalue=f"PT{hours:02}H00M00S"))
+    document.spreadsheet.addElement(table)
+    document.save(tmp_path / "book.ods")
+    source = select(tmp_path / "book.ods")
+    assert cells(source) == {"t": [0.25, 1.5]} and "hidden rows" in source.notes[0]
+
+
+@pytest.mark.parametrize("hidden", [False, True])
+def test_hidden_rows_of_an_old_workbook(hidden, tmp_path):
+    workbook = xlwt.Workbook()
+    sheet = workbook.add_sheet("Data")
+    for row, cell in enumerate(["x", 1, 2]):
+        sheet.write(row, 0, cell)
+    sheet.row(2).hidden = hidden
+    workbook.save(tmp_path / "old.xls")
+    assert len(select(tmp_path / "old.xls").notes) == hidden

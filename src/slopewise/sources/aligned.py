@@ -1,4 +1,4 @@
-"""Text whose columns are told by where they stand, and a header that stands in a comment."""
+"""Text whose columns are told by where they stand."""
 
 import re
 from collections.abc import Sequence
@@ -6,10 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from slopewise.sources.shape import is_value
-
-_PROSE = re.compile(
-    r"(?i)[^\W\d]{3}[.:;]$|\s(?:of|by|and|the|in|is|are|was|were|for|from|with|per)\s"
-)
 
 
 @dataclass(frozen=True)
@@ -24,12 +20,19 @@ class Aligned:
         header: str, names: Sequence[str], lines: Sequence[str], strict: bool = False
     ) -> "Aligned | None":
         """None unless each name stands over its own column, in most lines or, if `strict`, all."""
-        spans = _spans(header, names)
+        spans = spans_of(header, names)
         if len(spans) != len(names) or len(spans) < 2 or not lines or "\t" in "".join(lines):
             return None
         if strict and not all(any(line[a:b].strip() for line in lines) for a, b in spans):
             return None
-        edges = []
+        edges, (left, right) = [], spans[0]
+        # R and pandas print row labels to the left of the first name.
+        if all(re.search(r"\S +\S", line[:right]) or not line[left:].strip() for line in lines):
+            edges.append(
+                min(
+                    range(left, 0, -1), key=lambda at: sum(_splits(s, at) for s in lines), default=0
+                )
+            )
         for (_, stop), (start, _) in pairwise(spans):
             # Numbers grow to the left and words to the right, so the edge keeps near the numbers.
             places = range(stop, start + 1)
@@ -63,7 +66,7 @@ class Aligned:
         return cells
 
 
-def _spans(line: str, names: Sequence[str]) -> list[tuple[int, int]]:
+def spans_of(line: str, names: Sequence[str]) -> list[tuple[int, int]]:
     spans = [(0, 0)]
     for name in names:
         if (start := line.find(name, spans[-1][1])) >= 0:
@@ -77,13 +80,3 @@ def _splits(line: str, at: int) -> bool:
 
 def _two_numbers(cell: str) -> bool:
     return " " in cell and all(map(is_value, cell.split()))
-
-
-def stands_over(comment: str, names: Sequence[str], row: str) -> bool:
-    """Whether a comment's words name the columns of a row of spaced text, and are not prose."""
-    cells = [found.span() for found in re.finditer(r"\S+", row)]
-    pairs = zip(_spans(comment, names), cells, strict=False)
-    if all(start < end and begin < stop for (start, stop), (begin, end) in pairs):
-        return not _PROSE.search(comment.rstrip()) or "  " in comment.strip("#% \n")
-    gaps = {len(gap) > 1 for gap in re.findall(r"(?<=[^\s#%]) +(?=\S)", comment.rstrip())}
-    return (len(gaps) < 2 or "," in comment) and not _PROSE.search(comment.rstrip())

@@ -19,6 +19,10 @@ _NEW_ERROR = (
 _FORMULA = rb'<c r="([A-Z]+)(\d+)"([^>]*)><f[^>]*(?:/>|>[^<]*</f>)(?:<v>([^<]*))?'
 # Excel 97 stores Unicode whatever code page it declares.
 _CODE_PAGE = rb"(?s)(\x09\x08\x10\x00\x00\x06\x05\x00.{12,400}?\x42\x00\x02\x00).."
+_HIDDEN_XLS = rb"(?s)\x08\x02\x10\x00.{12}[\x20-\x3f\x60-\x7f\xa0-\xbf\xe0-\xff][\x00\x01]"
+_HIDDEN_ODS = rb'<table:table-row [^>]*visibility="(?:collapse|filter)'
+_ODS_TIME = rb'office:value-type="time" office:time-value="(-?)PT(\d+)H(\d\d)M([\d.]+)S"'
+ANY_SHEET = ""  # in place of a title, if some sheet of an xls or ods has hidden rows
 
 
 @dataclass(frozen=True)
@@ -33,8 +37,8 @@ def unpacked(file: File) -> tuple[bytes, Mapping[str, Unseen]]:
     """The workbook as it can be read, and by title what is unseen in each sheet of an xlsx."""
     data = file.read(0, file.size)
     if not data.startswith(b"PK"):
-        return re.sub(_CODE_PAGE, b"\\g<1>\xb0\x04", data, count=1), {}
-    archive, unseen, mended = zipfile.ZipFile(io.BytesIO(data)), {}, {}
+        return re.sub(_CODE_PAGE, b"\\g<1>\xb0\x04", data, count=1), _hiding(_HIDDEN_XLS, data)
+    archive, unseen, mended = zipfile.ZipFile(io.BytesIO(data)), dict[str, Unseen](), {}
     if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
         raise _too_large(file, f"{MOST_BYTES >> 20:,} MB when unpacked")
     book = archive.read("xl/workbook.xml") if "xl/workbook.xml" in archive.namelist() else b""
@@ -46,12 +50,26 @@ def unpacked(file: File) -> tuple[bytes, Mapping[str, Unseen]]:
         unseen[title] = Unseen([int(row) - 1 for row in rows], pending)
         if b"<v>#" in xml and (plain := re.sub(_NEW_ERROR, rb"\1#N/A", xml)) != xml:
             mended[path] = plain
+    if "content.xml" in archive.namelist():
+        xml = archive.read("content.xml")
+        unseen = _hiding(_HIDDEN_ODS, xml)
+        if b"office:time-value" in xml:
+            mended["content.xml"] = re.sub(_ODS_TIME, _as_clock, xml)
     if mended:
         with zipfile.ZipFile(buffer := io.BytesIO(), "w") as copy:
             for name in archive.namelist():
                 copy.writestr(name, mended.get(name) or archive.read(name))
         data = buffer.getvalue()
     return data, unseen
+
+
+def _hiding(pattern: bytes, data: bytes) -> dict[str, Unseen]:
+    return {ANY_SHEET: Unseen()} if re.search(pattern, data) else {}
+
+
+def _as_clock(time: re.Match[bytes]) -> bytes:
+    """The reader of cells drops a time of 24 hours or more, but passes text on."""
+    return b'office:value-type="string" office:string-value="%b%b:%b:%b"' % time.groups()
 
 
 def _sheet_paths(archive: zipfile.ZipFile, book: bytes) -> dict[str, str]:

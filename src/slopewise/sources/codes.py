@@ -17,12 +17,13 @@ from slopewise.sources.parts import Ends
 
 _NINES = [float(f"{'9' * whole}.{'9' * more}") for whole in range(1, 11) for more in range(5)]
 _RUNS = [float(digit * length) for digit in "78" for length in range(3, 7)]
-_LIMITS = [32767, 32768, 65535, 2147483647, 2147483648, 9.96921e36]
+_LIMITS = [32767, 32768, 65535, 2147483647, 2147483648, 1e20, 9.96921e36, 3.402823e38]
 _CODES = {sign * size for size in (*_NINES, *_RUNS, *_LIMITS) for sign in (1, -1)} - {9, 9.9}
+_CODES |= {-999.25, -8888.8, -998, -9998, -9997, -1e30, *range(-8999, -999, 1000)}
 # Surveys set these beside a code. Alone, they are as likely to be plain outliers.
 _COMPANIONS = {sign * (10.0**n - k) for n in range(2, 7) for k in (2, 3, 4) for sign in (1, -1)}
 _COMPANIONS |= {-8, -7, -88, -77, 77, 88}
-_FEWEST_OTHERS = 4
+_FEWEST_OTHERS = 3
 _FAR = 3  # times the range of the other values; 1 is enough for a negative or recurring code
 
 
@@ -31,7 +32,8 @@ def _is_far(code: float, ends: Ends, recurs: bool) -> bool:
     if code < 0 <= low and (recurs or code < -100 or code == -9.99):
         return True
     reach = (1 if code < -9 or (recurs and abs(code) > 100) else _FAR) * (high - low)
-    return max(low - code, code - high) > max(reach, abs(code) / 2)
+    gap = max(low - code, code - high)
+    return gap > max(reach, abs(code) / (4 if gap > 20 * (high - low) else 2))
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,8 @@ class Spread:
         return [
             code
             for code, (count, _) in sorted(self.codes.items(), key=lambda item: item[1][1])
-            if _is_far(code, self.ends, count > 1) and not (self.nines and code > 0)
+            if _is_far(code, self.ends, count > 1)
+            and not (self.nines and 0 < code < 20 * self.ends[1])
         ]
 
 

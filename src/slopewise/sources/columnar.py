@@ -15,6 +15,8 @@ from slopewise.sources.names import Names
 from slopewise.sources.parts import Ends, Loaded, Mode, Part, Row, reading
 from slopewise.sources.storage import File
 
+LABELLING_COLUMNS = 40  # of a typed table, in which a row's label is looked for
+
 
 def _scan(stream: IO[bytes], parquet: bool) -> pl.LazyFrame:
     # Otherwise an offset such as +05:30, in any column, makes polars panic.
@@ -65,10 +67,11 @@ def by_name(scan: pl.LazyFrame, names: Sequence[str]) -> pl.Expr:
 
 
 def text_rows(scan: pl.LazyFrame, start: int, stop: int) -> list[Row]:
-    """Of the columns that could hold a label."""
-    kinds = (pl.String, pl.Categorical, pl.Enum)
-    texts = [place for place, dtype in enumerate(scan.collect_schema().dtypes()) if dtype in kinds]
-    return as_rows(scan.slice(start, stop - start).select(pl.nth(texts)).collect()) if texts else []
+    """Empty if no column could hold a label."""
+    dtypes = scan.collect_schema().dtypes()[:LABELLING_COLUMNS]
+    texts = [at for at, dtype in enumerate(dtypes) if dtype in (pl.String, pl.Categorical, pl.Enum)]
+    wanted = pl.nth(texts + [at for at, dtype in enumerate(dtypes) if dtype.is_numeric()][:6])
+    return as_rows(scan.slice(start, stop - start).select(wanted).collect()) if texts else []
 
 
 class Columnar(Part):

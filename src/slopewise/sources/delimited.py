@@ -1,22 +1,21 @@
 """CSV, TSV and text aligned with spaces."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate, takewhile, zip_longest
 
-import polars as pl
-
 from slopewise.errors import InputError
 from slopewise.sources import text
-from slopewise.sources.aligned import Aligned, stands_over
+from slopewise.sources.aligned import Aligned
+from slopewise.sources.blocks import Lines
+from slopewise.sources.comments import header_among, leading_comments
 from slopewise.sources.dialect import separator_of
-from slopewise.sources.footer import MOST_FOOTER_ROWS, data_end, is_apart
+from slopewise.sources.footer import LAST_ROWS, MOST_FOOTER_ROWS, data_end, is_apart
 from slopewise.sources.names import Names
-from slopewise.sources.numerals import GAPS, LONG, proven_marks
+from slopewise.sources.numerals import LONG, proven_marks
 from slopewise.sources.options import Options
-from slopewise.sources.parts import Flaw, Loaded, Mode, Part, Row, reading
+from slopewise.sources.parts import Flaw, Part, Row
 from slopewise.sources.records import ALIGNED, SPACED, Layout, cells_of, split
 from slopewise.sources.shape import (
     MOST_TITLE_ROWS,
@@ -28,125 +27,29 @@ from slopewise.sources.shape import (
     modal,
     spelling,
 )
-from slopewise.sources.text import Block, Text
-
-SMALL_BYTES = 1 << 15  # tidying this much is quicker than importing NumPy to check it
+from slopewise.sources.text import Text
 
 _SAMPLE_ROWS = 200
 _PLAIN = {mark: re.compile(rf"[-+]?\d*[{mark}]?\d*(?:[eE][-+]?\d+)?") for mark in ".,"}
+_COUNTER = re.compile(r"(?i)(?:\w*id|no?|nr|num\w*|row|index|obs|t|time|day|week|sample|run)\b")
 _THOUSANDS = re.compile(r"0|-?[1-9]\d{0,2}(?:\.\d{3})?")
-
-
-@dataclass(frozen=True)
-class _Rows:
-    block: Block
-    layout: Layout
-    label: str
-    places: Mapping[str, int]
-    plain: frozenset[str]  # the columns whose first rows are plain numbers
-    mark: str
-    points: bool  # a point is known to be a decimal mark
-    header: bytes
-    rows: None = None
-
-    def load(self, columns: Mapping[str, Mode]) -> Loaded:
-        data, skipped = self.block.read(), 0
-        parse = bool(self.mark) and (self.points or b"." not in data)
-        values = {name for name, mode in columns.items() if parse and mode == "value"}
-        floats = values & self.plain
-        # Reading every cell as a number, polars itself shows up any row of another length.
-        hopeful = len(floats) == self.layout.width > 1 and self.layout.is_simple(data)
-        frame = self._attempt(data, columns, floats) if hopeful else None
-        if frame is None or frame[str(self.layout.width - 1)].has_nulls():
-            regular = len(data) >= SMALL_BYTES and self.layout.is_regular(data)
-            if not regular:
-                frame = None
-            elif floats and not hopeful:
-                frame = self._attempt(data, columns, floats)
-            # A repeated header is regular, but would not have parsed as numbers.
-            if frame is None and not (regular and not self._repeats_header(data)):
-                data, skipped = self.layout.tidied(data)
-                frame = self._attempt(data, columns, floats) if data and floats else None
-        if not data:
-            return Loaded({name: pl.Series(dtype=pl.String) for name in columns}, 0, skipped)
-        if frame is None:
-            with reading(self.label):
-                frame = self._parse(data, columns, set())
-        cells = {name: frame[str(self.places[name])] for name in columns}
-        if self.mark == ".":
-            cells |= {name: _numbers_if_plain(cells[name]) for name in values}
-        return Loaded(cells, frame.height, skipped, self.block.notes)
-
-    def _repeats_header(self, data: bytes) -> bool:
-        return bool(self.header) and (data.startswith(self.header) or b"\n" + self.header in data)
-
-    def _attempt(
-        self, data: bytes, columns: Mapping[str, Mode], floats: set[str]
-    ) -> pl.DataFrame | None:
-        try:
-            return self._parse(data, columns, floats)
-        except pl.exceptions.PolarsError:
-            return None
-
-    def _parse(self, data: bytes, columns: Mapping[str, Mode], floats: set[str]) -> pl.DataFrame:
-        schema = {str(place): pl.String for place in range(self.layout.width)}
-        # polars takes a block that starts with "x^" for compressed data.
-        lead = int(data[0] in b"x(\x1f")
-        scan = pl.scan_csv(
-            b"\n" + data if lead else data,
-            skip_lines=lead,
-            has_header=False,
-            separator=self.layout.mark,
-            quote_char='"' if b'"' in data else None,
-            schema=schema | {str(self.places[name]): pl.Float64 for name in floats},
-            decimal_comma=self.mark == ",",
-        )
-        return scan.select([str(self.places[name]) for name in columns] or "0").collect()
-
-
-def _numbers_if_plain(column: pl.Series) -> pl.Series:
-    """Numbers, if all cells are numbers or gaps. Mostly that spares examining each of them."""
-    if column.dtype != pl.String:
-        return column
-    for cells in (column.head(20), column):
-        text = cells.str.strip_chars()
-        values = text.cast(pl.Float64, strict=False)
-        if not text.filter(values.is_null()).str.to_lowercase().is_in(["", *GAPS]).all():
-            return column
-    if not values.is_not_nan().any():
-        return column
-    if (values.abs() >= 1e14).any() and text.str.contains(f"^{LONG}$").any():
-        exact = text.cast(pl.Int64, strict=False)
-        return exact if exact.count() == values.is_not_nan().sum() else column
-    return values
 
 
 def _is_binary(sample: str) -> bool:
     return len(re.findall("[\0-\x08\x0e-\x19]", sample)) > 9 + len(sample) / 9
 
 
-def _leading_comments(lines: Sequence[str]) -> dict[int, str]:
-    """By line. The last may be a header that only starts with such a sign: #id, or % cover."""
-    top = [*takewhile(lambda line: line.lstrip('"')[0] in "#%" or line.isspace(), lines)]
-    comments = {at: line for at, line in enumerate(top) if not line.isspace()}
-    if len(top) == len(lines) or not comments:
-        return {}
-    last = comments[max(comments)]
-    named = re.match(r'"|#\w|%\w' if len(comments) > 1 else '"|#\\w|%', last) or last[1:2] in ",;\t"
-    if named and any(mark in last and mark in lines[len(top)] for mark in ",;\t|"):
-        comments.popitem()
-    return comments
-
-
-def _has_row_names(body: Sequence[Row], line: str, separator: str) -> bool:
-    """R leaves them out of the header. Bare 1, 2, 3 before a comma could be split decimals."""
+def _has_row_names(body: Sequence[Row], lines: Sequence[str], separator: str) -> bool:
+    """R leaves them out of the header. Before a comma, only its own could not be a ragged table."""
     labels = [row[0] for row in body]
-    if len({*labels}) < len(labels) or not all(
-        len(row) == len(body[0]) and row[-1] for row in body
-    ):
+    if len({*labels}) < len(labels) or not all(len(r) == len(body[0]) and r[-1] for r in body):
         return False
-    counted = counts_rows(labels) and (separator != "," or "." in line)
-    return counted or line.startswith('"') or all(label[:1].isalpha() for label in labels)
+    if separator in (SPACED, ALIGNED, "\t"):
+        return (
+            counts_rows(labels) or all(label[:1].isalpha() for label in labels) or '"' in lines[1]
+        )
+    numbered = labels == [str(row + 1) for row in range(len(labels))] and "." in lines[1]
+    return all(line[0] == '"' for line in lines) or (numbered and not _COUNTER.match(lines[0]))
 
 
 def _has_thousands(rows: Sequence[Row]) -> bool:
@@ -162,6 +65,7 @@ def _has_thousands(rows: Sequence[Row]) -> bool:
 class Delimited(Part):
     typed = False
     costly = True
+    _tail: list[Row]  # the last rows of data
 
     def __init__(self, source: Text, options: Options) -> None:
         self._text, self.label, self._options = source, source.file.label, options
@@ -180,7 +84,7 @@ class Delimited(Part):
         if declared:
             lines[0] = "\n"
         given = options.separator or (declared[1] if declared and declared[1].isascii() else None)
-        comments = _leading_comments(lines)
+        comments = leading_comments(lines)
         top = max(comments, default=0)
         lines = ["\n" if at in comments else line for at, line in enumerate(lines)]
         self._separator = separator_of(lines[top : top + 2 * _SAMPLE_ROWS], given, self.label)
@@ -193,7 +97,7 @@ class Delimited(Part):
             raise InputError(f"The header of {self.label} opens a quote that is never closed.")
         header = options.header_row
         header = None if header is None else sum(first < header for first in firsts) - 1
-        if named := self._comment_header(comments, lines, rows):
+        if named := header_among(comments, lines, rows, self._separator, options.header_row):
             rows[named[0]], lines[named[0]] = named[1], comments.pop(named[0])
         self._shape = shape = Shape(rows, self.label, header, len(comments))
         self.rivals = [0 if at == NO_HEADER else firsts[at] + 1 for at in shape.rivals]
@@ -212,32 +116,12 @@ class Delimited(Part):
         self._lay_out(
             [rows[at] for at in used], [lines[firsts[at]] for at in (max(shape.header, 0), *used)]
         )
-        self._recut = False
+        self._recut, self._tail = False, self._tail[-LAST_ROWS:]
+        shape.forget_rows(_SAMPLE_ROWS)
 
     @property
     def notes(self) -> list[str]:  # type: ignore[override]
         return [*self._text.notes, *self._shape.notes]
-
-    def _comment_header(
-        self, comments: Mapping[int, str], lines: Sequence[str], rows: Sequence[Row]
-    ) -> tuple[int, Row] | None:
-        """The comment that has a name for each column, if there is one."""
-        filled = [at for at, row in enumerate(rows[: max(comments, default=0) + 30]) if any(row)]
-        width, spaced = modal([len(rows[at]) for at in filled])[0], self._separator[0] == " "
-        own = [] if spaced else [self._separator]
-        asked = (self._options.header_row or 0) - 1
-        nearest = [at for at, line in comments.items() if re.search(r"\w", line)][:-4:-1]
-        for at in [asked] if asked in comments else nearest if filled and asked < 0 else []:
-            text = comments[at].lstrip("#% ")
-            ways = (cells_of(text, mark) for mark in (*own, ",", ALIGNED, SPACED))
-            names = next((names for names in ways if len(names) == width), None)
-            if at == asked:
-                return at, names or cells_of(text, self._separator)
-            if names and not any(map(is_value, names)) and any(map(is_value, rows[filled[0]])):
-                plain = names == cells_of(text, self._separator) and not spaced
-                if plain or stands_over(comments[at], names, lines[filled[0]]):
-                    return at, [f"# {names[0]}", *names[1:]]
-        return None
 
     def _end_at(self, stop: int) -> None:
         """Read from the end, a row can only be told by its line."""
@@ -274,10 +158,12 @@ class Delimited(Part):
             header, separator = (words, SPACED) if finer else (header, separator)
             aligned = finer or Aligned.of(lines[0], header, lines[1:])
         width, usual, shift = len(header), modal([len(row) for row in body])[0], 0
-        if usual == width + 1 and _has_row_names(body, lines[1], separator):
+        if usual == width + 1 and _has_row_names(body, lines[:2], separator):
             shift, aligned = 1, None
             shape.notes.append("skipped the first column, which labels the rows")
         if aligned:
+            header = [""] * (len(aligned.edges) + 1 - width) + header  # over row labels
+            width = len(header)
             body, usual = (
                 [aligned.cells(line, cells_of(line, separator)) for line in lines[1:]],
                 width,
@@ -297,7 +183,8 @@ class Delimited(Part):
         self._places = {name: columns[at][0] for name, at in self.names.places.items()}
         self._sample = list(zip_longest(*body, fillvalue=""))
         self.semicolons = separator == ";"
-        plain = separator == "," and not _has_thousands([*body, *self._tail])
+        pointed = any("." in cell and is_value(cell) for row in body for cell in row)
+        plain = separator == "," and pointed and not _has_thousands([*body, *self._tail])
         proven = {"."} if plain else self.marks()
         self.points = options.decimal == "." or (not options.decimal and "." in proven)
         commas = options.decimal == "," or (
@@ -312,7 +199,7 @@ class Delimited(Part):
     def marks(self) -> set[str]:
         return self._marks
 
-    def pieces(self, names: Sequence[str]) -> Sequence[_Rows]:
+    def pieces(self, names: Sequence[str]) -> Sequence[Lines]:
         places = {name: self._places[name] for name in names}
         pattern = _PLAIN[self.parsed_mark]
         plain = frozenset(
@@ -327,7 +214,7 @@ class Delimited(Part):
         clash = self._layout.mark == self.parsed_mark or self._options.dates_like_numbers
         mark = "" if clash else self.parsed_mark
         return [
-            _Rows(block, self._layout, self.label, places, plain, mark, self.points, self._header)
+            Lines(block, self._layout, self.label, places, plain, mark, self.points, self._header)
             for block in self._text.blocks(self._edges)
         ]
 

@@ -1,7 +1,10 @@
 """Where the table ends, as far as the look of its last rows can tell."""
 
+import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import takewhile
 
 from slopewise.errors import quoted
 from slopewise.figures import counted
@@ -12,14 +15,13 @@ MOST_FOOTER_ROWS = 1000
 LAST_ROWS = 16  # enough to show a block of statistics, and the data above it
 
 _END = r"\.?(?: ?\(.*\)| ?%)?:?$"
-TOTAL = re.compile(
-    r"(?i)(?:grand |sub-? ?|column |overall )?"
-    r"(?:total(?:s|e|es|t)?|sum(?:me|ma|a)?|totaal|(?:ins)?gesamt\w*|合计|合計|итого|Σ)\b[.:]?"
-)
-MEAN = re.compile(
-    r"(?i)(?:grand |column |overall |sample )?"
-    rf"(?:means?|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|gemiddelde){_END}"
-)
+_TOTALS = r"total(?:s|e|es|t)?|sum(?:me|ma|a)?|totaal|(?:ins)?gesamt\w*|[合小][计計]|итого|Σ"
+_MEANS = "means?|averages?|avg|mittelwert|durchschnitt|moyenne|promedio|gemiddelde"
+TOTAL = re.compile(rf"(?i)(?:grand |sub-? ?|column |overall )?(?:{_TOTALS})\b[.:]?")
+MEAN = re.compile(rf"(?i)(?:grand |column |overall |sample )?(?:{_MEANS}){_END}")
+# Anywhere in a label, as in "East total" or "Zwischensumme".
+TOTAL_WORD = re.compile(rf"(?i)(?:\b(?:{_TOTALS}|ergebnis)|total|summe|^all$)(?![^\W_])")
+MEAN_WORD = re.compile(rf"(?i)\b(?:{_MEANS})\b")
 STATISTIC = re.compile(
     r"(?i)(?:median|s\.?[de]|sem|st(?:d|andard)?\.? ?(?:dev(?:iation)?|err(?:or)?)|std"
     r"|var(?:iance)?|%? ?(?:cv|rsd)|min|max|minimum|maximum|range|count|n|all|overall"
@@ -87,10 +89,25 @@ def statistics_below(rows: Sequence[Row], apart: bool, numeric: Sequence[int] = 
         labels.append(found)
     if not labels:
         return []
-    in_a_block = len(labels) > 1 and labels[0][0] == labels[1][0]
-    if in_a_block or apart or labels[0][0] in numeric or is_hollow(rows):
-        return [label for place, label in labels if place == labels[0][0]]
-    return []
+    place = labels[0][0]
+    block = [label for at, label in takewhile(lambda found: found[0] == place, labels)]
+    # N, SE or Max may be a compass point or a name, whatever the layout.
+    clear = any(len(label) > 3 or not STATISTIC.match(label) or "%" in label for label in block)
+    borne_out = len(block) > 1 or is_hollow(rows) or is_evident_total(rows)
+    return block if apart or place in numeric or (clear and borne_out) else []
+
+
+def is_evident_total(rows: Sequence[Row]) -> bool:
+    """Whether the last row is called Total and adds up a column, used or not, of a few rows."""
+    if len(rows) < 3 or not TOTAL.fullmatch(label_of(rows)[1]):
+        return False
+    for *parts, total in zip(*rows, strict=False):
+        with suppress(ValueError):
+            *figures, stated = (float(cell.replace(",", ".") or 0) for cell in (*parts, total))
+            more = len(rows) == LAST_ROWS and stated > sum(figures)
+            if max(figures) < stated > 0 and (more or math.isclose(stated, sum(figures))):
+                return True
+    return False
 
 
 def _is_remark(shape: Shape, row: Row, apart: bool) -> bool:
@@ -102,7 +119,11 @@ def _is_remark(shape: Shape, row: Row, apart: bool) -> bool:
         if re.match(_NOTE, row[0]) and not usual:
             return worded or len(row) != len(shape.body[0])
         return worded and apart and text.count(" ") > 1 and not is_value(text)
-    if is_gap(text) or is_value(text):
+    # Spaces in a cell of aligned text move the numbers out of their places.
+    own, usually = (
+        sum(map(is_value, " ".join(r).split())) for r in (row, shape.body[0] if shape.body else ())
+    )
+    if is_gap(text) or is_value(text) or (filled(row) > 1 and own >= usually > 1):
         return False
     if is_rule(row) or text in ("```", "\x1a") or shape.holds_words(row):
         return True

@@ -13,7 +13,7 @@ import polars as pl
 
 from slopewise.cores import cores
 from slopewise.errors import InputError, quoted
-from slopewise.sources.columnar import by_name, text_rows
+from slopewise.sources.columnar import LABELLING_COLUMNS, by_name, text_rows
 from slopewise.sources.conversion import as_rows, spelled
 from slopewise.sources.names import Names
 from slopewise.sources.parts import PARTITION_CELLS, Loaded, Mode, Part, Row, cuts, reading
@@ -78,7 +78,7 @@ class Arrays(InMemory):
                 )
 
     def rows(self, start: int, stop: int, height: int) -> list[Row]:
-        columns = [*self._arrays, *self._labels]
+        columns = [*self._labels, *self._arrays[:LABELLING_COLUMNS]]
         return as_rows(_few(values, start, stop) for values in columns)
 
     def convert(self, place: int) -> pl.Series:
@@ -127,17 +127,10 @@ def _length(name: str, values: Any) -> int:
 
 
 def _few(values: Any, start: int, stop: int) -> Iterable[Any]:
-    dtype = getattr(values, "dtype", None)
-    if (
-        dtype.is_numeric()
-        if isinstance(dtype, pl.DataType)
-        else getattr(dtype, "kind", "") in [*"fiu"]
-    ):
-        return ["0"] * (stop - start)  # no label is here, and a wide frame has thousands of these
-    values = values.array if _library(values) == "pandas" and values.ndim == 1 else values
+    values = getattr(values, "array", values) if hasattr(values, "iloc") else values
     with suppress(Exception):  # a column that is not used can be anything
         few = values[start:stop]
-        return cast(list[Any], few.tolist()) if hasattr(few, "tolist") else list(few)
+        return cast(list[Any], getattr(few, "tolist", getattr(few, "to_list", few.__iter__))())
     return [""] * (stop - start)
 
 

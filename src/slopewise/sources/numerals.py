@@ -37,7 +37,7 @@ def _grammar(decimal: str, thousands: str) -> str:
 
 
 _GRAMMAR = {".": _grammar(r"\.", ","), ",": _grammar(",", r"\.")}
-_CLOCK = r"^(-?)([0-9]+):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]+)?)$"
+_CLOCK = r"^(-?)(?:([0-9]+) days? )?([0-9]+):([0-5][0-9]):([0-5][0-9](?:[.,][0-9]+)?)$"
 CLOCK_SIGN = "h:mm:ss"
 LONG = "-?[0-9]{15,}"  # as doubles, such whole numbers could run together
 _INFINITY = r"^[-+]?(?i:inf|infinity)$"
@@ -85,8 +85,8 @@ def numbers(text: pl.Series, mark: str, dtype: pl.DataType) -> pl.Series:
     if values.null_count() == text.null_count() or not text.str.contains(_CLOCK).any():
         return values
     minus, *fields = text.str.extract_groups(_CLOCK).struct.unnest()
-    hours, minutes, seconds = (f.str.replace(",", ".").cast(pl.Float64) for f in fields)
-    days = (3600 * hours + 60 * minutes + seconds) / 86_400
+    whole, hours, minutes, seconds = (f.str.replace(",", ".").cast(pl.Float64) for f in fields)
+    days = whole.fill_null(0) + (3600 * hours + 60 * minutes + seconds) / 86_400
     return values.fill_null(days * (1 - 2 * minus.str.len_chars().cast(pl.Float64)))
 
 

@@ -5,7 +5,7 @@ The first and last rows and each column's ends show where to look. Only then are
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import islice
 
 import polars as pl
@@ -21,7 +21,8 @@ from slopewise.sources.totals import Claim, Tally
 
 MOST_CELLS_AT_ONCE = 1 << 22
 _MOST_SUMMED = 6  # columns, which is evidence enough
-_STANDS_OUT = 4  # times the largest value of the first rows
+_MOST_ROWS_FOR_A_MEDIAN = 10_000_000
+_STANDS_OUT = 1.75  # times the largest value of the first rows
 
 
 @dataclass
@@ -115,10 +116,16 @@ def _tally(rows: Rows) -> Tally:
 
 def _without_totals(share: Share, head: Tally, run: Run) -> None:
     known, height, names = share.known, share.rows, list(share.ends)[:_MOST_SUMMED]
-    tail = known.text(max(0, height - footer.LAST_ROWS), height, height, run)
-    apart = known.part.ends_apart
+    text, table = partial(known.text, height=height, run=run), known.part.label
+    tail, apart = text(max(0, height - footer.LAST_ROWS), height), known.part.ends_apart
+    if not known.part.typed and footer.is_evident_total(
+        top := text(0, min(height, footer.LAST_ROWS))[::-1]
+    ):
+        raise totals.summary_error(
+            0, footer.label_of(top)[1], table, "adds up the rows below it", "totals"
+        )
 
-    def tallied(names: Sequence[str]) -> Tally:
+    def tallied() -> Tally:
         partitions = [rows.only(names) for rows in share.partitions]
         tallies: Iterable[Tally] = run(_tally, partitions, "Adding up")
         return reduce(Tally.merge, tallies)
@@ -126,41 +133,50 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
     found: Tally | None = head
     claims: list[Claim] = []
     if height > head.last.at + 1:
+        claims = [claim for claim in head.others if claim.stop]
         odd_end = tail and (footer.is_hollow(tail) or any(map(footer.is_statistic, tail[-1])))
-        if not (odd_end or head.may_lead):
-            sizes = {
-                name: max(-low, high) / _STANDS_OUT
-                for name in names
-                for low, high in [share.ends[name] or NO_ENDS]
-            }
-            names = [n for n, peak in zip(names, head.last.peaks, strict=True) if sizes[n] > peak]
-        found, claims = tallied(names) if names else None, [*head.others]
-    while found and (notes := _last_rows_notes(share, found, tail, apart)):
+        if not (odd_end or any(claim.outweighs for claim in head.others if not claim.stop)):
+            peaks = dict(zip(names, head.last.peaks.tolist(), strict=True))
+            names = [name for name in names if _size(share.ends[name]) > _STANDS_OUT * peaks[name]]
+        found = tallied() if names else None
+    while found and (notes := _last_rows_notes(share, found.last, tail, apart, run)):
         share.notes += notes
         for _ in notes:
             share.drop_last_row()
-        found, tail, apart = tallied(names), tail[: -len(notes)], False
-    claims += [found.first, *found.others] if found else []
+        found, tail, apart = tallied(), tail[: -len(notes)], False
+    claims += found.others if found else []
     # Only a row whose figures fit has its label read. That may mean reading its piece again.
-    fitting = {(c.at, c.start): c for c in claims if any(c.summed) or c.is_mean}.values()
-    early = [claim for claim in fitting if claim.at < totals.FIRST_ROWS]
-    late = [c for c in fitting if c.at >= totals.FIRST_ROWS and (not c.start or c.telling > 3)]
+    fitting = [c for c in claims if any(c.summed) or c.is_mean]
+    early = sorted((c for c in fitting if c.at < totals.FIRST_ROWS), key=lambda claim: claim.at)
+    late = [
+        c
+        for c in fitting
+        if c.at >= totals.FIRST_ROWS
+        and (not c.start or c.telling > 3 or sum(map(bool, c.summed)) > 1)
+    ]
     for claim in early + sorted(late, key=lambda claim: (claim.start > 0, -claim.telling))[:2]:
-        start = max(claim.start, claim.at - footer.LAST_ROWS) if claim.at else 0
-        totals.refuse_summary(claim, known.text(start, claim.at + 1, height, run), known.part.label)
+        rows = text(max(claim.start, claim.at - footer.LAST_ROWS), claim.at + 1)
+        totals.refuse_summary(claim, rows, table)
 
 
-def _last_rows_notes(share: Share, found: Tally, tail: Sequence[Row], apart: bool) -> list[str]:
+def _size(ends: Ends | None) -> float:
+    return max(-ends[0], ends[1]) if ends else 0.0
+
+
+def _last_rows_notes(
+    share: Share, last: Claim, tail: Sequence[Row], apart: bool, run: Run
+) -> list[str]:
     """One for each of the last rows that is not data."""
     if labels := footer.statistics_below(tail, False) if tail else []:
         return [*map(footer.skipped, labels)]
-    if note := totals.last_row_note(found.last, tail, apart):
+    if note := totals.last_row_note(last, tail, apart):
         return [note]
     label = footer.label_of(tail)[1] if tail else ""
-    if footer.STATISTIC.match(label):
-        first, *others = share.partitions
-        if not others and totals.is_other_statistic(
-            first.only(list(share.ends)[:_MOST_SUMMED]).read()
+    if footer.STATISTIC.match(label) and share.rows < _MOST_ROWS_FOR_A_MEDIAN:
+        partitions = [rows.only(list(share.ends)[:3]) for rows in share.partitions]
+        in_a_block = share.notes or (tail[1:] and any(map(footer.is_statistic, tail[-2])))
+        if totals.is_other_statistic(
+            pl.concat(run(Rows.read, partitions, "Reading")), 1 if in_a_block else 5
         ):
             return [footer.skipped(label)]
     elif footer.is_statistic(label):

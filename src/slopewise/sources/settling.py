@@ -229,6 +229,8 @@ class Column:
     def _doubt_measurements(self) -> None:
         """Values such as "12 kg" or "9:30" are hardly meant as levels, unless a few recur."""
         levels = self.found.levels or {}
+        if self.found.count("quarter"):
+            self.notes.append("read the quarters in {} as levels, since they recur")
         if len(levels) < 2 or self.found.count("category") or not self.found.count("word"):
             return
         shapes = {re.sub(r"-?[\d.,:]*\d", "0", level) for level in islice(levels, 100)}

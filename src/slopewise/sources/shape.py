@@ -26,9 +26,10 @@ NEAR_NUMBER = re.compile(r"[<>≤≥~]?=? ?[-+]?[.,]?\d")
 _UNITS = rf"[(\[][^\d].*[)\]]|(?:in |1/)?{UNITS}"
 # What is written for a number that could not be had. 14n and 5s are the formats of a gauge's file.
 _READING = re.compile(
-    rf"(?i)(?!\d+[dns]$)(?:{NEAR_NUMBER.pattern}.*|[<>≤≥].*|n\.? ?[dr]\.?|b[dq]l|[bu]?lo[dq]"
+    rf"(?i)(?!\d+[dns]$)(?:{NEAR_NUMBER.pattern}\S* ?\S*|[<>≤≥].*|n\.? ?[dr]\.?|b[dq]l|[bu]?lo[dq]"
     r"|tr(?:ace)?|missing|none|nil|unknown|absent|refused|err(?:or)?|tb[acd]|[?*]+)$"
 )
+_TYPE = re.compile(r"(?i)\d+[dns]$|<?(?:float|doub|dbl|num|int|real|dec|cont|scale)")
 NO_HEADER = -1
 
 
@@ -67,10 +68,14 @@ def next_table(rows: Sequence[Row], blank: int, heading: Set[str] = frozenset())
         return None
     if not any(is_value(cell) for row in rows[max(0, blank - 8) : blank] for cell in row):
         return None
-    least = max(2, filled(rows[below[len(words)]]) - 1)
-    for at in sorted(words, key=lambda at: abs(filled(rows[at]) - least - 1)):
-        names = [cell for cell in rows[at] if cell]
-        if len({*names}) == len(names) >= least and not any(map(_is_reading, names)):
+    first = rows[below[len(words)]]
+    near = [row for row in rows[max(0, blank - 8) : blank + 12] if any(map(is_value, row))]
+    for at in sorted(words, key=lambda at: abs(filled(rows[at]) - filled(first))):
+        names = {place: cell for place, cell in enumerate(rows[at]) if cell}
+        covers = all(place in names for place, cell in enumerate(first) if place and is_value(cell))
+        recurs = any(cell_at(row, place) == names[place] for row in near for place in names)
+        distinct = len({*names.values()}) == len(names) > 1
+        if covers and distinct and not (recurs or any(map(_is_reading, names.values()))):
             return at
     return None
 
@@ -142,7 +147,8 @@ class Shape:
 
     def pass_over(self, header: Row, line: int, is_below: bool = True) -> None:
         """Another table is left unread, unless it could be more of this one."""
-        if self.header_row is None and spelling(header) in self.heading:
+        shared = {cell.casefold() for cell in header if cell} & {*map(str.casefold, self.names)}
+        if self.header_row is None and len(shared) > 1:
             raise InputError(
                 f"{self.label} holds several tables with the same columns, one from line {line:,}. "
                 "Choose one with --header-row, or delete the titles between them."
@@ -189,19 +195,25 @@ class Shape:
             self.rivals.append(NO_HEADER)
         return header
 
+    def forget_rows(self, kept: int) -> None:
+        """A thousand open files must not each hold their first 128 kB."""
+        self.body, self.rows = self.body[:kept], self.rows[: self.start + 1]
+
     def _is_bare(self, row: Row) -> bool:
         return all(is_value(cell) or is_gap(cell) for cell in row) and any(map(is_value, row))
 
     def _is_full(self, row: Row) -> bool:
         """Whether a row has values where the body has them."""
         cells = [cell for place in self.numeric if not is_gap(cell := cell_at(row, place))]
-        return 2 * len(cells) > len(self.numeric) and all(map(is_value, cells))
+        return len(cells) >= min(2, len(self.numeric)) > 0 and all(map(is_value, cells))
 
     def holds_words(self, row: Row) -> bool:
         """Whether a row holds no number, nor anything that a row of data could have for one."""
         cells = [cell for place in self.numeric if not is_gap(cell := cell_at(row, place))]
         if not cells or any(map(is_value, row)) or any(map(_is_reading, cells)):
             return False
+        if len(cells) > 1 == len({*cells}) and not _TYPE.match(cells[0]):
+            return False  # such as OVRFLW throughout
         words = [(place, cell) for place, cell in enumerate(row) if cell]
         recurs = any(cell_at(other, at) == cell for other in self._valued for at, cell in words)
         return not recurs and self.width > 1 and (len(cells) > 1 or " " in cells[0])
@@ -265,7 +277,8 @@ class Shape:
     def _find_start(self) -> int:
         if self.header == NO_HEADER:
             self.notes.append("found no header, so the columns are column_1, column_2 and so on")
-            return next((at for at in self._used if self._is_full(self.rows[at])), self._used[0])
+            wide = (at for at in self._used if len(self.rows[at]) >= self.width)
+            return next((at for at in wide if self._is_full(self.rows[at])), self._used[0])
         start, labels = self.header + 1, []
         for at in (at for at in self._used if at > self.header):
             row = self.rows[at]

@@ -56,9 +56,10 @@ def _look(task: _Task) -> tuple[Loaded, list[Evidence]] | Flaw:
     return replace(loaded, columns={}), found
 
 
-def _some_rows(names: Sequence[str], start: int, count: int, piece: Piece) -> list[Row]:
+def _some_rows(names: Sequence[str], task: tuple[Piece, int, int]) -> list[Row]:
+    piece, start, stop = task
     loaded = piece.load(dict.fromkeys(names, "copy")).columns
-    return as_rows(loaded[name].slice(start, count) for name in names)
+    return as_rows(loaded[name][start:stop] for name in names)
 
 
 @dataclass(frozen=True)
@@ -160,11 +161,13 @@ class Survey:
             if (rows := self.part.rows(start, stop, height)) is not None:
                 return rows
             names = list(self.part.names.places)
+            tasks = []
             for piece, count in zip(self.part.pieces(names), self.rows or (), strict=False):
-                if stop <= count:
-                    task = partial(_some_rows, names, max(start, 0), stop - max(start, 0))
-                    return list(*run(task, [piece], "Reading"))
+                tasks += [(piece, max(start, 0), stop)] if start < count and stop > 0 else []
                 start, stop = start - count, stop - count
+            return [
+                row for rows in run(partial(_some_rows, names), tasks, "Reading") for row in rows
+            ]
         return []
 
     def partitions(self, columns: Mapping[str, tuple[Want | None, Conversion]]) -> list[Rows]:

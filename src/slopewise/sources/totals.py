@@ -1,25 +1,31 @@
 """Rows that sum up other rows. They are found by their figures, so in any format and size."""
 
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.numeric.double_double import Floats
-from slopewise.sources.footer import TOTAL, is_hollow, is_statistic, label_of, skipped
+from slopewise.sources.footer import (
+    MEAN_WORD,
+    TOTAL,
+    TOTAL_WORD,
+    is_hollow,
+    is_statistic,
+    label_of,
+    skipped,
+)
 from slopewise.sources.parts import Row
+
+_Span: TypeAlias = tuple[int, int, int | None]  # as a claim starts
 
 FIRST_ROWS = 4096  # here any row may be a subtotal; later, only one that holds a column's peak
 
-_SUBTOTAL = re.compile(
-    r"(?i)total|summe\b|gesamt|\b(?:sum|suma|totaal|ergebnis)\b|[合小][计計]|итого"
-)
-_AVERAGE = re.compile(r"(?i)\b(?:mean|average|avg|mittelwert|durchschnitt|moyenne)\b")
 _NEAR = 2e-3  # a total of figures that were rounded afterwards misses their sum by less
 _TELLING_DIGITS = 6  # so many do not agree by chance
 
@@ -36,10 +42,11 @@ def agreement(value: float, figure: float, drift: float = 0.0) -> int:
 
 @dataclass(frozen=True)
 class Claim:
-    """That the row `at` sums up the rows from `start`. Arrays run over the columns."""
+    """That the row `at` sums up the rows from `start` to `stop`. Arrays run over the columns."""
 
     at: int
     start: int
+    stop: int | None  # None for the end of the table
     values: Floats  # NaN for a gap
     sums: Floats
     counts: Floats
@@ -76,6 +83,11 @@ class Claim:
         ]
 
     @property
+    def outweighs(self) -> bool:
+        """Whether some figure is about as large as the other rows together, or larger."""
+        return bool((abs(self.values) > np.maximum(self.peaks, 0.9 * abs(self.sums))).any())
+
+    @property
     def is_mean(self) -> bool:
         """A level called Average can well lie at the mean, to a digit or two."""
         return all(self.averaged) and sum(self.averaged) > 4
@@ -94,46 +106,42 @@ class Claim:
 class Tally:
     """Of some consecutive rows."""
 
-    first: Claim  # of the rows below it
     last: Claim
     others: Sequence[Claim]
 
-    @property
-    def may_lead(self) -> bool:
-        """Whether the first row outweighs the others, as a total above its parts would."""
-        first = self.first
-        return bool((abs(first.values) > np.maximum(first.peaks, abs(first.sums))).any())
-
     def merge(self, later: "Tally") -> "Tally":
-        rows, these = self.last.at + 1, self.last.including(self.last.own_row)
+        rows = self.last.at + 1
+        these, those = (side.last.including(side.last.own_row) for side in (self, later))
 
         def moved(claim: Claim) -> Claim:
-            claim = (
+            claim = replace(claim, at=claim.at + rows, stop=claim.stop and claim.stop + rows)
+            return (
                 replace(claim, start=claim.start + rows) if claim.start else claim.including(these)
             )
-            return replace(claim, at=claim.at + rows)
 
-        first = self.first.including(later.last).including(later.last.own_row)
-        return Tally(first, moved(later.last), [*self.others, *map(moved, later.others)])
+        claims = [c.including(those) if c.stop is None else c for c in self.others]
+        claims += map(moved, later.others)
+        return Tally(moved(later.last), [c for c in claims if c.stop or c.outweighs])
 
 
 def tally(frame: Sequence[pl.Series]) -> Tally:
     values = np.array([column.cast(pl.Float64).to_numpy() for column in frame])
     known = np.isfinite(values)
     filled = values if known.all() else np.where(known, values, 0.0)
-    sizes, rows = np.abs(filled), values.shape[1]
+    sizes, last = np.abs(filled), values.shape[1] - 1
 
-    def claim(at: int, start: int, stop: int) -> Claim:
-        counts = np.array([np.count_nonzero(flags[start:stop]) for flags in known], float)
-        sums, peaks = filled[:, start:stop].sum(1), sizes[:, start:stop].max(1, initial=0)
-        return Claim(at, start, values[:, at].copy(), sums, counts, peaks)
+    def claim(at: int, start: int, stop: int | None) -> Claim:
+        sides = slice(start, at), slice(at + 1, stop)
+        sums = np.add(*(filled[:, side].sum(1) for side in sides))
+        counts = np.add(*(known[:, side].sum(1, float) for side in sides))
+        peaks = np.maximum(*(sizes[:, side].max(1, initial=0) for side in sides))
+        return Claim(at, start, stop, values[:, at].copy(), sums, counts, peaks)
 
     with np.errstate(all="ignore"):
-        spans = {(at, 0) for at in _openers(filled[:, :FIRST_ROWS])}
+        spans: list[_Span] = [(at, 0, at) for at in _openers(filled[:, :FIRST_ROWS])]
         for column, peak in zip(filled, sizes.argmax(1).tolist(), strict=True):
-            spans |= {(peak, start) for start in _run_start(column, peak)}
-        others = [claim(at, start, at) for at, start in sorted(spans)]
-        return Tally(claim(0, 1, rows), claim(rows - 1, 0, rows - 1), others)
+            spans += _spans(column, peak)
+        return Tally(claim(last, 0, last), [claim(*span) for span in dict.fromkeys(spans)])
 
 
 def _openers(values: Floats) -> list[int]:
@@ -145,16 +153,19 @@ def _openers(values: Floats) -> list[int]:
     return [int(at) + 1 for hits in (summing, averaging) for at in hits.nonzero()[0][:4]]
 
 
-def _run_start(column: Floats, at: int) -> list[int]:
-    """From where two or more rows add up to row `at`; 0 if they may start in an earlier piece."""
-    above, size = column[:at][::-1], abs(column[at])
-    sums = above[:FIRST_ROWS].cumsum()
-    if at > FIRST_ROWS and np.abs(sums).max() < size:
-        sums = above.cumsum()
-    misses = np.abs(sums[1:] - column[at])
-    if at > 1 and misses.min() <= _NEAR * size:
-        return [at - 2 - int(misses.argmin()), 0]
-    return [0] if at < FIRST_ROWS or size > 2 * np.abs(above[:FIRST_ROWS]).max() else []
+def _spans(column: Floats, at: int) -> Iterator[_Span]:
+    """What the column's peak could sum up: a run on either side, all above it, or all the rest."""
+    size = abs(column[at])
+    for run, upward in ((column[:at][::-1], True), (column[at + 1 :], False)):
+        sums = run[:FIRST_ROWS].cumsum()
+        sums = sums if np.abs(sums).max(initial=0) >= size else run.cumsum()
+        misses = np.abs(sums[1:] - column[at])
+        if len(misses) and misses.min() <= _NEAR * size:
+            rows = int(misses.argmin()) + 2
+            yield (at, at - rows, at) if upward else (at, at, at + 1 + rows)
+    near = np.abs(column[max(0, at - FIRST_ROWS) : at + FIRST_ROWS])
+    if 4 * np.count_nonzero(near > size / 2) <= len(near) + 8:
+        yield from [(at, 0, None), (at, 0, at)][: 1 + bool(at)]
 
 
 def last_row_note(last: Claim, rows: Sequence[Row], apart: bool) -> str | None:
@@ -169,8 +180,14 @@ def last_row_note(last: Claim, rows: Sequence[Row], apart: bool) -> str | None:
     if rows and any(map(is_statistic, rows[-1])):
         return None  # a level that recurs
     whole = all(map(max, sums, means))  # every figure is a sum or a mean
-    least = 1 if whole and (hollow or apart) else 3 if whole and last.at > 7 else _TELLING_DIGITS
-    if last.telling >= least or (_SUBTOTAL.search(label) and any(sums)):
+    least = (
+        1
+        if whole and (hollow or (apart and len(sums) > 1))
+        else 3
+        if whole and last.at > 7
+        else _TELLING_DIGITS
+    )
+    if last.telling >= least or (TOTAL_WORD.search(label) and any(sums)):
         what = f"the totals {quoted(label)}" if label else "a row of totals"
         return f"skipped {what} below the table"
     if hollow and not label and all(means) and sum(means) >= _TELLING_DIGITS:
@@ -178,12 +195,12 @@ def last_row_note(last: Claim, rows: Sequence[Row], apart: bool) -> str | None:
     return None
 
 
-def is_other_statistic(frame: pl.DataFrame) -> bool:
-    """Whether the last row is the median, deviation or an end of every column above it."""
+def is_other_statistic(frame: pl.DataFrame, least_digits: int) -> bool:
+    """Whether the last row is the median, deviation, count or an end of every column above it."""
     stated = [column.cast(pl.Float64) for column in frame if column.is_finite()[-1]]
-    for name in ("median", "std", "min", "max"):
+    for name in ("median", "std", "min", "max", "count"):
         digits = [agreement(c[-1], getattr(c[:-1].drop_nans(), name)() or 0) for c in stated]
-        if all(digits) and sum(digits) > 4:
+        if all(digits) and sum(digits) >= (1 if name == "count" else least_digits):
             return True
     return False
 
@@ -192,17 +209,23 @@ def refuse_summary(claim: Claim, rows: Sequence[Row], table: str) -> None:
     """`rows` end with that of the claim, and hold no more than it sums up."""
     *above, own = rows or [[]]
     cells = [cell for cell in own if not any(cell in row for row in above)]
-    of_all = claim.start == (0 if claim.at else 1)
-    if (label := next(filter(_SUBTOTAL.search, cells), "")) and any(claim.summed):
+    # Many runs could add up by chance, so one needs several columns and more digits.
+    of_all = claim.start == 0 and claim.stop in (None, claim.at)
+    least = _TELLING_DIGITS if of_all else _TELLING_DIGITS + 1
+    if (label := next(filter(TOTAL_WORD.search, cells), "")) and any(claim.summed):
         verb, what = "adds up", "totals and subtotals"
-    elif (label := next(filter(_AVERAGE.search, cells), "")) and claim.is_mean:
+    elif (label := next(filter(MEAN_WORD.search, cells), "")) and claim.is_mean:
         verb, what = "averages", "means"
-    elif of_all and all(claim.summed) and claim.telling >= _TELLING_DIGITS:
+    elif all(claim.summed) and claim.telling >= least:
         label, verb, what = label_of([*above, own])[1], "adds up", "totals"
     else:
         return
-    raise InputError(
-        f"Row {claim.at + 1:,} of {table}{f', {quoted(label)},' if label else ''} {verb} the rows "
-        f"{'above' if claim.at else 'below'} it. Delete the {what}, or they would be "
-        "fitted as data."
+    side = "above" if claim.stop == claim.at else "below" if claim.start == claim.at else "around"
+    raise summary_error(claim.at, label, table, f"{verb} the rows {side} it", what)
+
+
+def summary_error(at: int, label: str, table: str, does: str, what: str) -> InputError:
+    return InputError(
+        f"Row {at + 1:,} of {table}{f', {quoted(label)},' if label else ''} {does}. "
+        f"Delete the {what}, or they would be fitted as data."
     )

@@ -8,7 +8,7 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, listed
-from slopewise.sources.book_files import Unseen, unpacked
+from slopewise.sources.book_files import ANY_SHEET, Unseen, unpacked
 from slopewise.sources.conversion import spelled
 from slopewise.sources.footer import data_end, is_apart
 from slopewise.sources.frames import InMemory
@@ -111,6 +111,8 @@ class _Sheet(InMemory):
             self._notes.append(skipped_note(blank))
         if hidden := self._kept.is_in(list(own.hidden)).sum():
             self._notes.append(f"read {counted(int(hidden), 'hidden row')} like any other")
+        elif ANY_SHEET in unseen:
+            self._notes.append("the workbook has hidden rows, which are read like any other")
         self.refusals = {
             name: f"has a formula in the sheet's row {row + 1:,} that was never calculated. Open "
             "the workbook in a spreadsheet program, recalculate it and save it."
