@@ -159,3 +159,21 @@ def test_a_first_row_with_gaps_and_no_header(saved):
     assert read(saved("1,10,NA,NA,NA\n2,12,1,1,2\n3,15,2,2,4\n"), ["column_1"]) == {
         "column_1": [1, 2, 3]
     }
+
+
+def test_words_under_the_first_name_are_no_row_labels(saved):
+    for sites in (["North Bay", "South Bay"] * 2, ["Plot 1", "Plot 2"] * 2):
+        content = f"{'site':>9}{'x':>7}\n" + rows("{2:>9}{0:7}", sites)
+        assert read(saved(content)) == {"site": sites, "x": X}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "site     x     y\n" + rows("{2:<8} {0:<5} {1}", ["New York"] * 3 + ["All"]),
+        "id     x     y              note z\n"
+        + rows("S0 {0:5} {1:5} {2:>17} 4", ["lost in the field", "", "ok", "lost in the field"]),
+    ],
+)
+def test_one_space_between_words_and_numbers(content, saved):
+    assert read(saved(content), "xy") == TABLE

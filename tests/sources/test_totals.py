@@ -179,7 +179,15 @@ def test_a_deviation_below_the_table(rows, given):
 
 
 @pytest.mark.parametrize(
-    "last", ["SE,7,1\nN,3,4", "Max,2,3\nMin,8,5", "N,4,", "TotalEnergies,12,4\nd,1,1"]
+    "last",
+    [
+        "SE,7,1\nN,3,4",
+        "Max,2,3\nMin,8,5",
+        "N,4,",
+        "All,12,1",
+        "All,12,5\nd,1,1",
+        "TotalEnergies,12,4\nd,1,1",
+    ],
 )
 def test_names_that_look_like_statistics(last, saved):
     source = select(saved(f"g,x,y\na,1,2\nb,5,9\nc,6,7\n{last}\n"))
@@ -188,3 +196,12 @@ def test_names_that_look_like_statistics(last, saved):
 
 def test_a_new_row_below_a_gap_is_no_total(saved):
     assert select(open_new_rows(saved("x\n10\n20\n30\n45\n\n105\n"))).rows == 6
+
+
+def test_a_leading_total_of_which_some_parts_are_withheld():
+    data = {
+        "g": ["Total", *"abcd"],
+        "x": [1220, 120, 220, 310, 440],
+        "y": [2600, 310, 530, 690, 920],
+    }
+    assert "Row 1 " in refusal(data)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from slopewise.sources.shape import is_value
+from slopewise.sources.shape import is_gap, is_value
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,16 @@ class Aligned:
             return None
         edges, (left, right) = [], spans[0]
         # R and pandas print row labels to the left of the first name.
-        if all(re.search(r"\S +\S", line[:right]) or not line[left:].strip() for line in lines):
-            edges.append(
-                min(
-                    range(left, 0, -1), key=lambda at: sum(_splits(s, at) for s in lines), default=0
-                )
-            )
-        for (_, stop), (start, _) in pairwise(spans):
+        found_left = (re.fullmatch(r"(.*\S) +[-+]?[.\d]+", line[:right].rstrip()) for line in lines)
+        labels = {label[1] for label in found_left if label}
+        if 2 * len(labels) > min(len(lines), 4) and all(line[:left].strip() for line in lines):
+            places = range(left, -1, -1)
+            edges.append(min(places, key=lambda at: sum(_splits(line, at) for line in lines)))
+        for (begin, stop), (start, _) in pairwise(spans):
             # Numbers grow to the left and words to the right, so the edge keeps near the numbers.
             places = range(stop, start + 1)
-            worded = any(re.search(r"[^\W\d]{2}", line[stop - 2 : stop + 1]) for line in lines)
+            under = [text for line in lines if not is_gap(text := line[begin:stop].strip())]
+            worded = 2 * sum(bool(re.search(r"[^\W\d]", text)) for text in under) > len(under)
             costs = {at: sum(_splits(line, at) for line in lines) for at in places}
             edges.append(min(places[::-1] if worded else places, key=costs.__getitem__))
         found = Aligned(tuple(edges), False)

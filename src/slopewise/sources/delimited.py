@@ -99,7 +99,9 @@ class Delimited(Part):
         header = None if header is None else sum(first < header for first in firsts) - 1
         if named := header_among(comments, lines, rows, self._separator, options.header_row):
             rows[named[0]], lines[named[0]] = named[1], comments.pop(named[0])
-        self._shape = shape = Shape(rows, self.label, header, len(comments))
+        self._shape = shape = Shape(
+            rows, self.label, header, len(comments), self._separator in (SPACED, ALIGNED)
+        )
         self.rivals = [0 if at == NO_HEADER else firsts[at] + 1 for at in shape.rivals]
         self._start = offsets[firsts[shape.start]]
         if (whole and closed) or shape.is_cut:

@@ -91,10 +91,13 @@ def statistics_below(rows: Sequence[Row], apart: bool, numeric: Sequence[int] = 
         return []
     place = labels[0][0]
     block = [label for at, label in takewhile(lambda found: found[0] == place, labels)]
-    # N, SE or Max may be a compass point or a name, whatever the layout.
-    clear = any(len(label) > 3 or not STATISTIC.match(label) or "%" in label for label in block)
-    borne_out = len(block) > 1 or is_hollow(rows) or is_evident_total(rows)
-    return block if apart or place in numeric or (clear and borne_out) else []
+    borne_out = apart or len(block) > 1 or is_hollow(rows) or is_evident_total(rows)
+    return block if place in numeric or (borne_out and not all(map(is_doubtful, block))) else []
+
+
+def is_doubtful(label: str) -> bool:
+    """N, SE, All or Max may be a compass point, a level or a name, whatever the layout."""
+    return len(label) < 4 and label.isalpha() and not (TOTAL.match(label) or MEAN.match(label))
 
 
 def is_evident_total(rows: Sequence[Row]) -> bool:
@@ -119,11 +122,7 @@ def _is_remark(shape: Shape, row: Row, apart: bool) -> bool:
         if re.match(_NOTE, row[0]) and not usual:
             return worded or len(row) != len(shape.body[0])
         return worded and apart and text.count(" ") > 1 and not is_value(text)
-    # Spaces in a cell of aligned text move the numbers out of their places.
-    own, usually = (
-        sum(map(is_value, " ".join(r).split())) for r in (row, shape.body[0] if shape.body else ())
-    )
-    if is_gap(text) or is_value(text) or (filled(row) > 1 and own >= usually > 1):
+    if is_gap(text) or is_value(text) or shape.hides_numbers(row):
         return False
     if is_rule(row) or text in ("```", "\x1a") or shape.holds_words(row):
         return True

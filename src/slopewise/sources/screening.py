@@ -146,7 +146,7 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
         found, tail, apart = tallied(), tail[: -len(notes)], False
     claims += found.others if found else []
     # Only a row whose figures fit has its label read. That may mean reading its piece again.
-    fitting = [c for c in claims if any(c.summed) or c.is_mean]
+    fitting = [c for c in claims if any(c.summed) or c.is_mean or c.is_whole]
     early = sorted((c for c in fitting if c.at < totals.FIRST_ROWS), key=lambda claim: claim.at)
     late = [
         c
@@ -176,7 +176,7 @@ def _last_rows_notes(
         partitions = [rows.only(list(share.ends)[:3]) for rows in share.partitions]
         in_a_block = share.notes or (tail[1:] and any(map(footer.is_statistic, tail[-2])))
         if totals.is_other_statistic(
-            pl.concat(run(Rows.read, partitions, "Reading")), 1 if in_a_block else 5
+            pl.concat(run(Rows.read, partitions, "Reading")), 3 if in_a_block else 5
         ):
             return [footer.skipped(label)]
     elif footer.is_statistic(label):

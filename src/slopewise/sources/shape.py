@@ -92,6 +92,7 @@ class Shape:
     label: str
     header_row: int | None  # counting from 0, or NO_HEADER
     comments: int = 0  # lines above the header that were blanked
+    spaced: bool = False
     notes: list[str] = field(default_factory=list)
     rivals: list[int] = field(default_factory=list)  # other rows that could be the header
 
@@ -207,12 +208,21 @@ class Shape:
         cells = [cell for place in self.numeric if not is_gap(cell := cell_at(row, place))]
         return len(cells) >= min(2, len(self.numeric)) > 0 and all(map(is_value, cells))
 
+    def hides_numbers(self, row: Row) -> bool:
+        """Whether it is a row of aligned text whose numbers were not parted from its words."""
+        own, *usual = ([*map(is_value, " ".join(r).split())] for r in (row, *self._valued[-9:]))
+        return self.spaced and any(
+            own[0] == like[0] and sum(own) >= sum(like) > 1 for like in usual
+        )
+
     def holds_words(self, row: Row) -> bool:
         """Whether a row holds no number, nor anything that a row of data could have for one."""
         cells = [cell for place in self.numeric if not is_gap(cell := cell_at(row, place))]
         if not cells or any(map(is_value, row)) or any(map(_is_reading, cells)):
             return False
-        if len(cells) > 1 == len({*cells}) and not _TYPE.match(cells[0]):
+        if self.hides_numbers(row) or (
+            len(cells) > 1 == len({*cells}) and not _TYPE.match(cells[0])
+        ):
             return False  # such as OVRFLW throughout
         words = [(place, cell) for place, cell in enumerate(row) if cell]
         recurs = any(cell_at(other, at) == cell for other in self._valued for at, cell in words)

@@ -12,9 +12,11 @@ import polars as pl
 from slopewise.errors import InputError, quoted
 from slopewise.numeric.double_double import Floats
 from slopewise.sources.footer import (
+    MEAN,
     MEAN_WORD,
     TOTAL,
     TOTAL_WORD,
+    is_doubtful,
     is_hollow,
     is_statistic,
     label_of,
@@ -86,6 +88,21 @@ class Claim:
     def outweighs(self) -> bool:
         """Whether some figure is about as large as the other rows together, or larger."""
         return bool((abs(self.values) > np.maximum(self.peaks, 0.9 * abs(self.sums))).any())
+
+    def bears_out(self, label: str) -> bool:
+        """Whether its sums are enough for a row with this label to be a total."""
+        if is_doubtful(label):
+            return self.counts.max() > 1 and sum(self.summed) > (2 if all(self.summed) else 3)
+        return any(self.summed)
+
+    @property
+    def exceeds(self) -> bool:
+        return not (np.abs(self.values) <= self.peaks).any()
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it could be a total of which some parts were withheld."""
+        return self.stop is None and self.exceeds and self.outweighs
 
     @property
     def is_mean(self) -> bool:
@@ -175,8 +192,9 @@ def last_row_note(last: Claim, rows: Sequence[Row], apart: bool) -> str | None:
     if not sums or last.at < 2:
         return None
     if is_statistic(label):
-        exceeds = TOTAL.fullmatch(label) and not (np.abs(last.values) <= last.peaks).any()
-        return skipped(label) if any(sums) or all(means) or exceeds else None
+        averages = all(means) and (MEAN.match(label) or sum(means) > 2)
+        exceeds = TOTAL.fullmatch(label) and last.exceeds
+        return skipped(label) if last.bears_out(label) or averages or exceeds else None
     if rows and any(map(is_statistic, rows[-1])):
         return None  # a level that recurs
     whole = all(map(max, sums, means))  # every figure is a sum or a mean
@@ -209,14 +227,15 @@ def refuse_summary(claim: Claim, rows: Sequence[Row], table: str) -> None:
     """`rows` end with that of the claim, and hold no more than it sums up."""
     *above, own = rows or [[]]
     cells = [cell for cell in own if not any(cell in row for row in above)]
-    # Many runs could add up by chance, so one needs several columns and more digits.
-    of_all = claim.start == 0 and claim.stop in (None, claim.at)
-    least = _TELLING_DIGITS if of_all else _TELLING_DIGITS + 1
-    if (label := next(filter(TOTAL_WORD.search, cells), "")) and any(claim.summed):
+    # Among many runs one could add up by chance, but hardly in two columns.
+    credible = len(claim.summed) > 1 or (claim.start == 0 and claim.stop in (None, claim.at))
+    if (label := next(filter(TOTAL_WORD.search, cells), "")) and (
+        claim.bears_out(label) or (claim.is_whole and TOTAL.fullmatch(label))
+    ):
         verb, what = "adds up", "totals and subtotals"
     elif (label := next(filter(MEAN_WORD.search, cells), "")) and claim.is_mean:
         verb, what = "averages", "means"
-    elif all(claim.summed) and claim.telling >= least:
+    elif credible and all(claim.summed) and claim.telling >= _TELLING_DIGITS:
         label, verb, what = label_of([*above, own])[1], "adds up", "totals"
     else:
         return
