@@ -200,3 +200,10 @@ def test_a_large_frame_is_screened_with_its_fit(formula, gap, as_if_large, monke
     data[2222, "x"] = -999.0
     with pytest.raises(sw.InputError, match="-999 in row 2,223"):
         sw.fit(formula, data)
+
+
+@pytest.mark.parametrize("method", ["least-squares", "descent"])
+def test_readings_are_read_as_the_standards_were(method):
+    standards = {"x": [1, 2, 3, 4, 5], "y": [2.1, 3.9, 6.2, 7.8, 0]}
+    fit = sw.fit("y ~ x", standards, method=method, missing=0)
+    assert fit.calibrate({"y": [5, 0]}).rows["estimate"].is_null().to_list() == [False, True]

@@ -90,7 +90,10 @@ def test_the_stored_order_of_levels(ordered, write, tmp_path, as_if_large):
     assert (source.schema["g"], cells(source)["g"]) == (pl.Enum(levels), values)
 
 
-def test_a_dictionary_that_means_no_order(tmp_path):
+def test_a_dictionary_means_an_order_unless_polars_wrote_it(tmp_path):
+    as_r_does = pa.DictionaryArray.from_arrays([1, 0], ["z", "a"])
+    pq.write_table(pa.table({"g": as_r_does}), tmp_path / "tibble")
+    assert select(tmp_path / "tibble").schema["g"] == pl.Enum(["z", "a"])
     pl.DataFrame({"g": ["b", "a"]}, {"g": pl.Categorical}).write_parquet(tmp_path / "table")
     assert select(tmp_path / "table").schema["g"] == pl.String
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -59,6 +59,10 @@ class DescentFit(Fitted):
     def restored(stored: Stored, inputs: Sequence[Path]) -> DescentFit:
         exact = Fit.restored(stored, inputs)
         return DescentFit(restore_descent(stored["descent"], exact.model.solution), exact)
+
+    def remember(self, reading: Mapping[str, Any]) -> None:
+        super().remember(reading)
+        self.least_squares.remember(reading)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or "least_squares" not in vars(self):

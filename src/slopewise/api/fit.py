@@ -15,7 +15,6 @@ from slopewise.models.linear import fit_linear
 from slopewise.numeric.distributions import check_level
 from slopewise.present.request import Request, file_names
 from slopewise.sources.opening import Data, open_table
-from slopewise.sources.options import lasting
 
 if TYPE_CHECKING:
     from slopewise.api.descent import DescentFit
@@ -111,7 +110,7 @@ def fit(
     else:
         model = with_errors(fit_linear(frame, level), own.get("se"), own.get("lags"))
         result = Fit(model, request, table.paths, checks)
-    result.reading = lasting(reading)
+    result.remember(reading)
     frame.source.check_unchanged()
     if save is not None:
         result.save(save)

@@ -21,7 +21,7 @@ from slopewise.models.storage import Stored, write_model
 from slopewise.numeric.distributions import check_level
 from slopewise.sources.base import ReadOptions, Role, Run, Source, Table
 from slopewise.sources.opening import Data, open_new_rows
-from slopewise.sources.options import renewed
+from slopewise.sources.options import lasting, renewed
 from slopewise.sources.writing import write_table
 from slopewise.summaries.base import Batch
 
@@ -56,6 +56,10 @@ class Fitted(Shown):
     @abstractmethod
     def prediction_guide(self, level: float | None = None) -> list[str]:
         """Sentences that explain the columns of `predict`."""
+
+    def remember(self, reading: Mapping[str, Any]) -> None:
+        """Keep the flags that the table was read with, for new rows."""
+        self.reading = lasting(reading)
 
     def save(self, path: PathLike) -> None:
         write_model(path, {**self._stored(), "reading": dict(self.reading)}, self.inputs)

@@ -12,7 +12,6 @@ from slopewise.errors import InputError
 from slopewise.files import PathLike
 from slopewise.models.storage import Stored, read_model
 from slopewise.sources.opening import Data
-from slopewise.sources.options import lasting
 from slopewise.sources.writing import check_writable
 
 
@@ -38,7 +37,7 @@ def _restored(stored: Stored) -> Fitted:
         fitted = DescentFit.restored(stored, ())
     else:
         fitted = Fit.restored(stored, ())
-    fitted.reading = lasting(stored["reading"])
+    fitted.remember(stored["reading"])
     return fitted
 
 

@@ -133,7 +133,10 @@ def _ipc_column(stream: IO[bytes], name: str) -> Any:
 
 
 def _stored_order(stream: IO[bytes], parquet: bool, name: str) -> pl.DataType:
-    """polars drops the order of a dictionary, which pandas and R mean as that of the levels."""
+    """polars drops the order of a dictionary, which pandas and R mean as that of the levels.
+
+    Its own Categorical is stored as the values come, which means nothing.
+    """
     from pyarrow.parquet import ParquetFile
 
     if parquet:
@@ -145,8 +148,7 @@ def _stored_order(stream: IO[bytes], parquet: bool, name: str) -> pl.DataType:
     else:
         schema = (table := _ipc_column(stream, name)).schema
         tables = iter([table])
-    meant = {b"pandas", b"r"} & {*(schema.metadata or ())}
-    if not (meant or getattr(schema.field(name).type, "ordered", False)):
+    if any(key.startswith(b"_PL_") for key in schema.field(name).metadata or ()):
         return pl.Categorical()
     arrays = (array for table in tables for array in table[name].chunks)
     levels = dict.fromkeys(level for array in arrays for level in array.dictionary.to_pylist())

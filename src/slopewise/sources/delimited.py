@@ -48,7 +48,8 @@ def _has_row_names(body: Sequence[Row], lines: Sequence[str], separator: str) ->
         return (
             counts_rows(labels) or all(label[:1].isalpha() for label in labels) or '"' in lines[1]
         )
-    numbered = labels == [str(row + 1) for row in range(len(labels))] and "." in lines[1]
+    unsplit = "." in lines[1] or not is_value(body[0][-1])  # so these are no decimal commas
+    numbered = unsplit and labels == [str(row + 1) for row in range(len(labels))]
     return all(line[0] == '"' for line in lines) or (numbered and not _COUNTER.match(lines[0]))
 
 
