@@ -30,7 +30,9 @@ from slopewise.sources.shape import (
 from slopewise.sources.text import Text
 
 _SAMPLE_ROWS = 200
-_PLAIN = {mark: re.compile(rf"[-+]?\d*[{mark}]?\d*(?:[eE][-+]?\d+)?") for mark in ".,"}
+_PLAIN = {
+    mark: re.compile(rf"(?!(?:[-.]|{LONG})$)[-+]?\d*[{mark}]?\d*(?:[eE][-+]?\d+)?") for mark in ".,"
+}
 _COUNTER = re.compile(r"(?i)(?:\w*id|no?|nr|num\w*|row|index|obs|t|time|day|week|sample|run)\b")
 _THOUSANDS = re.compile(r"0|-?[1-9]\d{0,2}(?:\.\d{3})?")
 
@@ -208,11 +210,7 @@ class Delimited(Part):
         plain = frozenset(
             name
             for name, place in places.items()
-            if place < len(self._sample)
-            and all(
-                pattern.fullmatch(cell) and cell not in ("-", ".") and not re.fullmatch(LONG, cell)
-                for cell in self._sample[place][:30]
-            )
+            if place < len(self._sample) and all(map(pattern.fullmatch, self._sample[place][:30]))
         )
         clash = self._layout.mark == self.parsed_mark or self._options.dates_like_numbers
         mark = "" if clash else self.parsed_mark

@@ -98,7 +98,8 @@ class Layout:
                 skipped += 1
             else:
                 rows += 1
-                row = self.aligned.cells(lines[before], row) if self.aligned else row
+                if self.aligned and (self.aligned.always or len(row) != self.width):
+                    row = self.aligned.cells(lines[before], row)
                 if len(row) != self.width:
                     row = self._fitted(row, rows, before + 1, lines[before])
                 write(row)

@@ -178,6 +178,9 @@ class Shape:
         """A wrong choice cannot pass unseen: the columns that are asked for will be absent."""
         header = self._used[0]
         for index, at in enumerate(self._used[1 : MOST_TITLE_ROWS + 1], 1):
+            named = 2 * len({*self.rows[header]} - {""}) > self.width
+            if named and self.numeric and any(map(is_value, self.rows[at])):
+                continue
             below = (self.rows[later] for later in self._used[index + 1 : index + 6])
             if self.numeric and not any(is_value(cell) for row in below for cell in row):
                 continue

@@ -34,12 +34,15 @@ _TELLING_DIGITS = 6  # so many do not agree by chance
 
 def agreement(value: float, figure: float, drift: float = 0.0) -> int:
     """The digits of `value`, if it is `figure` rounded, give or take `drift` in the last place."""
-    mantissa, power = f"{abs(value):.5e}".split("e")  # single precision has no more
+    size, miss = abs(value), abs(value - figure)
+    if not miss <= size / 20:
+        return 0
+    mantissa, power = f"{size:.5e}".split("e")  # single precision has no more
     digits = len(mantissa.replace(".", "").rstrip("0"))
-    unit, miss = 10.0 ** min(int(power) + 1 - digits, 0), abs(float(value) - float(figure))
-    if miss <= min(0.5001 * unit, abs(value) / 20) + 1e-6 * abs(value):
+    unit = 10.0 ** min(int(power) + 1 - digits, 0)
+    if miss <= 0.5001 * unit + 1e-6 * size:
         return digits
-    return min(digits, 3) if miss <= min(drift * unit, _NEAR * abs(value)) else 0
+    return min(digits, 3) if miss <= min(drift * unit, _NEAR * size) else 0
 
 
 @dataclass(frozen=True)
@@ -65,24 +68,21 @@ class Claim:
         return replace(self, sums=filled, counts=np.isfinite(self.values) * 1.0, peaks=abs(filled))
 
     @cached_property
-    def _stated(self) -> list[int]:
-        """A zero below zeros says nothing."""
+    def _stated(self) -> list[list[float]]:
+        """The value, sum, count and peak of each column. A zero below zeros says nothing."""
+        columns = np.array([self.values, self.sums, self.counts, self.peaks]).T.tolist()
         return [
-            at for at, v in enumerate(self.values) if math.isfinite(v) and (v or self.peaks[at])
+            column for column in columns if math.isfinite(column[0]) and (column[0] or column[3])
         ]
 
     @cached_property
     def summed(self) -> list[int]:
         """For each figure of the row, the digits that agree with the sum."""
-        return [
-            agreement(self.values[k], self.sums[k], self.counts[k] ** 0.5) for k in self._stated
-        ]
+        return [agreement(value, total, count**0.5) for value, total, count, _ in self._stated]
 
     @cached_property
     def averaged(self) -> list[int]:
-        return [
-            agreement(self.values[k], self.sums[k] / (self.counts[k] or 1)) for k in self._stated
-        ]
+        return [agreement(value, total / (count or 1)) for value, total, count, _ in self._stated]
 
     @property
     def outweighs(self) -> bool:
@@ -112,7 +112,7 @@ class Claim:
     @property
     def telling(self) -> int:
         """The digits that agree, but not by a repeat among zeros, doubling or a random walk."""
-        sizes = [abs(float(self.values[k])) / float(self.peaks[k] or 1) for k in self._stated]
+        sizes = [abs(value) / (peak or 1) for value, _, _, peak in self._stated]
         least = 0 if sum(map(bool, self.summed)) > 1 else 1
         pairs = zip(self.summed, sizes, strict=True)
         digits = sum(n for n, size in pairs if size > least and round(size, 3) not in (1, 2))
@@ -150,7 +150,7 @@ def tally(frame: Sequence[pl.Series]) -> Tally:
     def claim(at: int, start: int, stop: int | None) -> Claim:
         sides = slice(start, at), slice(at + 1, stop)
         sums = np.add(*(filled[:, side].sum(1) for side in sides))
-        counts = np.add(*(known[:, side].sum(1, float) for side in sides))
+        counts = np.array([sum(np.count_nonzero(k[side]) for side in sides) for k in known], float)
         peaks = np.maximum(*(sizes[:, side].max(1, initial=0) for side in sides))
         return Claim(at, start, stop, values[:, at].copy(), sums, counts, peaks)
 
