@@ -205,3 +205,12 @@ def test_a_leading_total_of_which_some_parts_are_withheld():
         "y": [2600, 310, 530, 690, 920],
     }
     assert "Row 1 " in refusal(data)
+
+
+def test_plain_noise_is_not_added_up(monkeypatch):
+    monkeypatch.setattr(totals, "FIRST_ROWS", 4096)
+    monkeypatch.setattr("slopewise.sources.parts.PARTITION_CELLS", 1 << 23)
+    monkeypatch.delattr("slopewise.sources.screening._tally")
+    for seed in range(30):
+        values = np.random.default_rng(seed).normal(size=(50_000, 6))
+        assert select(pl.DataFrame(values)).rows == 50_000

@@ -22,7 +22,7 @@ from slopewise.sources.totals import Claim, Tally
 MOST_CELLS_AT_ONCE = 1 << 22
 _MOST_SUMMED = 6  # columns, which is evidence enough
 _MOST_ROWS_FOR_A_MEDIAN = 10_000_000
-_STANDS_OUT = 1.75  # times the largest value of the first rows
+_ROWS_AT_ONCE = 1 << 18
 
 
 @dataclass
@@ -110,8 +110,24 @@ def _look(task: tuple[Rows, list[str], list[str]]) -> tuple[dict[str, Ends], lis
     return {name: ends_of(cells[name]) for name in unknown}, head
 
 
+def _has_odd_peak(rows: Rows) -> bool:
+    """A trend or a long tail stands out too, so the peak's neighbours are tried before all rows."""
+    frame, reach = rows.read(), totals.FIRST_ROWS
+    for column in frame:
+        ends = [at for at in (column.arg_min(), column.arg_max()) if at is not None] or [0]
+        peak = max(ends, key=lambda at: abs(column[at] or 0))
+        near = totals.tally(frame[max(0, peak - reach) : peak + reach].get_columns())
+        if any(
+            c.is_close or (c.outweighs and not c.start and c.at == min(peak, reach))
+            for c in near.others
+        ):
+            return True
+    return False
+
+
 def _tally(rows: Rows) -> Tally:
-    return totals.tally(rows.read().get_columns())
+    pieces = rows.read().iter_slices(_ROWS_AT_ONCE)
+    return reduce(Tally.merge, (totals.tally(piece.get_columns()) for piece in pieces))
 
 
 def _without_totals(share: Share, head: Tally, run: Run) -> None:
@@ -135,9 +151,11 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
     if height > head.last.at + 1:
         claims = [claim for claim in head.others if claim.stop]
         odd_end = tail and (footer.is_hollow(tail) or any(map(footer.is_statistic, tail[-1])))
-        if not (odd_end or any(claim.outweighs for claim in head.others if not claim.stop)):
-            peaks = dict(zip(names, head.last.peaks.tolist(), strict=True))
-            names = [name for name in names if _size(share.ends[name]) > _STANDS_OUT * peaks[name]]
+        if not odd_end:
+            usual = dict(zip(names, head.usual.tolist(), strict=True))
+            names = [n for n in names if _size(share.ends[n]) / totals.STANDS_OUT > usual[n]]
+            partitions = [rows.only(names) for rows in share.partitions if names]
+            names = names if any([*run(_has_odd_peak, partitions, "Reading")]) else []
         found = tallied() if names else None
     while found and (notes := _last_rows_notes(share, found.last, tail, apart, run)):
         share.notes += notes
@@ -148,12 +166,7 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
     # Only a row whose figures fit has its label read. That may mean reading its piece again.
     fitting = [c for c in claims if any(c.summed) or c.is_mean or c.is_whole]
     early = sorted((c for c in fitting if c.at < totals.FIRST_ROWS), key=lambda claim: claim.at)
-    late = [
-        c
-        for c in fitting
-        if c.at >= totals.FIRST_ROWS
-        and (not c.start or c.telling > 3 or sum(map(bool, c.summed)) > 1)
-    ]
+    late = [c for c in fitting if c.at >= totals.FIRST_ROWS and (c.is_close or not c.start)]
     for claim in early + sorted(late, key=lambda claim: (claim.start > 0, -claim.telling))[:2]:
         rows = text(max(claim.start, claim.at - footer.LAST_ROWS), claim.at + 1)
         totals.refuse_summary(claim, rows, table)

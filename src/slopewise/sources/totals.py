@@ -28,6 +28,8 @@ _Span: TypeAlias = tuple[int, int, int | None]  # as a claim starts
 
 FIRST_ROWS = 4096  # here any row may be a subtotal; later, only one that holds a column's peak
 
+STANDS_OUT = 1.75  # times the other values, as even a sum of two nearly does
+
 _NEAR = 2e-3  # a total of figures that were rounded afterwards misses their sum by less
 _TELLING_DIGITS = 6  # so many do not agree by chance
 
@@ -89,6 +91,11 @@ class Claim:
         """Whether some figure is about as large as the other rows together, or larger."""
         return bool((abs(self.values) > np.maximum(self.peaks, 0.9 * abs(self.sums))).any())
 
+    @property
+    def is_close(self) -> bool:
+        """Closer than the best of the thousands of runs beside a peak would come by chance."""
+        return self.telling > 3 or sum(map(bool, self.summed)) > 1
+
     def bears_out(self, label: str) -> bool:
         """Whether its sums are enough for a row with this label to be a total."""
         if is_doubtful(label):
@@ -125,6 +132,15 @@ class Tally:
 
     last: Claim
     others: Sequence[Claim]
+
+    @property
+    def usual(self) -> Floats:
+        """Each column's largest size, apart from one that stands out."""
+        peaks = np.fmax(self.last.peaks, np.abs(self.last.values))
+        for claim in self.others:
+            if claim.stop is None:
+                peaks = np.where(peaks / STANDS_OUT > claim.peaks, claim.peaks, peaks)
+        return peaks
 
     def merge(self, later: "Tally") -> "Tally":
         rows = self.last.at + 1
@@ -181,7 +197,7 @@ def _spans(column: Floats, at: int) -> Iterator[_Span]:
             rows = int(misses.argmin()) + 2
             yield (at, at - rows, at) if upward else (at, at, at + 1 + rows)
     near = np.abs(column[max(0, at - FIRST_ROWS) : at + FIRST_ROWS])
-    if 4 * np.count_nonzero(near > size / 2) <= len(near) + 8:
+    if len(column) < 100 or np.count_nonzero(near > size / STANDS_OUT) < 3:
         yield from [(at, 0, None), (at, 0, at)][: 1 + bool(at)]
 
 
