@@ -214,3 +214,8 @@ def test_plain_noise_is_not_added_up(monkeypatch):
     for seed in range(30):
         values = np.random.default_rng(seed).normal(size=(50_000, 6))
         assert select(pl.DataFrame(values)).rows == 50_000
+
+
+def test_a_grand_total_of_gains_that_later_losses_undo():
+    gains = shops(700).with_columns(pl.col("x", "y") * pl.Series([1] * 400 + [-1] * 300))
+    assert "Row 101 " in refusal(pl.concat([gains[:100], summary(gains, "Total"), gains[100:]]))

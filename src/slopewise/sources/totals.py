@@ -154,7 +154,8 @@ class Tally:
 
         claims = [c.including(those) if c.stop is None else c for c in self.others]
         claims += map(moved, later.others)
-        return Tally(moved(later.last), [c for c in claims if c.stop or c.outweighs])
+        kept = [c for c in claims if c.stop or (np.abs(c.values) > c.peaks).any()]
+        return Tally(moved(later.last), kept)
 
 
 def tally(frame: Sequence[pl.Series]) -> Tally:
