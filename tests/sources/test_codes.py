@@ -207,3 +207,8 @@ def test_readings_are_read_as_the_standards_were(method):
     standards = {"x": [1, 2, 3, 4, 5], "y": [2.1, 3.9, 6.2, 7.8, 0]}
     fit = sw.fit("y ~ x", standards, method=method, missing=0)
     assert fit.calibrate({"y": [5, 0]}).rows["estimate"].is_null().to_list() == [False, True]
+
+
+def test_serial_dates_are_numbers_with_a_note():
+    assert "spreadsheet's dates" in select({"Date": [45320, 45351]}).notes[0]
+    assert select({"salary": [45320, 45351]}).notes == ()
