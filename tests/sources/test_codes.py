@@ -209,6 +209,7 @@ def test_readings_are_read_as_the_standards_were(method):
     assert fit.calibrate({"y": [5, 0]}).rows["estimate"].is_null().to_list() == [False, True]
 
 
-def test_serial_dates_are_numbers_with_a_note():
-    assert "spreadsheet's dates" in select({"Date": [45320, 45351]}).notes[0]
-    assert select({"salary": [45320, 45351]}).notes == ()
+def test_serial_dates_are_numbers_with_a_note(saved):
+    path = saved("Date,salary\n45320,45320\n45351,45351\n")
+    assert "spreadsheet's dates" in select(path, ["Date"]).notes[0]
+    assert select(path, ["salary"]).notes == ()

@@ -177,3 +177,9 @@ def test_words_under_the_first_name_are_no_row_labels(saved):
 )
 def test_one_space_between_words_and_numbers(content, saved):
     assert read(saved(content), "xy") == TABLE
+
+
+@pytest.mark.parametrize("shift", range(3))
+def test_a_sample_that_ends_inside_a_letter(shift, saved, as_if_large):
+    content = f"g{'g' * shift},y\n" + f"{'東京' * 40},1\n" * 20
+    assert {*read(saved(content))["g" * (shift + 1)]} == {"東京" * 40}

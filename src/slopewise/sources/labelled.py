@@ -70,7 +70,7 @@ class Labelled(InMemory):
         text, spellings = spelled(values), spelled(series(codes))
         present = {*text.unique()}
         named = {c: labels[code] for c, code in zip(spellings, codes, strict=True) if c in present}
-        uses = Counter(named.values())
+        uses = Counter(labels[code] for code in codes)
         named = {c: f"{label} ({c})" if uses[label] > 1 else label for c, label in named.items()}
         if present <= {*named, "", None}:
             if values.dtype.is_numeric():

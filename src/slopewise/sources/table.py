@@ -13,7 +13,9 @@ from slopewise.sources.names import Names, unknown_column
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Mode, Part, skipped_note
 from slopewise.sources.screening import Share, screen, screen_later
-from slopewise.sources.settling import Column, copy_of, main_kind, needs_spelling, proven_by
+from slopewise.sources.settling.column import Column
+from slopewise.sources.settling.kinds import conversions, copy_of, main_kind, needs_spelling
+from slopewise.sources.settling.numbers import proven_by
 from slopewise.sources.storage import File, Store
 from slopewise.sources.survey import Survey, Want, survey
 
@@ -103,7 +105,7 @@ class Parts:
             if _MODES[role] != "copy":
                 self._check_present(surveys, name)
         wants, found = self._survey(surveys, columns, run)
-        conversions: dict[str, list[Conversion]] = {}
+        settled: dict[str, list[Conversion]] = {}
         remarks: dict[str, list[str]] = {}
 
         def marks(part: Part) -> set[str]:
@@ -113,19 +115,19 @@ class Parts:
 
         for name, role in columns.items():
             if _MODES[role] == "copy":
-                conversions[name] = [copy_of(found[name], self._options)] * len(surveys)
+                settled[name] = [copy_of(found[name], self._options)] * len(surveys)
                 continue
             parts = [(k.part, k.found[own[name]]) for k, own in zip(surveys, wants, strict=True)]
             column = Column(name, role, self._options, found[name], parts, marks)
-            conversions[name] = column.conversions()
+            settled[name] = conversions(column)
             for note in dict.fromkeys(column.notes):
                 remarks.setdefault(note, []).append(quoted(name))
-        schema = {name: conversions[name][0].dtype for name in columns}
+        schema = {name: settled[name][0].dtype for name in columns}
         numeric = [n for n in columns if _MODES[columns[n]] == "value" and schema[n].is_numeric()]
         shares = [
             Share(
                 known,
-                known.partitions({n: (own.get(n), conversions[n][at]) for n in columns}),
+                known.partitions({n: (own.get(n), settled[n][at]) for n in columns}),
                 {name: known.found[own[name]].ends for name in numeric},
             )
             for at, (known, own) in enumerate(zip(surveys, wants, strict=True))
@@ -227,9 +229,8 @@ def _fittest(sheets: Sequence[Survey], names: set[str]) -> list[Survey]:
 
     def score(known: Survey) -> tuple[int, bool]:
         header = known.part.names
-        return sum(header.find(name) is not None for name in names), bool(names) or len(
-            header.places
-        ) > 1
+        found = sum(header.find(name) is not None for name in names)
+        return found, bool(names) or len(header.places) > 1
 
     best: dict[str | None, Survey] = {}
     for known in sheets:  # each under the likeliest header that fits

@@ -62,9 +62,8 @@ class Text:
         self.file, self._given, self.notes = file, encoding, list[str]()
         head = file.read(0, SAMPLE_BYTES)
         self.start = len(_BOM) * head.startswith(_BOM)
-        wide = (encoding or not _is_ascii(head)) and b",\n".decode(
-            self.encoding, "replace"
-        ) != ",\n"
+        plain = encoding is None and _is_ascii(head)
+        wide = not plain and b",\n".decode(self.encoding, "replace") != ",\n"
         if wide or re.search(b"\r[^\r\n]", head):
             self.file = File.of(self._as_utf8(), file.label)
             self.encoding, self.start = "utf-8", 0
