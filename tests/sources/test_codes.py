@@ -42,6 +42,7 @@ def test_a_code_far_outside_its_column(code, dtype):
         [1, 2, 3, 4, 5, 1000],
         [1, 2, 3, 4, 5, 98],
         [1, 999],
+        [0.9, 1, 10, 999],
     ],
 )
 def test_a_like_number_is_data(values):
@@ -50,7 +51,7 @@ def test_a_like_number_is_data(values):
 
 @pytest.mark.parametrize(
     "values",
-    [[52_000, 18_000, -999, 240_000], [1.9, 2.9, 3.9, 4.9, 9999], [6001, 6020, 6007, 9999]],
+    [[52_000, 18_000, -999, 240_000], [1.9, 2.9, 3.9, 4.9, 9999], [6001, 6020, 6007, 6011, 9999]],
 )
 def test_a_code_that_a_plain_rule_would_miss(values):
     assert "999 in row" in refusal({"x": values})
@@ -209,7 +210,8 @@ def test_readings_are_read_as_the_standards_were(method):
     assert fit.calibrate({"y": [5, 0]}).rows["estimate"].is_null().to_list() == [False, True]
 
 
-def test_serial_dates_are_numbers_with_a_note(saved):
-    path = saved("Date,salary\n45320,45320\n45351,45351\n")
-    assert "spreadsheet's dates" in select(path, ["Date"]).notes[0]
-    assert select(path, ["salary"]).notes == ()
+def test_serial_dates_are_numbers_with_a_note(saved, book):
+    sheet = book(Data=[["Date", "salary"], [45320, 45320], [45351, 45351]])
+    for path in (saved("Date,salary\n45320,45320\n45351,45351\n"), sheet):
+        assert "spreadsheet's dates" in select(path, ["Date"]).notes[0]
+        assert select(path, ["salary"]).notes == ()

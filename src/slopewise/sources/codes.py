@@ -23,7 +23,7 @@ _CODES |= {-999.25, -8888.8, -998, -9998, -9997, -1e30, *range(-8999, -999, 1000
 # Surveys set these beside a code. Alone, they are as likely to be plain outliers.
 _COMPANIONS = {sign * (10.0**n - k) for n in range(2, 7) for k in (2, 3, 4) for sign in (1, -1)}
 _COMPANIONS |= {-8, -7, -88, -77, 77, 88}
-_FEWEST_OTHERS = 3
+_FEWEST_OTHERS = 4  # or one fewer beside a negative code
 _FAR = 3  # times the range of the other values; 1 is enough for a negative or recurring code
 
 
@@ -64,11 +64,10 @@ class Spread:
         return Spread(codes, self.others + later.others, ends, self.nines and later.nines)
 
     def far_codes(self) -> list[float]:
-        if self.others < _FEWEST_OTHERS:
-            return []
         return [
             code
             for code, (count, _) in sorted(self.codes.items(), key=lambda item: item[1][1])
+            if self.others >= _FEWEST_OTHERS - (code < 0)
             if _is_far(code, self.ends, count > 1)
             and not (self.nines and 0 < code < 20 * self.ends[1])
         ]

@@ -10,12 +10,13 @@ from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, listed
 from slopewise.sources.book_files import ANY_SHEET, Unseen, unpacked
 from slopewise.sources.conversion import spelled
+from slopewise.sources.evidence import ends_of
 from slopewise.sources.footer import data_end, is_apart
 from slopewise.sources.frames import InMemory
 from slopewise.sources.names import Names, folded
 from slopewise.sources.numerals import proven_marks
 from slopewise.sources.options import Options
-from slopewise.sources.parts import Part, Row, reading, skipped_note, with_rivals
+from slopewise.sources.parts import Ends, Part, Row, reading, skipped_note, with_rivals
 from slopewise.sources.shape import Shape, next_table
 from slopewise.sources.storage import File
 
@@ -125,6 +126,9 @@ class _Sheet(InMemory):
         return self._book.load_sheet(
             self.sheet, header_row=None, skip_rows=skip_rows, dtypes=dtype, **choice
         )
+
+    def ends(self, name: str) -> Ends | None:
+        return ends_of(column) if (column := self.column(name)).dtype.is_numeric() else None
 
     def rows(self, start: int, stop: int, height: int) -> list[Row]:
         return _rows(self._tidy[self._kept[start:stop]])
