@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial, reduce
-from itertools import accumulate
 from operator import attrgetter
 from typing import TypeVar
 
@@ -10,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.cores import sharing_cores
-from slopewise.sources.base import Partition, Run, Source
+from slopewise.sources.base import Partition, Run, Source, numbered
 from slopewise.summaries.base import Batch, Summary
 
 Merged = TypeVar("Merged", bound=Summary)
@@ -35,17 +34,11 @@ def each_partition(
 ) -> Iterator[Result]:
     if not source.partitions:
         return iter([task(Batch(pl.DataFrame(schema=source.schema), range(1, 1)))])
-    return iter(run(partial(_on_partition, task), numbered(source), label))
+    return iter(run(partial(_on_partition, task), numbered(source.partitions), label))
 
 
 def each_frame(source: Source, run: Run, label: str) -> Iterator[pl.DataFrame]:
     return each_partition(source, attrgetter("frame"), run, label)
-
-
-def numbered(source: Source) -> list[tuple[Partition, int]]:
-    """Each partition with the number of its first row."""
-    firsts = accumulate((partition.rows for partition in source.partitions), initial=1)
-    return list(zip(source.partitions, firsts, strict=False))
 
 
 def read_batch(partition: Partition, first: int) -> Batch:

@@ -6,10 +6,10 @@ from functools import partial
 
 import polars as pl
 
-from slopewise.engine.fold import ROW_NUMBER, each_partition, numbered, read_batch
+from slopewise.engine.fold import ROW_NUMBER, each_partition, read_batch
 from slopewise.errors import InputError, quoted
 from slopewise.numeric.double_double import Flags
-from slopewise.sources.base import Partition, Run, Source
+from slopewise.sources.base import Partition, Run, Source, numbered
 from slopewise.summaries.base import Batch
 
 MOST_CELLS_TO_SORT = 50_000_000
@@ -39,7 +39,7 @@ def _count(keep: Callable[[Batch], Flags], batch: Batch) -> int:
 def filtered(source: Source, keep: Callable[[Batch], Flags], run: Run) -> Source:
     """The rows that the picklable `keep` flags. None is copied."""
     counts = each_partition(source, partial(_count, keep), run, "Choosing rows")
-    parts = zip(numbered(source), counts, strict=False)
+    parts = zip(numbered(source.partitions), counts, strict=False)
     return replace(source, partitions=tuple(_Filtered(*at, keep, n) for at, n in parts if n))
 
 

@@ -72,7 +72,7 @@ def least_squares(frame: ModelFrame) -> LeastSquares:
 
 
 def _ends(design: Design, products: CrossProducts) -> dict[str, tuple[float, float]]:
-    """Of the table's columns that went into the kernel as they are."""
+    """Of the table's columns that went into the kernel as they are. Long integers do not."""
     if products.ends is None:
         return {}
     terms = [strand.numbers for strand in design.layout.strands if not strand.factors]

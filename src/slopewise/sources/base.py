@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, Protocol, TypedDict
 
@@ -45,6 +46,12 @@ class Partition(Protocol):
     def read(self) -> pl.DataFrame:
         """Exactly `rows` rows in the source's schema. May be called again, from any thread."""
         ...
+
+
+def numbered(partitions: Sequence[Partition]) -> list[tuple[Partition, int]]:
+    """Each partition with the number of its first row."""
+    firsts = accumulate((partition.rows for partition in partitions), initial=1)
+    return list(zip(partitions, firsts, strict=False))
 
 
 class Run(Protocol):

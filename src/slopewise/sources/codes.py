@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from itertools import accumulate
 
 import numpy as np
 import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
-from slopewise.sources.base import Partition, Run
+from slopewise.sources.base import Partition, Run, numbered
 from slopewise.sources.evidence import widest
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Ends
@@ -98,9 +97,7 @@ def ends_in_a_code(ends: Ends, first: pl.Series, options: Options) -> bool:
 def refuse_codes(
     names: Sequence[str], partitions: Sequence[Partition], options: Options, run: Run
 ) -> None:
-    firsts = accumulate((partition.rows for partition in partitions), initial=1)
-    items = list(zip(partitions, firsts, strict=False))
-    found = run(partial(_spreads, _sought(options)), items, "Reading")
+    found = run(partial(_spreads, _sought(options)), numbered(partitions), "Reading")
     for name, *spreads in zip(names, *found, strict=True):
         spread: Spread = reduce(Spread.merge, spreads)
         if (far := spread.far_codes()) and (options.missing or _CODES & {*far}):

@@ -15,7 +15,7 @@ from slopewise.errors import quoted
 from slopewise.figures import counted
 from slopewise.sources.aligned import Aligned
 from slopewise.sources.parts import Flaw
-from slopewise.sources.shape import is_value, next_table
+from slopewise.sources.shape import around, is_value, next_table
 from slopewise.sources.text import MOST_ROW_BYTES
 
 SPACED, ALIGNED = " ", "  "  # cells apart by any run of spaces, or by two or more
@@ -107,8 +107,8 @@ class Layout:
         return out.getvalue().encode(), skipped
 
     def _check_same_table(self, lines: list[str], blank: int) -> None:
-        start = max(0, blank - 8)
-        near = [cells_of(line, self.separator) for line in lines[start : blank + 12]]
+        start = around(blank).start
+        near = [cells_of(line, self.separator) for line in lines[around(blank)]]
         if (header := next_table(near, blank - start, self.heading)) is not None:
             raise Flaw("second table", lines[start + header], start + header - blank, blank + 1)
 

@@ -151,11 +151,7 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
     if height > head.last.at + 1:
         claims = [claim for claim in head.others if claim.stop]
         odd_end = tail and (footer.is_hollow(tail) or any(map(footer.is_statistic, tail[-1])))
-        if not odd_end:
-            usual = dict(zip(names, head.usual.tolist(), strict=True))
-            names = [n for n in names if _size(share.ends[n]) / totals.STANDS_OUT > usual[n]]
-            partitions = [rows.only(names) for rows in share.partitions if names]
-            names = names if any([*run(_has_odd_peak, partitions, "Reading")]) else []
+        names = names if odd_end else _with_odd_peaks(share, names, head, run)
         found = tallied() if names else None
     while found and (notes := _last_rows_notes(share, found.last, tail, apart, run)):
         share.notes += notes
@@ -172,8 +168,15 @@ def _without_totals(share: Share, head: Tally, run: Run) -> None:
         totals.refuse_summary(claim, rows, table)
 
 
-def _size(ends: Ends | None) -> float:
-    return max(-ends[0], ends[1]) if ends else 0.0
+def _with_odd_peaks(share: Share, names: Sequence[str], head: Tally, run: Run) -> list[str]:
+    """The columns whose ends stand out from the first rows, if any peak looks like a total."""
+    standing = []
+    for name, usual in zip(names, head.usual.tolist(), strict=True):
+        low, high = share.ends[name] or NO_ENDS
+        if max(-low, high) / totals.STANDS_OUT > usual:
+            standing.append(name)
+    partitions = [rows.only(standing) for rows in share.partitions if standing]
+    return standing if any([*run(_has_odd_peak, partitions, "Reading")]) else []
 
 
 def _last_rows_notes(

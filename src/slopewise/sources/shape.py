@@ -58,18 +58,24 @@ def spelling(row: Row) -> str:
     return "".join(row).replace(" ", "").strip()
 
 
+def around(blank: int) -> slice:
+    """The rows that `next_table` looks at."""
+    return slice(max(0, blank - 8), blank + 12)
+
+
 def next_table(rows: Sequence[Row], blank: int, heading: Set[str] = frozenset()) -> int | None:
     """The header of a table that starts below this blank row, unless it repeats the `heading`."""
     if blank + 1 == len(rows) or any(rows[blank]) or not any(rows[blank + 1]):
         return None
-    below = [at for at in range(blank + 1, min(blank + 12, len(rows))) if any(rows[at])]
+    window = around(blank)
+    below = [at for at in range(blank + 1, min(window.stop, len(rows))) if any(rows[at])]
     words = list(takewhile(lambda at: not any(map(is_value, rows[at])), below))
     if len(words) == len(below) or all(spelling(rows[at]) in heading for at in words):
         return None
-    if not any(is_value(cell) for row in rows[max(0, blank - 8) : blank] for cell in row):
+    if not any(is_value(cell) for row in rows[window.start : blank] for cell in row):
         return None
     first = rows[below[len(words)]]
-    near = [row for row in rows[max(0, blank - 8) : blank + 12] if any(map(is_value, row))]
+    near = [row for row in rows[window] if any(map(is_value, row))]
     for at in sorted(words, key=lambda at: abs(filled(rows[at]) - filled(first))):
         names = {place: cell for place, cell in enumerate(rows[at]) if cell}
         covers = all(place in names for place, cell in enumerate(first) if place and is_value(cell))

@@ -215,13 +215,11 @@ def last_row_note(last: Claim, rows: Sequence[Row], apart: bool) -> str | None:
     if rows and any(map(is_statistic, rows[-1])):
         return None  # a level that recurs
     whole = all(map(max, sums, means))  # every figure is a sum or a mean
-    least = (
-        1
-        if whole and (hollow or (apart and len(sums) > 1))
-        else 3
-        if whole and last.at > 7
-        else _TELLING_DIGITS
-    )
+    least = _TELLING_DIGITS
+    if whole and (hollow or (apart and len(sums) > 1)):
+        least = 1
+    elif whole and last.at > 7:
+        least = 3
     if last.telling >= least or (TOTAL_WORD.search(label) and any(sums)):
         what = f"the totals {quoted(label)}" if label else "a row of totals"
         return f"skipped {what} below the table"

@@ -17,7 +17,7 @@ from slopewise.sources.names import Names, folded
 from slopewise.sources.numerals import proven_marks
 from slopewise.sources.options import Options
 from slopewise.sources.parts import Ends, Part, Row, reading, skipped_note, with_rivals
-from slopewise.sources.shape import Shape, next_table
+from slopewise.sources.shape import Shape, around, next_table
 from slopewise.sources.storage import File
 
 _SAMPLE_CELLS = 50_000
@@ -122,9 +122,9 @@ class _Sheet(InMemory):
             if shape.start <= row < (end if filled.any() else stop)
         }
 
-    def _load(self, dtype: str | None, skip_rows: int = 0, **choice: Any) -> Any:
+    def _load(self, dtype: str | None, skip_rows: int = 0, n_rows: int | None = None) -> Any:
         return self._book.load_sheet(
-            self.sheet, header_row=None, skip_rows=skip_rows, dtypes=dtype, **choice
+            self.sheet, header_row=None, skip_rows=skip_rows, dtypes=dtype, n_rows=n_rows
         )
 
     def ends(self, name: str) -> Ends | None:
@@ -143,6 +143,10 @@ class _Sheet(InMemory):
         """Null for a cell of text, which is how the text 1.234 is told from the number."""
         return pl.DataFrame(self._load("boolean"))
 
+    @cached_property
+    def _durations(self) -> pl.DataFrame:
+        return pl.DataFrame(self._load("duration"))
+
     def marks(self) -> set[str]:
         rows = self._kept.head(200)
         pairs = zip(self._text[rows], self._numbers[rows], strict=True)
@@ -152,7 +156,7 @@ class _Sheet(InMemory):
         """Times and durations are stored as dates, counted from the eve of the book's calendar."""
         if not (instants.dt.year() < 1950).any():
             return None
-        stored = pl.DataFrame(self._load("duration")).to_series(place).gather(self._kept)
+        stored = self._durations.to_series(place).gather(self._kept)
         days = stored.dt.total_milliseconds() / 86_400_000
         row = self._kept[instants.is_not_null().arg_true()[0]]
         is_duration = pl.DataFrame(self._load(None, row, n_rows=1)).dtypes[place] == pl.Duration
@@ -198,8 +202,8 @@ def _table_end(text: pl.DataFrame, shape: Shape) -> int:
     """Above a second table that starts past the first rows, or else with the sheet."""
     blank = text.select(pl.all_horizontal(pl.all() == "")).to_series()
     for at in (blank & ~blank.shift(-1)).arg_true().head(_MOST_BLANKS):
-        start = max(0, at - 8)
-        near = _rows(text[start : at + 12]) if at > shape.start else []
+        start = around(at).start
+        near = _rows(text[around(at)]) if at > shape.start else []
         if near and (header := next_table(near, at - start, shape.heading)) is not None:
             shape.pass_over(near[header], start + header + 1)
             return int(at)

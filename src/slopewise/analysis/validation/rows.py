@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from slopewise.engine.fold import numbered, read_batch
+from slopewise.engine.fold import read_batch
 from slopewise.errors import InputError, quoted
 from slopewise.formula.cells import kind_of, numbers_of
 from slopewise.formula.design import Design
@@ -23,7 +23,7 @@ from slopewise.models.frame import ModelFrame
 from slopewise.models.held import joined
 from slopewise.models.new_rows import new_source
 from slopewise.numeric.double_double import Integers
-from slopewise.sources.base import Partition, Role, Run, Source, Table
+from slopewise.sources.base import Partition, Role, Run, Source, Table, numbered
 from slopewise.summaries.base import Batch
 from slopewise.summaries.left_out import LeftOut
 from slopewise.summaries.sample import draws
@@ -143,7 +143,11 @@ def count_rows(
 ) -> Rows:
     """One pass that counts the complete rows and holds about `most_held` of each table's."""
     sources = [frame.source, *filter(None, [test])]
-    parts = [_Part(*at, bool(i)) for i, source in enumerate(sources) for at in numbered(source)]
+    parts = [
+        _Part(*at, bool(i))
+        for i, source in enumerate(sources)
+        for at in numbered(source.partitions)
+    ]
 
     def counted(sizes: list[int]) -> Rows:
         shares = [min(1.0, most_held / max(size, 1)) for size in sizes]
