@@ -1,6 +1,6 @@
 """In any size and format, no total is fitted, and no row of data is taken for one."""
 
-from itertools import chain
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
@@ -219,3 +219,14 @@ def test_plain_noise_is_not_added_up(monkeypatch):
 def test_a_grand_total_of_gains_that_later_losses_undo():
     gains = shops(700).with_columns(pl.col("x", "y") * pl.Series([1] * 400 + [-1] * 300))
     assert "Row 101 " in refusal(pl.concat([gains[:100], summary(gains, "Total"), gains[100:]]))
+
+
+def test_a_query_whose_rows_move_loses_none_to_a_label():
+    data = shops(4)
+    whole, runs = pl.concat([data, summary(data, "Total"), summary(data, "Mean", "mean")]), count()
+    query = whole.lazy().map_batches(
+        lambda rows: rows if next(runs) else rows.reverse(),
+        projection_pushdown=False,
+        slice_pushdown=False,
+    )
+    assert "Row 2 of the table adds up the rows below it" in refusal(query, ["x", "y"])

@@ -101,7 +101,9 @@ def test_a_dictionary_means_an_order_unless_polars_wrote_it(tmp_path):
 def test_a_time_stamp_with_an_offset(tmp_path):
     table = pa.table({"x": [1.5], "at": pa.array([3600], pa.timestamp("s", "+05:30"))})
     pq.write_table(table, tmp_path / "table")
-    for data in (tmp_path / "table", table):
+    with pa.ipc.new_stream(tmp_path / "stream", table.schema) as stream:
+        stream.write(table)
+    for data in (tmp_path / "table", tmp_path / "stream", table):
         assert read(data, ["x"]) == {"x": [1.5]}
         assert read(data)["at"][0].replace(tzinfo=None) == datetime(1970, 1, 1, 1)
 
@@ -176,3 +178,11 @@ def test_hidden_rows_of_an_old_workbook(hidden, tmp_path):
     sheet.row(2).hidden = hidden
     workbook.save(tmp_path / "old.xls")
     assert len(select(tmp_path / "old.xls").notes) == hidden
+
+
+def test_a_stream_keeps_the_levels_that_polars_wrote(tmp_path):
+    types = {"g": pl.Enum(["z", "a"]), "h": pl.Categorical}
+    pl.DataFrame({"g": ["a", "z"], "h": ["q", "b"]}, types).write_ipc_stream(tmp_path / "stream")
+    source = select(tmp_path / "stream")
+    assert dict(source.schema) == {"g": types["g"], "h": pl.String}
+    assert cells(source) == {"g": ["a", "z"], "h": ["q", "b"]}

@@ -66,12 +66,11 @@ def by_name(scan: pl.LazyFrame, names: Sequence[str]) -> pl.Expr:
     return pl.nth([places[name] for name in names])
 
 
-def text_rows(scan: pl.LazyFrame, start: int, stop: int) -> list[Row]:
-    """Empty if no column could hold a label."""
-    dtypes = scan.collect_schema().dtypes()[:LABELLING_COLUMNS]
+def labelling(schema: pl.Schema) -> list[int]:
+    """The places of the columns that show what a row is; empty if none could hold a label."""
+    dtypes = schema.dtypes()[:LABELLING_COLUMNS]
     texts = [at for at, dtype in enumerate(dtypes) if dtype in (pl.String, pl.Categorical, pl.Enum)]
-    wanted = pl.nth(texts + [at for at, dtype in enumerate(dtypes) if dtype.is_numeric()][:6])
-    return as_rows(scan.slice(start, stop - start).select(wanted).collect()) if texts else []
+    return texts and texts + [at for at, dtype in enumerate(dtypes) if dtype.is_numeric()][:6]
 
 
 class Columnar(Part):
@@ -116,8 +115,11 @@ class Columnar(Part):
         return widest((own.min, own.max) for own in found)
 
     def rows(self, start: int, stop: int, height: int) -> list[Row]:
+        if not (places := labelling(self._schema)):
+            return []
         with self._file.open() as stream, reading(self.label):
-            return text_rows(_scan(stream, self._parquet), start, stop)
+            scan = _scan(stream, self._parquet).slice(start, stop - start)
+            return as_rows(scan.select(pl.nth(places)).collect())
 
     def pieces(self, names: Sequence[str]) -> Sequence[_Slice]:
         """polars decodes only the row groups, and the pages in them, that a slice touches."""

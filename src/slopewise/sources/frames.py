@@ -13,7 +13,7 @@ import polars as pl
 
 from slopewise.cores import cores
 from slopewise.errors import InputError, quoted
-from slopewise.sources.columnar import LABELLING_COLUMNS, by_name, text_rows
+from slopewise.sources.columnar import LABELLING_COLUMNS, by_name, labelling
 from slopewise.sources.conversion import as_rows, spelled
 from slopewise.sources.names import Names
 from slopewise.sources.parts import PARTITION_CELLS, Loaded, Mode, Part, Row, cuts, reading
@@ -99,8 +99,14 @@ class _Lazy(InMemory):
         return self._schema[name]
 
     def rows(self, start: int, stop: int, height: int) -> list[Row]:
+        """Empty if the query now gives other rows there, whose labels would mislead."""
+        if not (shown := [self._schema.names()[at] for at in labelling(self._schema)]):
+            return []
+        wanted = by_name(self._frame, [*dict.fromkeys([*shown, *self._columns])])
         with reading("the LazyFrame"):
-            return text_rows(self._frame, start, stop)
+            few = self._frame.slice(start, stop - start).select(wanted).collect().to_dict()
+        same = all(few[name].equals(held[start:stop]) for name, held in self._columns.items())
+        return as_rows(few[name] for name in shown) if same else []
 
     def pieces(self, names: Sequence[str]) -> Sequence[Slice]:
         if not self._columns or not self._columns.keys() >= {*names}:

@@ -11,8 +11,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
-import polars as pl
-
 from slopewise.errors import InputError, quoted
 from slopewise.examples import example_path
 from slopewise.sources.base import ReadOptions, Table
@@ -165,8 +163,11 @@ def _parts(file: File, options: Options) -> Sequence[Part]:
     ):
         return [Columnar(file, parquet=start.startswith(b"PAR1"))]
     if start.startswith(b"\xff\xff\xff\xff"):
+        from pyarrow.ipc import open_stream
+
+        # As Arrow data, a column is converted only if it is used.
         with file.open() as stream, reading(file.label):
-            part = frame_part(pl.read_ipc_stream(stream))
+            part = frame_part(open_stream(stream).read_all())
         part.label, part.in_memory = file.label, False
         return [part]
     stata = re.match(rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01", start) is not None
