@@ -7,8 +7,8 @@ import pytest
 
 from slopewise.engine.threads import Threads
 from slopewise.errors import InputError
-from slopewise.sources.base import Role
-from slopewise.sources.opening import open_table
+from slopewise.tables.base import Role
+from slopewise.tables.opening import open_table
 
 
 class Elsewhere:
@@ -22,7 +22,7 @@ class Elsewhere:
 
 
 def shipped(value):
-    return pickle.loads(pickle.dumps(value))  # noqa: S301
+    return pickle.loads(pickle.dumps(value))
 
 
 def select(data, columns=None, role=Role.ANY, run=None, **options):

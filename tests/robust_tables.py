@@ -2,10 +2,10 @@
 
 import numpy as np
 import polars as pl
-from tables import frame_cut_at
+from samples import frame_cut_at
 
-from slopewise.analysis.robust import with_errors
-from slopewise.models.linear import fit_linear
+from slopewise.inference.sandwiches import with_errors
+from slopewise.models.linear.model import fit_linear
 
 
 def table(rows=240, levels=4, seed=0):

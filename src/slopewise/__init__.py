@@ -9,29 +9,27 @@ from slopewise.forking import watch_forks
 if TYPE_CHECKING:
     from slopewise.api.anova import Anova as Anova
     from slopewise.api.anova import anova as anova
-    from slopewise.api.bayes import bayes as bayes
-    from slopewise.api.bias_variance import BiasVariance as BiasVariance
-    from slopewise.api.bias_variance import bias_variance as bias_variance
     from slopewise.api.calibrate import Calibration as Calibration
     from slopewise.api.calibrate import calibrate as calibrate
-    from slopewise.api.compare import Comparison as Comparison
-    from slopewise.api.compare import compare as compare
-    from slopewise.api.correlate import Correlation as Correlation
-    from slopewise.api.correlate import correlate as correlate
     from slopewise.api.demo import demo as demo
-    from slopewise.api.descent import DescentFit as DescentFit
     from slopewise.api.diagnosis import Advice as Advice
     from slopewise.api.diagnosis import Findings as Findings
-    from slopewise.api.explore import explore as explore
     from slopewise.api.fit import fit as fit
     from slopewise.api.hypotheses import HypothesisTest as HypothesisTest
     from slopewise.api.linear import Fit as Fit
-    from slopewise.api.matrix import matrix as matrix
-    from slopewise.api.neighbours import NeighboursFit as NeighboursFit
     from slopewise.api.predict import load as load
     from slopewise.api.predict import predict as predict
-    from slopewise.api.steps import steps as steps
-    from slopewise.api.working import Working as Working
+    from slopewise.comparison.bias_variance import BiasVariance as BiasVariance
+    from slopewise.comparison.bias_variance import bias_variance as bias_variance
+    from slopewise.comparison.compare import Comparison as Comparison
+    from slopewise.comparison.compare import compare as compare
+    from slopewise.correlation.correlate import Correlation as Correlation
+    from slopewise.correlation.correlate import correlate as correlate
+    from slopewise.teaching.bayes.bayes import bayes as bayes
+    from slopewise.teaching.explorer.explore import explore as explore
+    from slopewise.teaching.matrix.matrix import matrix as matrix
+    from slopewise.teaching.steps.steps import steps as steps
+    from slopewise.teaching.working import Working as Working
 
 __version__ = "0.2.0"
 
@@ -39,40 +37,31 @@ watch_forks()
 
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {
-    "Advice": "diagnosis",
-    "Anova": "anova",
-    "BiasVariance": "bias_variance",
-    "Calibration": "calibrate",
-    "Comparison": "compare",
-    "Correlation": "correlate",
-    "DescentFit": "descent",
-    "Findings": "diagnosis",
-    "Fit": "linear",
-    "HypothesisTest": "hypotheses",
-    "NeighboursFit": "neighbours",
-    "Working": "working",
-    "anova": "anova",
-    "bayes": "bayes",
-    "bias_variance": "bias_variance",
-    "calibrate": "calibrate",
-    "compare": "compare",
-    "correlate": "correlate",
-    "demo": "demo",
-    "explore": "explore",
-    "fit": "fit",
-    "load": "predict",
-    "matrix": "matrix",
-    "predict": "predict",
-    "steps": "steps",
+    "api.anova": ["Anova", "anova"],
+    "api.calibrate": ["Calibration", "calibrate"],
+    "api.demo": ["demo"],
+    "api.diagnosis": ["Advice", "Findings"],
+    "api.fit": ["fit"],
+    "api.linear": ["Fit"],
+    "api.hypotheses": ["HypothesisTest"],
+    "api.predict": ["load", "predict"],
+    "comparison.bias_variance": ["BiasVariance", "bias_variance"],
+    "comparison.compare": ["Comparison", "compare"],
+    "correlation.correlate": ["Correlation", "correlate"],
+    "teaching.bayes.bayes": ["bayes"],
+    "teaching.explorer.explore": ["explore"],
+    "teaching.matrix.matrix": ["matrix"],
+    "teaching.steps.steps": ["steps"],
+    "teaching.working": ["Working"],
 }
-
-__all__ = ["InputError", *_HOMES]
+_MODULES = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = ["InputError", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'slopewise' has no attribute {name!r}")
-    return getattr(import_module(f"slopewise.api.{_HOMES[name]}"), name)
+    return getattr(import_module(f"slopewise.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

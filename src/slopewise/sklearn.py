@@ -8,17 +8,17 @@ from typing import Any, Self
 import numpy as np
 
 from slopewise.engine.threads import Threads
-from slopewise.models.descent import Settings, descend
-from slopewise.models.frame import model_frame
-from slopewise.models.linear import LinearModel, fit_linear
-from slopewise.models.neighbours import Neighbours
-from slopewise.models.neighbours_model import AVERAGING, ks_to_try
-from slopewise.models.neighbours_search import Points
-from slopewise.models.settings import one_of
-from slopewise.models.solution import Solution
+from slopewise.fitting.frame import model_frame
+from slopewise.fitting.solution import Solution
+from slopewise.models.descent.descending import Settings, descend
+from slopewise.models.descent.words import outcome
+from slopewise.models.linear.model import LinearModel, fit_linear
+from slopewise.models.neighbours.averaging import Neighbours
+from slopewise.models.neighbours.model import AVERAGING, ks_to_try
+from slopewise.models.neighbours.search import Points
 from slopewise.numeric.double_double import Floats
-from slopewise.present.descent import outcome
-from slopewise.sources.opening import open_arrays
+from slopewise.options import one_of
+from slopewise.tables.opening import open_arrays
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin

@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from tables import mixed_table
+from samples import mixed_table
 
 import slopewise as sw
 from slopewise.api import diagnosis

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from scipy.signal import lfilter
 
 import slopewise as sw
-from slopewise.analysis.checks import check_fit
+from slopewise.checks.verdict import check_fit
 
 
 def problems(formula, data, **options):

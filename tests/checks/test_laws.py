@@ -5,12 +5,12 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from tables import frame_cut_at, mixed_table
+from samples import frame_cut_at, mixed_table
 
 import slopewise as sw
-from slopewise.analysis.checks import check_fit
-from slopewise.analysis.remedies import find_remedies
-from slopewise.models.linear import fit_linear
+from slopewise.checks.verdict import check_fit
+from slopewise.models.linear.model import fit_linear
+from slopewise.remedies.advice import find_remedies
 
 
 def assert_alike(mine, theirs, tolerance):

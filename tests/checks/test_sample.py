@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 from scipy import stats
 
-from slopewise.summaries.base import Batch
-from slopewise.summaries.sample import draws, sample_of
-from slopewise.summaries.top_rows import TopRows
+from slopewise.engine.summaries.base import Batch
+from slopewise.engine.summaries.sample import draws, sample_of
+from slopewise.engine.summaries.top_rows import TopRows
 
 
 def table(rows):

@@ -3,7 +3,7 @@ import random
 import numpy as np
 import polars as pl
 import pytest
-from tables import mixed_table
+from samples import mixed_table
 
 import slopewise as sw
 from slopewise.formula.grammar import FUNCTIONS, parse_sides

@@ -3,7 +3,7 @@ import datetime
 import numpy as np
 import polars as pl
 import pytest
-from tables import mixed_table
+from samples import mixed_table
 
 import slopewise as sw
 

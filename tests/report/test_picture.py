@@ -8,16 +8,16 @@ import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tables import frame_cut_at, mixed_table
+from samples import frame_cut_at, mixed_table
 
 import slopewise as sw
-from slopewise.analysis.picture import measures
-from slopewise.analysis.picture.clouds import View, gather
-from slopewise.analysis.picture.curves import curve_at
-from slopewise.analysis.picture.survey import survey_of
-from slopewise.analysis.picture.trend import trend
-from slopewise.models.linear import fit_linear
-from slopewise.summaries.grid import Grid
+from slopewise.models.linear.model import fit_linear
+from slopewise.report.picture import measures
+from slopewise.report.picture.clouds import View, gather
+from slopewise.report.picture.curves import curve_at
+from slopewise.report.picture.grid import Grid
+from slopewise.report.picture.overview import survey_of
+from slopewise.report.picture.trend import trend
 
 
 def surveyed(formula, data, **options):

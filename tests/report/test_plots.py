@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from matplotlib.figure import Figure
+from samples import mixed_table
 from scipy import stats
-from tables import mixed_table
 
 import slopewise as sw
-from slopewise.present.charts.frame import framed_chart
-from slopewise.present.charts.plots import KINDS, plot
+from slopewise.document.charts.frame import framed_chart
+from slopewise.report.charts.plots import KINDS, plot
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -1,1 +1,1 @@
-"""The public functions and their results, one file per command."""
+"""`fit`, `load` and the one `Fit` class."""

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
-from slopewise.analysis.hypotheses import why_no_f
-from slopewise.analysis.nested import nested_tests
 from slopewise.api.linear import Fit
-from slopewise.api.shown import Shown
+from slopewise.document.blocks import Document
+from slopewise.document.shown import Shown
 from slopewise.errors import InputError
-from slopewise.models.linear import LinearModel
-from slopewise.present.document import Document
-from slopewise.present.hypotheses import nested_blocks
+from slopewise.inference.hypotheses import why_no_f
+from slopewise.inference.nested import nested_tests
+from slopewise.inference.words import nested_blocks
+from slopewise.models.linear.model import LinearModel
 
 
 class Anova(Shown):

@@ -10,26 +10,26 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from slopewise.analysis.calibration import Calibrator, check_invertible, recoveries
-from slopewise.analysis.calibration_readings import read_whole, readings_of, select_readings
 from slopewise.api.descent import DescentFit
 from slopewise.api.fitted import Fitted, Predictions
-from slopewise.api.inputs import announce, run_on
 from slopewise.api.linear import Fit
 from slopewise.api.predict import opened
-from slopewise.api.shown import Shown
+from slopewise.calibration.estimates import Calibrator, check_invertible, recoveries
+from slopewise.calibration.readings import read_whole, readings_of, select_readings
+from slopewise.calibration.words import calibration_document, curve_facts, limits_definition
+from slopewise.document.blocks import Document
+from slopewise.document.render import render
+from slopewise.document.shown import Shown
+from slopewise.engine.choice import announce, run_on
+from slopewise.engine.summaries.base import Batch, Sums
 from slopewise.errors import InputError, quoted
 from slopewise.files import PathLike, check_page, write_page
-from slopewise.models.residuals import Residuals
+from slopewise.fitting.residuals import Residuals
 from slopewise.numeric.distributions import check_level
-from slopewise.present.calibration import calibration_document, curve_facts, limits_definition
-from slopewise.present.document import Document
-from slopewise.present.render import render
-from slopewise.sources.base import ReadOptions, Source, Table
-from slopewise.sources.opening import Data, open_new_rows, open_table
-from slopewise.sources.options import renewed
-from slopewise.sources.writing import check_writable
-from slopewise.summaries.base import Batch, Sums
+from slopewise.tables.base import ReadOptions, Source, Table
+from slopewise.tables.opening import Data, open_new_rows, open_table
+from slopewise.tables.options import renewed
+from slopewise.tables.writing import check_writable
 
 MOST_STANDARDS = 100_000  # of a fit's own rows, for which recovery is worked out unasked
 _ROWS_AT_ONCE = 1 << 16
@@ -74,7 +74,7 @@ class Calibration(Shown):
 
     def report(self, path: PathLike) -> None:
         """Write one offline page, with a chart of the curve and the readings."""
-        from slopewise.present.charts.calibration import calibration_charts
+        from slopewise.calibration.charts import calibration_charts
 
         charts = calibration_charts(self._calibrator, self.rows, self._standards)
         document = calibration_document(self._calibrator, self.rows, self.recovery, charts)

@@ -10,30 +10,30 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from slopewise.analysis.robust import with_errors
 from slopewise.api.fitted import Fitted
-from slopewise.api.inputs import announce
 from slopewise.api.linear import Fit
+from slopewise.document.blocks import Beside, Block, Document, Heading
+from slopewise.document.render import render
+from slopewise.document.request import Request
+from slopewise.engine.choice import announce
+from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError
 from slopewise.files import PathLike, write_page
-from slopewise.models.descent import Descent, Settings, descend
-from slopewise.models.frame import ModelFrame
-from slopewise.models.linear import fit_linear
-from slopewise.models.prediction import Predictor
-from slopewise.models.settings import one_of
-from slopewise.models.storage import Stored
-from slopewise.models.stored_descent import restore_descent, store_descent
-from slopewise.present.descent import (
+from slopewise.fitting.frame import ModelFrame
+from slopewise.fitting.storage import Stored
+from slopewise.inference.sandwiches import with_errors
+from slopewise.models.descent.descending import Descent, Settings, descend
+from slopewise.models.descent.saved import restore_descent, store_descent
+from slopewise.models.descent.words import (
     STOPPED_SHORT,
     descent_blocks,
     names_of,
     outcome,
     stopped_blocks,
 )
-from slopewise.present.document import Beside, Block, Document, Heading
-from slopewise.present.render import render
-from slopewise.present.request import Request
-from slopewise.summaries.base import Batch
+from slopewise.models.linear.model import fit_linear
+from slopewise.models.linear.prediction import Predictor
+from slopewise.options import one_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -139,8 +139,8 @@ class DescentFit(Fitted):
 
     def plot(self, kind: str | None = None) -> Figure:
         """ "contours", "loss" or "parameters"; once converged, any plot of a least-squares fit."""
-        from slopewise.present.charts import descent
-        from slopewise.present.charts.plots import KINDS
+        from slopewise.models.descent import charts as descent
+        from slopewise.report.charts.plots import KINDS
 
         model = self.least_squares.model
         kind = kind or _PLOTS[model.solution.rank < 2]
@@ -151,8 +151,8 @@ class DescentFit(Fitted):
 
     def report(self, path: PathLike) -> None:
         """One offline page: the path on the cost's contours, the history, and the fit."""
-        from slopewise.present.charts.canvas import HALF, chart
-        from slopewise.present.charts.descent import contours, loss, parameters
+        from slopewise.document.charts.canvas import HALF, chart
+        from slopewise.models.descent.charts import contours, loss, parameters
 
         descent, model = self.descent, self.least_squares.model
         charts: list[Block] = [chart(*contours(descent, model))] if model.solution.rank > 1 else []

@@ -5,17 +5,18 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-from slopewise.analysis.checks import Checks, Finding, check_fit
-from slopewise.analysis.checks.finding import Check
-from slopewise.analysis.remedies import Remedies, Remedy, find_remedies
-from slopewise.analysis.survival import Survival, may_change, survival
-from slopewise.api.shown import Shown
+from slopewise.checks.finding import Check, Finding
+from slopewise.checks.sensitivity import Survival, may_change, survival
+from slopewise.checks.sensitivity_words import survival_line
+from slopewise.checks.verdict import Checks, check_fit
+from slopewise.checks.words import classical_blocks, findings_blocks, remedies_blocks
+from slopewise.document.blocks import Block, Document, Heading, Paragraph
+from slopewise.document.request import Request
+from slopewise.document.shown import Shown
 from slopewise.errors import InputError
-from slopewise.models.linear import LinearModel
-from slopewise.present.document import Block, Document, Heading, Paragraph
-from slopewise.present.findings import classical_blocks, findings_blocks, remedies_blocks
-from slopewise.present.request import Request
-from slopewise.present.survival import survival_line
+from slopewise.models.linear.model import LinearModel
+from slopewise.remedies.advice import Remedies, find_remedies
+from slopewise.remedies.remedy import Remedy
 
 Result = TypeVar("Result")
 
@@ -68,7 +69,7 @@ class Diagnosis:
         return [*blocks, *map(Paragraph, self.failures.values())]
 
     def report(self) -> Document:
-        from slopewise.present.report import report_document
+        from slopewise.report.page import report_document
 
         page = partial(report_document, self.model)
         rest = self.request, self.model.frame.source.notes

@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING, Any, Literal, overload
 
-from slopewise.analysis.robust import check_errors, with_errors
 from slopewise.api.fitted import Fitted
-from slopewise.api.inputs import announce, run_on
 from slopewise.api.linear import Fit
+from slopewise.document.request import Request, file_names
+from slopewise.engine.choice import announce, run_on
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.files import PathLike, check_output, check_page
+from slopewise.fitting.frame import model_frame
 from slopewise.formula.grammar import parse_sides
-from slopewise.models.frame import model_frame
-from slopewise.models.linear import fit_linear
+from slopewise.inference.sandwiches import check_errors, with_errors
+from slopewise.models.linear.model import fit_linear
 from slopewise.numeric.distributions import check_level
-from slopewise.present.request import Request, file_names
-from slopewise.sources.opening import Data, open_table
+from slopewise.tables.opening import Data, open_table
 
 if TYPE_CHECKING:
     from slopewise.api.descent import DescentFit

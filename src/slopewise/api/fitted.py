@@ -10,20 +10,20 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from slopewise.api.inputs import announce, run_on
-from slopewise.api.shown import Shown
+from slopewise.document.shown import Shown
+from slopewise.engine.choice import announce, run_on
 from slopewise.engine.fold import each_frame, each_partition
+from slopewise.engine.summaries.base import Batch
 from slopewise.files import PathLike
+from slopewise.fitting.frame import batch_rows
+from slopewise.fitting.new_rows import new_source
+from slopewise.fitting.storage import Stored, write_model
 from slopewise.formula.design import Design
-from slopewise.models.frame import batch_rows
-from slopewise.models.new_rows import new_source
-from slopewise.models.storage import Stored, write_model
 from slopewise.numeric.distributions import check_level
-from slopewise.sources.base import ReadOptions, Role, Run, Source, Table
-from slopewise.sources.opening import Data, open_new_rows
-from slopewise.sources.options import lasting, renewed
-from slopewise.sources.writing import write_table
-from slopewise.summaries.base import Batch
+from slopewise.tables.base import ReadOptions, Role, Run, Source, Table
+from slopewise.tables.opening import Data, open_new_rows
+from slopewise.tables.options import lasting, renewed
+from slopewise.tables.writing import write_table
 
 
 class Fitted(Shown):

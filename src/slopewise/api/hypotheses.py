@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from slopewise.analysis.hypotheses import linear_test, why_no_f
-from slopewise.api.shown import Shown
-from slopewise.models.linear import LinearModel
-from slopewise.present.document import Document
-from slopewise.present.hypotheses import linear_test_blocks
+from slopewise.document.blocks import Document
+from slopewise.document.shown import Shown
+from slopewise.inference.hypotheses import linear_test, why_no_f
+from slopewise.inference.words import linear_test_blocks
+from slopewise.models.linear.model import LinearModel
 
 
 class HypothesisTest(Shown):

@@ -9,24 +9,24 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from slopewise.analysis.hypotheses import term_tests
 from slopewise.api.fitted import Fitted
 from slopewise.api.hypotheses import HypothesisTest
-from slopewise.api.inputs import announce
+from slopewise.document.blocks import Document
+from slopewise.document.render import render
+from slopewise.document.request import Request
+from slopewise.engine.choice import announce
+from slopewise.engine.summaries.base import Batch
 from slopewise.figures import defined
 from slopewise.files import PathLike, check_page, write_page
-from slopewise.models.linear import LinearModel
-from slopewise.models.prediction import Predictor, predictor_of
-from slopewise.models.storage import Stored
-from slopewise.models.stored_linear import restore_linear, store_linear
-from slopewise.models.undefined import reasons
-from slopewise.present.document import Document
-from slopewise.present.meaning import meanings
-from slopewise.present.render import render
-from slopewise.present.request import Request
-from slopewise.present.summary import summary_blocks
-from slopewise.sources.opening import Data
-from slopewise.summaries.base import Batch
+from slopewise.fitting.storage import Stored
+from slopewise.fitting.undefined import reasons
+from slopewise.inference.hypotheses import term_tests
+from slopewise.models.linear.meaning import meanings
+from slopewise.models.linear.model import LinearModel
+from slopewise.models.linear.prediction import Predictor, predictor_of
+from slopewise.models.linear.saved import restore_linear, store_linear
+from slopewise.report.summary import summary_blocks
+from slopewise.tables.opening import Data
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -158,7 +158,7 @@ class Fit(Fitted):
         write_page(path, render(self.report_document(), "html"), self.inputs)
 
     def report_document(self) -> Document:
-        from slopewise.present.report import report_document
+        from slopewise.report.page import report_document
 
         self.model.frame.source.check_unchanged()
         if self._shows_checks:
@@ -168,7 +168,7 @@ class Fit(Fitted):
 
     def plot(self, kind: str = "fit") -> Figure:
         """A matplotlib figure. An unknown `kind` is refused with a list of them."""
-        from slopewise.present.charts.plots import plot
+        from slopewise.report.charts.plots import plot
 
         return plot(self.model, kind)
 
@@ -183,7 +183,7 @@ class Fit(Fitted):
         plain = predictor_of(self.model)
         if not self._shows_checks:
             return plain
-        from slopewise.analysis.spread import with_spread
+        from slopewise.models.linear.spread_fitting import with_spread
 
         what, diagnosis = "Fitting intervals that follow the spread", self._diagnosis
         found = diagnosis.attempt(what, lambda: with_spread(plain, self.model, diagnosis.checks))

@@ -11,23 +11,23 @@ import numpy as np
 import polars as pl
 
 from slopewise.api.fitted import Fitted
-from slopewise.api.inputs import announce
+from slopewise.document.blocks import Document, Heading
+from slopewise.document.render import render
+from slopewise.document.request import Request
+from slopewise.engine.choice import announce
+from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError
 from slopewise.files import PathLike, write_page
-from slopewise.models.frame import ModelFrame
-from slopewise.models.neighbours_model import NeighboursModel, neighbours_model
-from slopewise.models.settings import one_of
-from slopewise.models.storage import Stored
-from slopewise.models.stored_neighbours import (
+from slopewise.fitting.frame import ModelFrame
+from slopewise.fitting.storage import Stored
+from slopewise.models.neighbours.model import NeighboursModel, neighbours_model
+from slopewise.models.neighbours.saved import (
     holding_sentence,
     restore_neighbours,
     store_neighbours,
 )
-from slopewise.present.document import Document, Heading
-from slopewise.present.neighbours import NO_COEFFICIENTS, neighbours_blocks
-from slopewise.present.render import render
-from slopewise.present.request import Request
-from slopewise.summaries.base import Batch
+from slopewise.models.neighbours.words import NO_COEFFICIENTS, neighbours_blocks
+from slopewise.options import one_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -134,15 +134,15 @@ class NeighboursFit(Fitted):
 
     def plot(self, kind: str = "fit") -> Figure:
         """ "fit" shows the predictions, and "errors" the error against k."""
-        from slopewise.present.charts import flexibility
+        from slopewise.models.neighbours import charts as flexibility
 
         draw = {"fit": flexibility.fit, "errors": flexibility.errors}
         return draw[one_of(kind, "The kind of plot", list(draw))](self.model)[0]
 
     def report(self, path: PathLike) -> None:
         """One offline page: the summary, the fit, and the error against k."""
-        from slopewise.present.charts import flexibility
-        from slopewise.present.charts.canvas import chart
+        from slopewise.document.charts.canvas import chart
+        from slopewise.models.neighbours import charts as flexibility
 
         charts = [chart(*draw(self.model)) for draw in (flexibility.fit, flexibility.errors)]
         blocks = [*neighbours_blocks(self.model), Heading("The fit, and the choice of k"), *charts]

@@ -10,9 +10,9 @@ from slopewise.api.fitted import Fitted
 from slopewise.api.linear import Fit
 from slopewise.errors import InputError
 from slopewise.files import PathLike
-from slopewise.models.storage import Stored, read_model
-from slopewise.sources.opening import Data
-from slopewise.sources.writing import check_writable
+from slopewise.fitting.storage import Stored, read_model
+from slopewise.tables.opening import Data
+from slopewise.tables.writing import check_writable
 
 
 def load(path: PathLike) -> Any:

@@ -4,11 +4,11 @@ import json
 
 import click
 
-from slopewise.api.working import Working
 from slopewise.cli._shared import Command, json_flag, show, strict, tell
+from slopewise.document.render import FORMATS, render
 from slopewise.errors import InputError
 from slopewise.files import write_text
-from slopewise.present.render import FORMATS, render
+from slopewise.teaching.working import Working
 
 
 def output_flags(command: Command) -> Command:

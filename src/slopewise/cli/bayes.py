@@ -2,9 +2,9 @@ from typing import Any
 
 import click
 
-from slopewise.api.bayes import bayes
 from slopewise.cli._shared import reading_flags
 from slopewise.cli._working import deliver, output_flags
+from slopewise.teaching.bayes.bayes import bayes
 
 
 @click.command("bayes")

@@ -37,7 +37,7 @@ def command(
       slopewise compare "sales ~ spend" example:advertising
       slopewise compare "y ~ x" lab.csv --with "log(y) ~ x" --group batch
     """
-    from slopewise.api.compare import compare
+    from slopewise.comparison.compare import compare
 
     count = int(folds) if folds and folds.isdecimal() and len(folds) < 20 else folds
     result = compare(formula, data, folds=count, k=k or None, **options)

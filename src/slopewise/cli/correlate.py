@@ -30,7 +30,7 @@ def command(data: tuple[str, ...], columns: tuple[str, ...], as_json: bool, **op
       slopewise correlate example:height-weight
       slopewise correlate survey.csv --columns age,income,rent --report pairs.html
     """
-    from slopewise.api.correlate import correlate
+    from slopewise.correlation.correlate import correlate
 
     result = correlate(data, columns or None, **options)
     if as_json:

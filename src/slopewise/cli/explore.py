@@ -25,7 +25,7 @@ def command(
       slopewise explore --out explorer.html
       slopewise explore "price ~ area + age" flats.csv --out flats.html
     """
-    from slopewise.api.explore import explore
+    from slopewise.teaching.explorer.explore import explore
 
     explorer = explore(formula, list(data) or None, out, seed=seed, **reading)
     for note in explorer.notes:

@@ -1,8 +1,8 @@
 import click
 
-from slopewise.api.matrix import matrix
 from slopewise.cli._working import deliver, output_flags
-from slopewise.worked.algebra import OPERANDS
+from slopewise.teaching.matrix.matrix import matrix
+from slopewise.teaching.matrix.problems import OPERANDS
 
 
 # An operand such as "-13; 9" would otherwise be taken for an option.

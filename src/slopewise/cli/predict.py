@@ -30,9 +30,9 @@ def command(
       slopewise predict model.json plans.csv --out forecast.xlsx
     """
     from slopewise.api.predict import opened
-    from slopewise.present.predictions import predictions_document
-    from slopewise.present.render import render
-    from slopewise.sources.writing import check_writable
+    from slopewise.document.render import render
+    from slopewise.report.predictions import predictions_document
+    from slopewise.tables.writing import check_writable
 
     fitted, inputs = opened(model)
     if out is not None:

@@ -45,6 +45,6 @@ def command(
       slopewise steps "sales ~ spend" example:advertising --method knn --at 50
     """
     # Help should not wait for the table reader to load.
-    from slopewise.api.steps import steps
+    from slopewise.teaching.steps.steps import steps
 
     deliver(steps(formula, list(data), **options), format, out, as_json)

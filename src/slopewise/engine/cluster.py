@@ -127,7 +127,7 @@ def _of_version(ours: str) -> Callable[..., Any]:
                 f"A worker has slopewise {theirs}, and this machine has {ours}. "
                 "Install the same version on every worker, and restart them."
             )
-        from slopewise.engine.cluster import _unpacked
+        pass
 
         return _unpacked(function, shared)(_unpacked(item, own))
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from slopewise.cores import sharing_cores
-from slopewise.sources.base import Partition, Run, Source, numbered
-from slopewise.summaries.base import Batch, Summary
+from slopewise.engine.summaries.base import Batch, Summary
+from slopewise.tables.base import Partition, Run, Source, numbered
 
 Merged = TypeVar("Merged", bound=Summary)
 Result = TypeVar("Result")

@@ -7,10 +7,10 @@ from functools import partial
 import polars as pl
 
 from slopewise.engine.fold import ROW_NUMBER, each_partition, read_batch
+from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError, quoted
 from slopewise.numeric.double_double import Flags
-from slopewise.sources.base import Partition, Run, Source, numbered
-from slopewise.summaries.base import Batch
+from slopewise.tables.base import Partition, Run, Source, numbered
 
 MOST_CELLS_TO_SORT = 50_000_000
 _SORTED_CELLS_A_PARTITION = 1 << 21

@@ -11,6 +11,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import polars as pl
 
+from slopewise.engine.summaries.base import Batch, Several, Sums
+from slopewise.engine.summaries.cross_products import CrossProducts
+from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.formula.arithmetic import LEARNED, evaluate, orthogonal_polynomials
@@ -21,9 +24,6 @@ from slopewise.formula.observations import observe, weights_of
 from slopewise.formula.variables import Variable
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import DoubleDouble
-from slopewise.summaries.base import Batch, Several, Sums
-from slopewise.summaries.cross_products import CrossProducts
-from slopewise.summaries.left_out import LeftOut
 
 MOST_LEVELS = 1_000
 _FEWEST_ROWS_OF_AN_ID = 10

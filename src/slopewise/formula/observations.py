@@ -6,6 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
+from slopewise.engine.summaries.base import Batch
+from slopewise.engine.summaries.left_out import NAMED_ROWS, LeftOut
 from slopewise.errors import InputError, quoted
 from slopewise.formula.arithmetic import Values, why_undefined
 from slopewise.formula.cells import codes_of, gaps_of
@@ -13,8 +15,6 @@ from slopewise.formula.design import Design, values_of
 from slopewise.formula.variables import Variable
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
-from slopewise.summaries.base import Batch
-from slopewise.summaries.left_out import NAMED_ROWS, LeftOut
 
 
 @dataclass(frozen=True, eq=False)

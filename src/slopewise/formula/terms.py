@@ -22,7 +22,7 @@ from slopewise.formula.expressions import (
 )
 from slopewise.formula.grammar import parse_expression, parse_sides, syntax_error
 from slopewise.formula.variables import Variable, arithmetic, variable
-from slopewise.sources.base import Table
+from slopewise.tables.base import Table
 
 WIDEST = 2_000  # terms, and also coefficients
 _MOST_PAIRINGS = 500_000  # keeps the refusal of a runaway expansion quick

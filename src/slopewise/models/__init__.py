@@ -1,1 +1,1 @@
-"""The models: least squares, descent, neighbours, correlation."""
+"""A folder for each kind of model."""

@@ -1,1 +1,0 @@
-"""What follows a fit: checks, remedies, robust errors, calibration, validation."""

@@ -1,0 +1,1 @@
+"""From measured responses back to x."""

@@ -1,0 +1,100 @@
+"""What residuals are plotted against: each predictor, each factor, the fitted values."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from slopewise.checks.finding import FITTED, WEIGHTS
+from slopewise.fitting.residuals import Residuals
+from slopewise.formula.arithmetic import evaluate
+from slopewise.formula.design import Design
+from slopewise.formula.expressions import Chain, Expression, bare, literal
+from slopewise.numeric.double_double import Flags, Floats
+
+CLOSELY_TESTED = 8  # of more axes than this, a quick score picks the ones to test in full
+# A predictor is easier to act on than the fitted values, so it is blamed if it does nearly as well.
+FITTED_HANDICAP = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    label: str
+    kind: Literal["predictor", "factor", "fitted", "weights"]
+    values: Floats  # for a factor, the codes of its levels
+    degree: int = 1  # of the polynomial in it that the model already has
+    levels: Sequence[str] = ()
+
+    def where(self, keep: Flags) -> Axis:
+        return replace(self, values=self.values[keep])
+
+    @cached_property
+    def _tally(self) -> tuple[Floats, Floats]:
+        return tally(self.values)
+
+    @property
+    def distinct(self) -> Floats:
+        return self._tally[0]
+
+    @property
+    def ranks(self) -> Floats:
+        return self._tally[1]
+
+
+def tally(values: Floats) -> tuple[Floats, Floats]:
+    """The distinct values, and each value's rank: between 0 and 1, and shared by ties."""
+    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return distinct, ((np.cumsum(counts) - counts / 2) / len(places))[places]
+
+
+def base_and_power(expression: Expression) -> tuple[Expression, int]:
+    """x and 3 for I(x^3); anything but a whole power is its own base."""
+    node = bare(expression)
+    if isinstance(node, Chain) and node.operators == ("^",):
+        power = literal(node.operands[1])
+        if power is not None and power > 1 and power.is_integer():
+            return bare(node.operands[0]), int(power)
+    return node, 1
+
+
+def polynomials(design: Design) -> dict[str, tuple[Expression, int]]:
+    """Each numeric predictor and its degree, with x, I(x^2) and poly(x, 2) counted as one."""
+    plain = {str(bare(variable.expression)) for variable in design.numeric}
+    found: dict[str, tuple[Expression, int]] = {}
+    for variable in design.numeric:
+        base, power = base_and_power(variable.expression)
+        if str(base) not in plain or variable.kind == "poly":
+            base, power = bare(variable.expression), variable.degree
+        found[str(base)] = base, max(power, found.get(str(base), (base, 1))[1])
+    return found
+
+
+def axes_of(rows: Residuals) -> list[Axis]:
+    observations, design = rows.observations, rows.observations.design
+    axes = []
+    for label, (expression, degree) in polynomials(design).items():
+        values = evaluate(expression, observations.values, design.constants).high
+        axes.append(Axis(label, "predictor", np.broadcast_to(values, len(observations)), degree))
+    for factor in design.factors:
+        codes = observations.codes[factor.label].astype(np.float64)
+        axes.append(Axis(factor.columns[0], "factor", codes, levels=design.levels[factor.label]))
+    solution = rows.solution
+    explained = float(np.sqrt(solution.sequential_squares.sum() / solution.weight))
+    if len(axes) > 1 and explained > 1e-9 * solution.norms[-1] / solution.weight**0.5:
+        # Rounded, so that rows with the same predictors tie.
+        fitted = (solution.fitted(observations.columns) - solution.centre[-1]) / explained
+        axes.append(Axis(FITTED, "fitted", fitted.round(9)))
+    if observations.weights is not None:
+        axes.append(Axis(WEIGHTS, "weights", observations.weights))
+    return axes
+
+
+def shortlist(axes: Sequence[Axis], score: Callable[[Axis], float]) -> list[Axis]:
+    if len(axes) <= CLOSELY_TESTED:
+        return list(axes)
+    predictors = sorted((axis for axis in axes if axis.kind == "predictor"), key=score)
+    return predictors[-CLOSELY_TESTED:] + [axis for axis in axes if axis.kind != "predictor"]

@@ -1,0 +1,157 @@
+"""Do the predictors move together so closely that their effects cannot be told apart?"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from slopewise.checks.finding import Finding
+from slopewise.engine.summaries.cross_products import CrossProducts
+from slopewise.figures import figure, listed
+from slopewise.fitting.solution import Solution, solve
+from slopewise.formula.design import Design
+from slopewise.models.linear.model import LinearModel
+from slopewise.numeric.double_double import DoubleDouble, Floats
+
+SIZE = 10.0  # the variance inflation factor
+
+
+@dataclass(frozen=True)
+class Inflation:
+    """A variance inflation factor; for several columns, Fox and Monette's generalised one."""
+
+    term: str
+    df: int
+    log_vif: float
+
+    @property
+    def vif(self) -> float:
+        return math.exp(self.log_vif) if self.log_vif < 700 else math.inf
+
+    @property
+    def per_df(self) -> float:
+        """On the scale of a single column's factor."""
+        return math.exp(self.log_vif / self.df)
+
+
+def _remainders(
+    products: CrossProducts, sums: DoubleDouble, places: list[int], intercept: bool
+) -> Floats:
+    """What is left of each column after those before it. Their product is the determinant."""
+    means = sums[0, places] / sums[0, 0] * float(intercept)
+    centred = (sums[np.ix_(places, places)] - means[:, None] * sums[0, places]).high
+    with contextlib.suppress(np.linalg.LinAlgError):
+        left: Floats = np.linalg.cholesky(centred).diagonal() ** 2
+        # Plain doubles are far quicker for a factor, but would lose the digits of raw powers.
+        if (left > 1e-4 * centred.diagonal()).all():
+            return left
+    return solve(products.select([0, *places, -1]), intercept).remainders[1:-1]
+
+
+def _inflations(
+    model: LinearModel, solution: Solution, order: Sequence[int], groups: Mapping[str, list[int]]
+) -> list[Inflation]:
+    """`solution` is the fit on the places `order` of [1 X y], which `groups` divide up."""
+    fit, row = (
+        model.trained.fit,
+        {place: k - 1 + solution.intercept for k, place in enumerate(order)},
+    )
+    groups = {n: [p for p in group if not solution.aliased[row[p]]] for n, group in groups.items()}
+    groups = {name: places for name, places in groups.items() if places}
+    if len(groups) < 2:
+        return []
+    sums = fit.products.about(fit.products.means * fit.products.numeric * solution.intercept).matrix
+    found = []
+    for name, places in groups.items():
+        # The determinant of the group's covariance, beside what it would be on its own.
+        root = solution.root[[row[place] for place in places]]
+        sizes = np.diag(np.linalg.qr(root.T, mode="r")) ** 2
+        log_vif = np.log(_remainders(fit.products, sums, places, solution.intercept) * sizes).sum()
+        found.append(Inflation(name, len(places), max(float(log_vif), 0.0)))
+    return found
+
+
+def _places(design: Design) -> dict[str, list[int]]:
+    """Of each term's columns in [1 X y]."""
+    places: dict[str, list[int]] = {}
+    slopes = [coefficient for coefficient in design.coefficients if coefficient.parts]
+    for place, coefficient in enumerate(slopes, 1):
+        places.setdefault(coefficient.term, []).append(place)
+    return places
+
+
+def term_inflations(model: LinearModel) -> list[Inflation]:
+    """For each term, as `vif` in R's car gives them. Empty if there is only one."""
+    order = range(model.design.layout.width)
+    return _inflations(model, model.solution, order, _places(model.design))
+
+
+def _predictor_places(design: Design) -> dict[str, list[int]]:
+    """x and x² count as one, and x:z not at all: their overlap depends on where zero lies."""
+    groups: dict[frozenset[str], tuple[str, list[int]]] = {}
+    for (label, places), term in zip(_places(design).items(), design.formula.terms, strict=True):
+        columns = frozenset(name for part in term for name in part.columns)
+        if columns in groups:
+            groups[columns] = listed(sorted(columns)), groups[columns][1] + places
+        elif len(term) == 1 or not any(columns & other for other in groups):
+            groups[columns] = label, places
+    products = [c for c in groups if len(c) > 1 and all(frozenset([n]) in groups for n in c)]
+    return dict(group for columns, group in groups.items() if columns not in products)
+
+
+def _partner(solution: Solution, rows: Mapping[str, list[int]], name: str) -> str:
+    """The other predictor whose estimate is most tied to this one's."""
+    lengths = np.linalg.norm(solution.root, axis=1, keepdims=True)
+    unit: Floats = solution.root / np.where(lengths > 0, lengths, np.inf)
+    ties = np.abs(unit[rows[name]] @ unit.T).max(axis=0)
+    return max((other for other in rows if other != name), key=lambda o: ties[rows[o]].max())
+
+
+def collinearity(model: LinearModel) -> Finding:
+    design, solution, fit = model.design, model.solution, model.trained.fit
+    aliased = [
+        c.name for c, gone in zip(design.coefficients, solution.aliased, strict=True) if gone
+    ]
+    if aliased:
+        verb, pronoun = ("are", "they have") if aliased[1:] else ("is", "it has")
+        message = (
+            f"{listed(aliased, 4)} {verb} fixed by the terms before, so {pronoun} no estimate, and "
+            "those terms' estimates include the effect. Predictions are unharmed."
+        )
+        return Finding("collinearity", "problem", message, along=aliased)
+    groups = _predictor_places(design)
+    if len(groups) < 2:
+        return Finding("collinearity", "skipped", "It takes two predictors.")
+    order = [0, *sorted(place for places in groups.values() for place in places)]
+    if len(order) < design.layout.width or not solution.intercept:
+        solution = solve(fit.products.select([*order, -1]), True, fit.rounding.select([*order, -1]))
+    found = sorted(_inflations(model, solution, order, groups), key=lambda i: -round(i.per_df, 9))
+    if not found:
+        return Finding("collinearity", "skipped", "It takes two predictors that vary.")
+    worst, high = found[0], [i.term for i in found if i.per_df >= SIZE]
+    vif = f"VIF {figure(worst.per_df, 3)}"
+    if high:
+        rows = {i.term: [order.index(place) for place in groups[i.term]] for i in found}
+        others = f" The VIF is also over {SIZE:.0f} for {listed(high[1:], 4)}." if high[1:] else ""
+        message = (
+            f"{worst.term} moves so closely with other predictors, chiefly "
+            f"{_partner(solution, rows, worst.term)}, that its standard error is "
+            f"{figure(worst.per_df**0.5, 2)} times as large ({vif}).{others} Their separate "
+            "effects are hard to tell apart; predictions are unharmed."
+        )
+    else:
+        message = f"No predictor is close to a mix of the others (at most {vif}, for {worst.term})."
+    return Finding(
+        "collinearity",
+        "problem" if high else "ok",
+        message,
+        along=high,
+        statistic_name="largest variance inflation factor",
+        statistic=worst.per_df,
+        size_name="factor on the standard error",
+        size=worst.per_df**0.5,
+    )

@@ -1,0 +1,60 @@
+"""What a defect does to the standard errors, in words."""
+
+import numpy as np
+
+from slopewise.checks.patterns import Patterns
+from slopewise.checks.scatter import inflation
+from slopewise.figures import figure
+from slopewise.models.linear.model import LinearModel
+from slopewise.numeric.double_double import Floats
+
+NOTABLE = 1.15  # a factor on a standard error
+
+
+def _pulls(model: LinearModel, rest: Patterns) -> tuple[list[str], Floats]:
+    """The slopes, and (rows, slopes): how much each row's error moves each of them."""
+    solution, observations = rest.rows.solution, rest.rows.observations
+    slopes = [
+        place
+        for place, coefficient in enumerate(model.design.coefficients)
+        if (coefficient.parts or not model.df_model) and not solution.aliased[place]
+    ]
+    whitened = solution.whiten(observations.columns)
+    whitened = whitened[np.isin(observations.numbers, rest.scatter.numbers)]
+    pulls = whitened * rest.scatter.scale[:, None] @ solution.root[slopes].T
+    pulls /= np.abs(pulls).max(axis=0).clip(1e-300)
+    return [model.design.coefficients[place].name for place in slopes], pulls
+
+
+def of_uneven_scatter(model: LinearModel, rest: Patterns, robust: bool) -> str:
+    """The end of a sentence about prediction intervals."""
+    if robust:
+        return "; the robust standard errors allow for it"
+    names, pulls = _pulls(model, rest)
+    squares = pulls**2
+    totals = squares.sum(axis=0)
+    # A slope that rests on a handful of these rows would give a figure of mere noise.
+    steady = totals**2 >= 10 * np.sum(squares**2, axis=0).clip(1e-300)
+    if not steady.any() or rest.rows.solution is not model.solution:
+        return ", and the standard errors are unreliable"
+    factors = np.sqrt(rest.scatter.standardised**2 @ squares[:, steady] / totals[steady])
+    place = int(np.argmax(factors.round(9)))
+    if factors[place] < NOTABLE:
+        return ", though the standard errors are about large enough"
+    name = names[np.flatnonzero(steady)[place]]
+    return f", and {_too_small(name, factors[place])}"
+
+
+def _too_small(name: str, factor: float) -> str:
+    return f"the standard error of {name} should be about {figure(factor, 2)} times as large"
+
+
+def of_streaks(model: LinearModel, rest: Patterns, rho: float) -> str:
+    names, pulls = _pulls(model, rest)
+    factors = np.sqrt([inflation(rho, serial) for serial in rest.scatter.serial(pulls)])
+    if len(factors) and factors.max() >= NOTABLE:
+        return _too_small(names[int(np.argmax(factors.round(9)))], factors.max())
+    if rho < 0:
+        return "the standard errors may be too large"
+    factor = figure(inflation(rho, 1.0) ** 0.5, 2)
+    return f"the mean response is about {factor} times less certain than it seems"

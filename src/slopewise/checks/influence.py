@@ -1,0 +1,101 @@
+"""Do a few rows decide the answer?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from slopewise.checks.finding import Finding, Status, too_few
+from slopewise.checks.left_aside import Influential, among
+from slopewise.checks.outliers import FEWEST_DF
+from slopewise.checks.suspects import COOKS_DISTANCE, WIDENING, Suspects
+from slopewise.figures import digits_to_tell_apart, figure, listed
+from slopewise.models.linear.model import LinearModel
+
+FEWEST_DF_TO_CLEAR = 8
+
+
+def _subject(rows: Sequence[int], verb: str) -> str:
+    return f"Rows {listed(rows)} {verb}" if rows[1:] else f"Row {rows[0]} {verb}s"
+
+
+def _with_and_without(influential: Influential) -> str:
+    """The estimate that moves furthest, in its own standard errors."""
+    model, without = influential.model, influential.without
+    assert without is not None
+    them = "them" if influential.rows[1:] else "it"
+    solution, other = model.solution, without.solution
+    with np.errstate(all="ignore"):
+        moves = np.abs(other.estimates - solution.estimates) / np.linalg.norm(solution.root, axis=1)
+    moves = np.where(solution.aliased, -1.0, np.where(other.aliased, np.inf, moves))
+    first = int(solution.intercept and model.df_model > 0)
+    place = first + int(np.argmax(moves[first:]))
+    now, then = solution.estimates[place], other.estimates[place]
+    opening = f"The estimate for {model.design.coefficients[place].name} is"
+    if math.isnan(then):
+        return f"{opening} {figure(now)} with {them}, and cannot be made without."
+    digits = min(8, digits_to_tell_apart(now, then, 3))
+    text = f"{opening} {figure(now, digits)} with {them} and {figure(then, digits)} without"
+    if solution.sigma > WIDENING * other.sigma:
+        sigmas = f"{figure(solution.sigma, 3)} to {figure(other.sigma, 3)}"
+        text += f"; the residual standard error falls from {sigmas}"
+    return f"{text}."
+
+
+def influence(
+    model: LinearModel, suspects: Suspects, blamed: Influential, determining: int
+) -> tuple[Finding, Influential]:
+    """The finding, and the rows that pull hardest. `determining` rows have leverage 1."""
+    extremes, df = suspects.extremes, model.solution.df_residual
+    numbers, cooks = extremes.observations.numbers, np.nan_to_num(extremes.cooks_distance)
+    top = int(np.argmax((cooks / (cooks.max() or 1.0)).round(9)))
+    excused = [outlier.row for outlier in suspects.outliers if suspects.shifts(outlier)]
+    rows = blamed.rows or sorted({*suspects.pulling, *excused})
+    pulling = rows or numbers[[top] if cooks[top] else []].tolist()
+    influential = blamed if pulling == blamed.rows else Influential(model, among(extremes, pulling))
+    largest = float(cooks[np.isin(numbers, pulling)].max(initial=0.0))
+    distance = f"Cook's distance {'up to ' * bool(rows[1:])}{figure(largest, 2)}"
+    status: Status = "problem" if blamed.rows else "unclear"
+    if rows and rows == suspects.deciding:
+        message = (
+            f"{_subject(rows, 'lie')} so far out in the predictors that the fit must follow "
+            f"(leverage {figure(extremes.leverage.max(), 3)}). {_with_and_without(influential)}"
+        )
+    elif blamed.rows:
+        hidden = largest < COOKS_DISTANCE and rows[1:]
+        message = (
+            f"{_subject(rows, 'lie')} far from the pattern of the other rows"
+            f"{'' if hidden else f' ({distance})'}. {_with_and_without(influential)}"
+        )
+    elif rows:
+        cause = "another defect" if suspects.outliers else "chance"
+        message = (
+            f"{_subject(rows, 'pull')} hard on the fit ({distance}), though {cause} could "
+            f"explain that. {_with_and_without(influential)}"
+        )
+    elif suspects.lone and df:
+        rows = suspects.lone
+        which = _subject(rows, "stand") if determining <= 6 else f"{determining:,} rows stand"
+        message = f"{which} alone in a rare level, whose coefficient would hide any error there."
+    elif model.solution.is_exact and df:
+        status, message = "skipped", "The fit is exact, so no row pulls on it."
+    elif df < FEWEST_DF:
+        return too_few("influence"), influential
+    elif df < FEWEST_DF_TO_CLEAR:
+        message = f"No row stands out, but each of {model.solution.rows} rows counts for much."
+    else:
+        status = "ok"
+        message = f"No row sways the fit much (row {numbers[top]} does most, with {distance})."
+    finding = Finding(
+        "influence",
+        status,
+        message,
+        rows,
+        statistic_name="largest leverage",
+        statistic=float(extremes.leverage.max()),
+        size_name="largest Cook's distance",
+        size=float(cooks[top]),
+    )
+    return finding, influential

@@ -1,0 +1,50 @@
+"""Does the response bend away from the fit?"""
+
+from __future__ import annotations
+
+from slopewise.checks.curves import FEWEST_DF, SIZE, Curves
+from slopewise.checks.finding import ALARM, HINT, Finding, status_of, too_few
+from slopewise.checks.scatter import Scatter
+from slopewise.figures import listed, p_phrase
+
+
+def linearity(scatter: Scatter, curves: Curves, rho: float, intercept: bool) -> Finding:
+    if not curves.found:
+        if scatter.df < FEWEST_DF:
+            return too_few("linearity")
+        return Finding("linearity", "skipped", "The predictors take too few values to curve.")
+    problems = curves.problems(rho)
+    curve = (problems or curves.found)[0]
+    p_value, size = curve.p_value(rho), curve.size(rho)
+    status = status_of(p_value, size >= SIZE, scatter.df)
+    along = [problem.axis.label for problem in problems]
+    amount = f"{size:.{2 if size < 1 else 1}f} times" if size < 100 else "over 100 times"
+    amount += " the residual scatter"
+    if status == "problem":
+        message = (
+            f"The data curve away from the fit along {listed(along)}, by {amount} "
+            f"({p_phrase(p_value)}). Predictions run too high in some ranges and too low in "
+            "others, and no one slope holds throughout."
+        )
+        if not intercept:
+            message += " The missing intercept may be the cause."
+    elif size >= SIZE and p_value < HINT:
+        along = [curve.axis.label]
+        message = f"There is a hint of a curve along {along[0]} ({p_phrase(p_value)})."
+    elif status == "unclear":
+        message = f"No curve shows, but {len(scatter)} rows could hide one."
+    elif p_value < ALARM:
+        message = f"A curve along {curve.axis.label} is too slight to matter: {amount}."
+    else:
+        message = "No sign of a curve."
+    return Finding(
+        "linearity",
+        status,
+        message,
+        along=along,
+        statistic_name="F for added curve terms",
+        statistic=curve.f,
+        p_value=p_value,
+        size_name="root mean square of the curve, in residual standard deviations",
+        size=size,
+    )

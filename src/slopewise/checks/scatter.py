@@ -1,0 +1,142 @@
+"""The residuals of the rows in hand, which each check cleans of its defect for the next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from slopewise.checks.axes import Axis, axes_of
+from slopewise.fitting.residuals import Residuals
+from slopewise.numeric.double_double import Flags, Floats, Integers
+
+_NEGLIGIBLE = 1e-12  # of a column's sum of squares
+_LEAST_SLACK = 1e-8
+
+
+def orthonormaliser(columns: Floats, squares: Floats | None = None) -> Floats:
+    """T such that `columns @ T` is an orthonormal basis of their span.
+
+    `squares` are the columns' sums of squares before something was taken out of them, beside
+    which a mere rounding is recognised.
+    """
+    products = columns.T @ columns
+    squares = np.diag(products) if squares is None else squares
+    lengths = np.sqrt(np.where(squares > 0, squares, 1.0))
+    sizes, directions = np.linalg.eigh(products / np.outer(lengths, lengths))
+    kept = sizes > _NEGLIGIBLE * max(1.0, sizes.max(initial=0.0))
+    transform: Floats = directions[:, kept] / np.sqrt(sizes[kept]) / lengths[:, None]
+    return transform
+
+
+def orthonormal(columns: Floats) -> Floats:
+    return columns @ orthonormaliser(columns)
+
+
+@dataclass(frozen=True, eq=False)
+class Scatter:
+    """Every row is multiplied by `scale`, so that a sound model's errors are all alike."""
+
+    numbers: Integers
+    axes: Sequence[Axis]
+    linked: Flags  # whether the row came straight after the one before it here
+    scale: Floats
+    basis: Floats  # (rows, rank), orthonormal
+    residual: Floats
+    carry: float = 0.0  # the share of the row before that has been taken from each row
+
+    @staticmethod
+    def of(rows: Residuals, linked: Flags, keep: Flags) -> Scatter:
+        """Refitted to the rows kept, less any that it fits exactly, which say nothing of errors."""
+        observations, solution = rows.observations, rows.solution
+        scale = np.ones(len(keep)) if observations.weights is None else observations.weights**0.5
+        whitened = solution.whiten(observations.columns) * scale[:, None]
+        scale = scale / solution.sigma  # so that fourth powers cannot overflow
+        basis = orthonormal(whitened[keep])
+        free = np.einsum("nk,nk->n", basis, basis) < 1 - _LEAST_SLACK
+        if not free.all():
+            keep = keep.copy()
+            keep[keep] = free
+            basis = orthonormal(basis[free])
+        residual = rows.weighted[keep] / solution.sigma
+        return Scatter(
+            observations.numbers[keep],
+            [axis.where(keep) for axis in axes_of(rows)],
+            (linked & np.append(False, keep[:-1]))[keep],
+            scale[keep],
+            basis,
+            residual - basis @ (residual @ basis),
+        )
+
+    def __len__(self) -> int:
+        return len(self.residual)
+
+    @property
+    def df(self) -> int:
+        return len(self) - int(self.basis.shape[1])
+
+    @cached_property
+    def sse(self) -> float:
+        return float(self.residual @ self.residual)
+
+    @property
+    def sigma(self) -> float:
+        return float(np.sqrt(self.sse / max(self.df, 1)))
+
+    @cached_property
+    def slack(self) -> Floats:
+        """1 less the leverage."""
+        slack: Floats = 1 - np.einsum("nk,nk->n", self.basis, self.basis)
+        return np.maximum(slack, _LEAST_SLACK)
+
+    @cached_property
+    def standardised(self) -> Floats:
+        return self.residual / np.sqrt(self.slack) / (self.sigma or 1.0)
+
+    def novel(self, terms: Floats) -> Floats:
+        """An orthonormal basis of what the terms would add to the model."""
+        terms = self._less_carried(terms * self.scale[:, None])
+        left = terms - self.basis @ (self.basis.T @ terms)
+        return left @ orthonormaliser(left, np.einsum("nk,nk->k", terms, terms))
+
+    def with_terms(self, terms: Floats) -> Scatter:
+        novel = self.novel(terms)
+        residual = self.residual - novel @ (self.residual @ novel)
+        return replace(self, basis=np.hstack([self.basis, novel]), residual=residual)
+
+    def evened(self, spread: Floats) -> Scatter:
+        """Refitted with each row's error divided by its spread."""
+        basis, residual = orthonormal(self.basis / spread[:, None]), self.residual / spread
+        residual = residual - basis @ (residual @ basis)
+        return replace(self, scale=self.scale / spread, basis=basis, residual=residual)
+
+    def differenced(self, rho: float) -> Scatter:
+        """Refitted as Prais and Winsten do, for errors that carry over by `rho`. A last step."""
+        carried = replace(self, carry=rho)
+        basis = orthonormal(carried._less_carried(self.basis))
+        residual = carried._less_carried(self.residual[:, None])[:, 0]
+        return replace(carried, basis=basis, residual=residual - basis @ (residual @ basis))
+
+    def _less_carried(self, columns: Floats) -> Floats:
+        if not self.carry:
+            return columns
+        new = columns - self.carry * np.roll(columns, 1, axis=0)
+        return np.where(self.linked[:, None], new, columns * (1 - self.carry**2) ** 0.5)
+
+    def serial(self, columns: Floats) -> Floats:
+        """Each column's correlation with its value in the row before, about zero."""
+        if not self.linked.any():
+            return np.zeros(columns.shape[1])
+        places = np.flatnonzero(self.linked)
+        now, before = columns[places], columns[places - 1]
+        squares = np.einsum("nk,nk->k", now, now) + np.einsum("nk,nk->k", before, before)
+        serial: Floats = 2 * np.einsum("nk,nk->k", now, before) / np.where(squares > 0, squares, 1)
+        return serial
+
+
+def inflation(errors: float, term: float) -> float:
+    """How much dependence multiplies a slope's variance, from the two lag-1 correlations."""
+    both = min(errors * term, 0.9999)
+    return (1 + both) / (1 - both)

@@ -1,0 +1,132 @@
+"""Which extreme rows matter, and which of those no other defect accounts for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from slopewise.checks.axes import axes_of
+from slopewise.checks.curves import Terms
+from slopewise.checks.finding import ALARM, HINT
+from slopewise.checks.left_aside import among
+from slopewise.checks.outliers import FEWEST_DF, Outlier, find_outliers
+from slopewise.checks.patterns import Patterns
+from slopewise.checks.scatter import orthonormaliser
+from slopewise.checks.survey import figures_of
+from slopewise.fitting.residuals import Residuals
+from slopewise.models.linear.model import LinearModel
+from slopewise.numeric.distributions import t_p_value
+from slopewise.numeric.double_double import Flags, Floats
+
+COOKS_DISTANCE = 0.5  # from which an outlier matters
+LARGE_COOKS_DISTANCE = 1.0  # from which any row is worth a look
+SHIFT = 2.0  # or if, among many coefficients, it moves one by this many standard errors
+WIDENING = 1.25  # or if it makes every interval this much wider
+DECIDING_LEVERAGE = 0.95
+DOMINANT_LEVERAGE = 0.8  # an outlier out here matters whatever explains it
+_CAUTION = 5  # the rest, having lost their wildest rows, understate the spread
+_CURVE_DOUBT = 0.25  # a curve of unknown form is trusted to this share of its height
+
+
+def lone_rows(extremes: Residuals, held: Residuals) -> Flags:
+    """Those of leverage 1 merely because their level has no more rows than coefficients."""
+    lone = np.zeros(len(extremes.observations), dtype=bool)
+    strands = held.observations.design.layout.strands
+    cells = [frozenset(label for label, _ in strand.factors) for strand in strands]
+    for place in np.flatnonzero(extremes.leverage == 1):
+        codes = extremes.observations.codes
+        same = {name: held.observations.codes[name] == codes[name][place] for name in codes}
+        lone[place] = any(
+            np.all([same[name] for name in cell], axis=0).sum() <= cells.count(cell)
+            for cell in filter(None, set(cells))
+        )
+    return lone
+
+
+@dataclass(frozen=True, eq=False)
+class Suspects:
+    extremes: Residuals
+    lone: list[int]
+    deciding: list[int]  # rows so far out that the fit must pass through them
+    outliers: list[Outlier]  # that would matter, if nothing else explains them
+
+    @property
+    def rows(self) -> list[int]:
+        return sorted({*self.deciding, *(outlier.row for outlier in self.outliers)})
+
+    @property
+    def pulling(self) -> list[int]:
+        """Rows of large Cook's distance, outliers or not."""
+        large = self.extremes.cooks_distance > LARGE_COOKS_DISTANCE
+        rows: list[int] = self.extremes.observations.numbers[large].tolist()
+        return rows if self.extremes.solution.df_residual >= FEWEST_DF else []
+
+    def place(self, row: int) -> int:
+        return int(np.searchsorted(self.extremes.observations.numbers, row))
+
+    def shifts(self, outlier: Outlier, times: float = 1) -> bool:
+        own = self.extremes.cooks_distance[self.place(outlier.row)]
+        bar = min(COOKS_DISTANCE, SHIFT**2 / self.extremes.solution.rank)
+        return bool(max(outlier.cooks_distance, own) > times * bar)
+
+
+def find_suspects(extremes: Residuals, held: Residuals, continuous: bool) -> Suspects:
+    solution, numbers = extremes.solution, extremes.observations.numbers
+    lone = lone_rows(extremes, held)
+    # Where there are barely more rows than coefficients, every leverage is high.
+    bar = max(DECIDING_LEVERAGE, 2 * solution.rank / solution.rows)
+    deciding = numbers[(extremes.leverage > bar) & ~lone].tolist()
+    outliers = find_outliers(extremes, lone) if continuous and not solution.is_exact else []
+    found, df = Suspects(extremes, numbers[lone].tolist(), deciding, outliers), solution.df_residual
+    outliers = [o for o in outliers if found.shifts(o) or (df - 1 + o.t**2) / df > WIDENING**2]
+    return Suspects(extremes, found.lone, deciding, outliers)
+
+
+def to_blame(suspects: Suspects, rest: Patterns, model: LinearModel) -> list[int]:
+    """The suspects that no curve, fan or long tail among the other rows accounts for."""
+    outliers = sorted(suspects.outliers, key=lambda outlier: outlier.row)
+    if rest.shape is not None and rest.shape.is_problem:
+        outliers = [outlier for outlier in outliers if suspects.shifts(outlier, times=2)]
+    # Several rows that carry on a curve are evidence for it too, so the rest need only hint at it.
+    risk = HINT if len(outliers) > 1 else ALARM
+    curves = [(c.axis.label, terms) for c, terms in rest.curves.removed if c.p_value() < risk]
+    if outliers and (curves or rest.fans.problems()):
+        batch = among(suspects.extremes, [outlier.row for outlier in outliers])
+        p_values = _given_patterns(figures_of(batch, model, rest.rows.solution), rest, curves)
+        outliers = [
+            outlier
+            for outlier, p_value in zip(outliers, p_values, strict=True)
+            if p_value < outlier.threshold / _CAUTION
+            or suspects.extremes.leverage[suspects.place(outlier.row)] > DOMINANT_LEVERAGE
+        ]
+    blamed = {*suspects.deciding, *(outlier.row for outlier in outliers)}
+    return sorted(blamed | {*suspects.pulling}) if blamed else []
+
+
+def _given_patterns(
+    rows: Residuals, rest: Patterns, curves: list[tuple[str, Terms]]
+) -> list[float]:
+    """Each row's p-value as a new observation, under the curves and fans that the rest show."""
+
+    def weighted(rows: Residuals) -> tuple[Floats, Floats]:
+        values = {axis.label: axis.values for axis in axes_of(rows)}
+        weights = rows.observations.weights
+        scale = np.ones(len(rows.residual)) if weights is None else np.sqrt(weights)
+        for fan in rest.fans.problems():
+            scale = scale / fan.spread_at(values[fan.axis.label])
+        columns = [rows.solution.whiten(rows.observations.columns)]
+        columns += [terms(values[label]) for label, terms in curves]
+        return np.hstack(columns) * scale[:, None], rows.residual * scale
+
+    kept = np.isin(rest.rows.observations.numbers, rest.scatter.numbers)
+    (columns, errors), (new, new_errors) = (x[kept] for x in weighted(rest.rows)), weighted(rows)
+    transform = orthonormaliser(columns)
+    basis, new = columns @ transform, new @ transform
+    effects, df = errors @ basis, max(len(errors) - basis.shape[1], 1)
+    sigma = max(np.linalg.norm(errors - basis @ effects), 1e-12 * np.linalg.norm(errors)) / df**0.5
+    expected = new @ effects
+    doubt = _CURVE_DOUBT * expected if curves else 0.0
+    t = (new_errors - expected) / np.sqrt(sigma**2 * (1 + np.sum(new**2, axis=1)) + doubt**2)
+    p_values: list[float] = t_p_value(t, df).tolist()
+    return p_values

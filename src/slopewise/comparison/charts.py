@@ -1,0 +1,226 @@
+"""A comparison drawn: the scores, error against flexibility, three fits and the learning curve."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
+
+from slopewise.comparison.candidates import Candidate, Contest
+from slopewise.comparison.resampling import Learners, learning_curve
+from slopewise.comparison.rows import Placed
+from slopewise.document.charts.canvas import (
+    BLUE,
+    GREY,
+    PALETTE,
+    SKY,
+    VERMILION,
+    cloud,
+    drawing,
+    label,
+)
+from slopewise.engine.summaries.base import Batch
+from slopewise.figures import figure as shown
+from slopewise.formula.cells import numbers_of
+from slopewise.models.neighbours.charts import RING, TEST, TRAINING, identity, k_axis
+from slopewise.numeric.double_double import Floats
+
+_MOST_DRAWN_ROWS = 400
+
+
+def _error_scale(axes: Axes, side: str, tests: Sequence[float]) -> None:
+    """A log scale if test errors span so much that the best could not be told apart."""
+    low, high = min(tests), max(tests)
+    axis = axes.xaxis if side == "x" else axes.yaxis
+    if high > 12 * low > 0:
+        top = min(high, 1e4 * low) * 1.6
+        axes.set(**{f"{side}scale": "log", f"{side}lim": (low / 3, top)})
+        axis.set_major_locator(LogLocator(subs=(1, 3) if top < 500 * low else (1,)))
+        axis.set_major_formatter(lambda value, _: shown(value, 3))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def scores(contest: Contest, held: Placed) -> tuple[Figure, str]:
+    candidates, best = contest.candidates, contest.candidates[0]
+    places, tests = np.arange(len(candidates)), [one.test_mse for one in candidates]
+    with drawing((5.4, 1.2 + 0.22 * len(candidates))) as figure:
+        axes = figure.subplots()
+        axes.axvspan(best.test_mse, contest.ceiling, color=SKY, alpha=0.25, lw=0)
+        errors = [one.test_mse_se for one in candidates]
+        axes.errorbar(
+            tests, places, xerr=errors, ls="none", elinewidth=1.2, label="Test ± 1 SE", **TEST
+        )
+        chosen = contest.recommended
+        axes.plot(chosen.test_mse, candidates.index(chosen), label="Recommended", **RING)
+        axes.set_yticks(places, [label(one.name, 28) for one in candidates])
+        axes.set(xlabel="Mean squared error", ylim=(len(candidates) - 0.4, -0.7))
+        _error_scale(axes, "x", tests)
+        figure.legend(loc="outside upper right", ncols=2)
+    return figure, "Test error, best first. The band reaches one standard error above the best."
+
+
+def _ladder(axes: Axes, at: Sequence[float], rungs: Sequence[Candidate], chosen: Candidate) -> None:
+    errors = [one.test_mse_se for one in rungs]
+    axes.errorbar(
+        at, [one.test_mse for one in rungs], errors, elinewidth=1, label="Test ± 1 SE", **TEST
+    )
+    axes.plot(at, [one.train_mse for one in rungs], label="Training", **TRAINING)
+    if chosen in rungs:
+        axes.plot(at[rungs.index(chosen)], chosen.test_mse, label="Recommended", **RING)
+
+
+def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
+    ordered = sorted(contest.candidates, key=lambda one: one.flexibility)
+    lowest = min((one.flexibility for one in ordered if one.role == "polynomial"), default=np.inf)
+    # Only nested models make a curve. Other formulas stand beside it.
+    rungs = [
+        one
+        for one in ordered
+        if one.role in ("mean", "polynomial")
+        or (one.role == "formula" and one.flexibility < lowest)
+    ]
+    apart = [one for one in ordered if one.linear is not None and one not in rungs]
+    near, chosen = [one for one in ordered if one.k and not one.tuned], contest.recommended
+    with drawing((6.2, 3.6)) as figure:
+        panels = figure.subplots(1, 1 + bool(near), sharey=True, squeeze=False)[0]
+        _ladder(panels[0], [one.flexibility for one in rungs], rungs, chosen)
+        for one in apart:
+            at = [one.flexibility]
+            panels[0].errorbar(
+                at, one.test_mse, one.test_mse_se, elinewidth=1, **TEST | {"mfc": "white"}
+            )
+            panels[0].plot(at, one.train_mse, **TRAINING | {"mfc": "white"})
+            if one is chosen:
+                panels[0].plot(at, one.test_mse, label="Recommended", **RING)
+        panels[0].set(title="Least squares", xlabel="Coefficients", ylabel="Mean squared error")
+        panels[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        if near:
+            ks = [one.k or 0 for one in near]
+            _ladder(panels[1], ks, near, chosen)
+            k_axis(panels[1], ks)
+            panels[1].set(title="Nearest neighbours", xlabel="k")
+        _error_scale(panels[0], "y", [one.test_mse for one in ordered])
+        entries = {
+            text: mark
+            for axes in panels
+            for mark, text in zip(*axes.get_legend_handles_labels(), strict=True)
+        }
+        figure.legend(entries.values(), entries, loc="outside upper left", ncols=3)
+    hollow = " Hollow marks are formulas off the ladder of polynomials." * bool(apart)
+    return figure, (
+        "Error against flexibility, which grows to the right. Where both errors are high a model "
+        f"underfits; where test error climbs while training error falls, it overfits.{hollow}"
+    )
+
+
+def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
+    """1-NN, 9-NN and the formula, fitted to rows few enough to be seen one by one."""
+    own = contest.own.linear
+    assert own is not None
+    design, training = own.design, held.batch.filter(held.positions < contest.rows.count)
+    some = np.random.default_rng(contest.seed).permutation(len(training)) < _MOST_DRAWN_ROWS
+    batch = training.filter(some)
+    ks = [k for k in (1, 9) if k <= len(batch) and design.formula.terms]
+    learners, observed = (
+        Learners([own], design, ks, contest.units),
+        contest.units.observed(own, batch),
+    )
+    target, columns = label(contest.units.target.label, 30), design.formula.predictors
+    along = len(columns) == 1 and not design.factors and design.kinds[columns[0]] != "date"
+    if along:
+        x = numbers_of(batch.frame[columns[0]])
+        grid = np.linspace(x.min(), x.max(), 500)
+        table = batch.frame[np.zeros(len(grid), dtype=np.intp)].with_columns(
+            pl.Series(columns[0], grid)
+        )
+        predicted = learners.predict(batch, Batch(table, range(len(grid))))
+    else:
+        predicted = learners.predict(batch, batch)
+    predicted = np.where(np.isfinite(predicted), predicted, np.nan)
+    titles = [*(f"{k}-NN" for k in ks), label(own.name, 22)]
+    with drawing((6.2, 2.6)) as figure:
+        panels = figure.subplots(1, len(titles), sharex=True, sharey=True, squeeze=False)[0]
+        for axes, title, values in zip(panels, titles, np.roll(predicted, -1, axis=0), strict=True):
+            if along:
+                cloud(axes, x, observed)
+                axes.plot(grid, values, color=BLUE, lw=1.3)
+            else:
+                cloud(axes, values, observed)
+                identity(axes, observed)
+            axes.set(title=title)
+            axes.xaxis.set_major_locator(MaxNLocator(3))
+        panels[0].set(ylabel=target)
+        figure.supxlabel(label(columns[0]) if along else f"Fitted {target}", size=9.5)
+    rows = (
+        "the same rows" if len(batch) == contest.rows.count else f"a sample of {len(batch):,} rows"
+    )
+    return figure, f"Fits to {rows}. " + bool(ks) * (
+        "One neighbour copies every row, noise and all: low bias, high variance. More neighbours "
+        "smooth that out. The formula is steadiest, but can only take its own shape."
+    )
+
+
+def learning(contest: Contest, held: Placed) -> tuple[Figure, str]:
+    curve = learning_curve(contest, held)
+    with drawing() as figure:
+        axes = figure.subplots()
+        for one, training, test, colour, marker in zip(
+            curve.candidates, curve.training, curve.test, PALETTE, "o^", strict=False
+        ):
+            name = label(f"k-NN, k = {one.k}" if one.k else one.name, 28)
+            style: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5}
+            axes.plot(curve.sizes, test, label=f"{name}: test", **style)
+            axes.plot(
+                curve.sizes, training, label="training", ls="--", lw=1.2, mfc="white", **style
+            )
+        axes.set(xscale="log", xlabel="Training rows", ylabel="Mean squared error")
+        axes.set_xticks(curve.sizes, [f"{size:,}" for size in curve.sizes])
+        axes.xaxis.set_minor_locator(NullLocator())
+        _error_scale(axes, "y", curve.test[np.isfinite(curve.test)].tolist() or [0.0])
+        figure.legend(loc="outside upper left", ncols=2)
+    sample = f", within a sample of {len(held):,} rows" * curve.sampled
+    return figure, (
+        f"The learning curve{sample}. Where test error is still falling, more rows will help. "
+        "Where it has met the training error, only a better model will."
+    )
+
+
+PLOTS = {"scores": scores, "flexibility": flexibility, "fits": fits, "learning": learning}
+
+
+def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:
+    parts = [
+        ("bias_squared_plus_noise", "Bias² + noise", GREY),
+        ("variance", "Variance", VERMILION),
+    ]
+    if simulated:
+        parts[:1] = [("noise", "Noise", "#c9cfd8"), ("bias_squared", "Bias²", BLUE)]
+    table = table.drop_nulls("variance")
+    places = np.arange(table.height)
+    totals = table["bias_squared_plus_noise"].to_numpy() + table["variance"].to_numpy()
+    middle = float(np.median(totals))
+    cut = (totals > 20 * middle) & (middle > 0)
+    # A bar that would dwarf the rest keeps its proportions, and shows its length as a number.
+    shrink = np.divide(totals[~cut].max(), totals, out=np.ones(len(totals)), where=cut)
+    left: Floats = np.zeros(table.height)
+    with drawing((5.6, 1.2 + 0.24 * table.height)) as figure:
+        axes = figure.subplots()
+        for column, name, colour in parts:
+            values = table[column].to_numpy() * shrink
+            axes.barh(places, values, 0.7, left=left, color=colour, ec="white", lw=0.5, label=name)
+            left = left + values
+        for at in places[cut]:
+            axes.text(left[at], at, f" → {shown(totals[at], 3)}", va="center", size=8.5)
+        if simulated:
+            errors = table["error"].to_numpy() * shrink
+            axes.plot(errors, places, "k|", markersize=11, mew=1.6, label="Simulated error")
+        axes.set_yticks(places, [label(name, 28) for name in table["name"]])
+        axes.set(xlabel="Mean squared error", ylim=(table.height - 0.4, -0.6), xlim=(0, None))
+        axes.grid(False, axis="y")
+        figure.legend(loc="outside upper right", ncols=4)
+    return figure, "Each model's error in its parts. Flexibility trades bias for variance." + (
+        " A bar with an arrow is shortened to fit." * bool(cut.any())
+    )

@@ -1,0 +1,210 @@
+"""Is a line good enough? Rival models, scored on rows that they did not see."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+import polars as pl
+
+from slopewise.comparison.candidates import Candidate, Contest, contest
+from slopewise.comparison.folds import check_choices
+from slopewise.comparison.lineup import DEGREE, HIGHEST_DEGREE, refuse_classes
+from slopewise.comparison.resampling import few_rows
+from slopewise.comparison.rows import Placed, source_to_test
+from slopewise.comparison.words import comparison_blocks, fit_command, note_sentences, verdict
+from slopewise.document.blocks import Block, Document, Heading
+from slopewise.document.render import render
+from slopewise.document.request import Request, file_names
+from slopewise.document.shown import Shown
+from slopewise.engine.choice import announce, run_on
+from slopewise.errors import InputError
+from slopewise.files import PathLike, check_page, write_page
+from slopewise.fitting.frame import ModelFrame, model_frame
+from slopewise.formula.design import Design
+from slopewise.formula.grammar import parse_sides
+from slopewise.options import one_of, whole
+from slopewise.tables.base import ReadOptions
+from slopewise.tables.opening import Data, open_table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_HEADINGS = {
+    "scores": "Test errors",
+    "flexibility": "Error against flexibility",
+    "fits": "Bias and variance",
+    "learning": "Would more rows help?",
+}
+
+
+class Comparison(Shown):
+    """`request` is the call of `fit` that a candidate's formula can be put into."""
+
+    def __init__(self, contest: Contest, request: Request, inputs: Sequence[Path]) -> None:
+        self.contest, self.request, self.inputs = contest, request, inputs
+
+    def _described(self, one: Candidate) -> dict[str, Any]:
+        return {
+            "name": one.name,
+            "method": one.method,
+            "train_mse": one.train_mse,
+            "test_mse": one.test_mse,
+            "test_mse_se": one.test_mse_se,
+            "formula": one.formula,
+            "k": None if one.tuned else one.k,
+            "flexibility": float(one.flexibility),
+            "recommended": one is self.contest.recommended,
+        }
+
+    @property
+    def candidates(self) -> pl.DataFrame:
+        """Best first: name, method, train_mse, test_mse, test_mse_se, formula, k, flexibility."""
+        rows = [self._described(one) for one in self.contest.candidates]
+        return pl.DataFrame(rows, schema_overrides={"k": pl.Int64})
+
+    @property
+    def best(self) -> Candidate:
+        return self.contest.candidates[0]
+
+    @property
+    def recommended(self) -> Candidate:
+        """The simplest model within one standard error of the best."""
+        return self.contest.recommended
+
+    @property
+    def verdict(self) -> str:
+        """Whether the first formula underfits or overfits."""
+        return verdict(self.contest).text
+
+    @property
+    def notes(self) -> list[str]:
+        return note_sentences(self.contest)
+
+    def document(self) -> Document:
+        title = f"Comparison with {self.contest.own.name}"
+        return Document(title, comparison_blocks(self.contest, self.request))
+
+    @cached_property
+    def _held(self) -> Placed:
+        return few_rows(self.contest)
+
+    def plot(self, kind: str = "flexibility") -> Figure:
+        """One of "flexibility", "scores", "fits" and "learning"."""
+        from slopewise.comparison.charts import PLOTS
+
+        return PLOTS[one_of(kind, "The kind of plot", list(PLOTS))](self.contest, self._held)[0]
+
+    def report(self, path: PathLike) -> None:
+        """One offline page, with the table and all four plots."""
+        from slopewise.comparison.charts import PLOTS
+        from slopewise.document.charts.canvas import chart
+
+        check_page(path, self.inputs)
+        document = self.document()
+        blocks: list[Block] = list(document.blocks)
+        for kind, draw in PLOTS.items():
+            blocks += [Heading(_HEADINGS[kind]), chart(*draw(self.contest, self._held))]
+        write_page(path, render(Document(document.title, blocks), "html"), self.inputs)
+
+    def to_dict(self) -> dict[str, Any]:
+        contest = self.contest
+        rows, scored = contest.rows, contest.scored
+        return {
+            "formula": contest.own.name,
+            "response": contest.units.target.label,
+            "n": rows.count,
+            "rows_dropped": rows.left_out.rows,
+            "rows_scored": next(iter(scored.test.values())).rows,
+            "rows_unscored": scored.unscored.rows,
+            "test_rows_dropped": rows.test_left_out.rows,
+            "knn_rows": len(rows.held) if contest.nearest else None,
+            "scheme": contest.scheme.kind,
+            "folds": len(contest.scheme.splits) or rows.count,
+            "seed": contest.seed,
+            "candidates": [self._described(one) for one in contest.candidates],
+            "recommended": self.recommended.name,
+            "command": fit_command(self.recommended, self.request),
+            "verdict": self.verdict,
+            "set_aside": dict(contest.set_aside),
+            "notes": self.notes,
+        }
+
+
+def rivals_of(with_: str | Sequence[str] | None) -> list[str]:
+    rivals = [] if with_ is None else list(with_) if isinstance(with_, list | tuple) else [with_]
+    if not all(isinstance(rival, str) for rival in rivals):
+        raise InputError('with_= takes a formula, such as "log(y) ~ x", or a list of them.')
+    return list(map(str, rivals))
+
+
+def designs_of(frame: ModelFrame, rivals: Sequence[str], weights: str | None) -> list[Design]:
+    designs = [frame.design, *(frame.with_formula(rival, weights).design for rival in rivals)]
+    refuse_classes(designs)
+    return designs
+
+
+def compare(
+    formula: str,
+    data: Data,
+    *,
+    with_: str | Sequence[str] | None = None,
+    folds: int | str | None = None,
+    holdout: float | None = None,
+    test: Data | None = None,
+    group: str | None = None,
+    order: str | None = None,
+    weights: str | None = None,
+    degree: int = DEGREE,
+    knn: bool = True,
+    k: int | Sequence[int] | None = None,
+    seed: int = 0,
+    report: PathLike | None = None,
+    client: Any = None,
+    scheduler: str | None = None,
+    **reading: Unpack[ReadOptions],
+) -> Comparison:
+    """Score the mean, `formula`, each of `with_`, polynomials up to `degree` and k-NN.
+
+    Rows are split into 10 `folds` ("loo" leaves out one at a time), or a `holdout` share or a
+    `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
+    only forward in time.
+    """
+    parse_sides(formula)  # before the tables, whose names an unquoted formula runs into
+    check_choices(folds, holdout, test, group, order)
+    degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
+    if not knn and k is not None:
+        raise InputError("--k is for k-NN, which --no-knn leaves out. Give one of them.")
+    table, run = open_table(data, **reading), run_on(client, scheduler, data)
+    unseen = None if test is None else open_table(test, **reading)
+    inputs = [*table.paths, *(unseen.paths if unseen else ())]
+    if report is not None:
+        check_page(report, inputs)
+    rivals, groups = rivals_of(with_), [] if group is None else [table.resolve(group)]
+    frame = model_frame(
+        formula, table, run, weights=weights, order=order, rivals=rivals, also=groups, classes=True
+    )
+    designs = designs_of(frame, rivals, weights)
+    source = None if unseen is None else source_to_test(designs, unseen, run)
+    announce([*frame.source.notes, *(source.notes if source else ())])
+    outcome = contest(
+        frame,
+        designs,
+        source,
+        folds=folds,
+        holdout=holdout,
+        group=next(iter(groups), None),
+        degree=degree,
+        knn=knn,
+        k=k,
+        seed=seed,
+    )
+    for read in filter(None, [frame.source, source]):
+        read.check_unchanged()
+    options = {"weights": weights, "order": order, **reading, "scheduler": scheduler}
+    result = Comparison(outcome, Request("fit", formula, file_names(data), options), inputs)
+    if report is not None:
+        result.report(report)
+    return result

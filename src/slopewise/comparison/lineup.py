@@ -1,0 +1,196 @@
+"""The linear models that a comparison lines up: the mean, the formulas and polynomials."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from slopewise.engine.summaries.base import Batch
+from slopewise.engine.summaries.left_out import LeftOut
+from slopewise.errors import InputError, quoted
+from slopewise.formula.arithmetic import LEARNED, evaluate
+from slopewise.formula.design import Design
+from slopewise.formula.expressions import Call, Chain, Column, Expression, bare, literal, walk
+from slopewise.formula.observations import Observations
+from slopewise.formula.terms import Formula, Term, term_label
+from slopewise.formula.variables import Variable
+from slopewise.models.neighbours.model import classes_of
+from slopewise.numeric.columns import Columns
+
+DEGREE = 5
+HIGHEST_DEGREE = 12
+MOST_POLYNOMIAL_COEFFICIENTS = 300
+
+Role = Literal["mean", "formula", "rival", "polynomial", "knn"]
+
+
+@dataclass(frozen=True)
+class Power:
+    """Of a standardised number. With the lower powers it spans what poly() does, in any fold."""
+
+    base: Expression
+    centre: float
+    spread: float
+    degree: int
+
+
+@dataclass(frozen=True, eq=False)
+class Linear:
+    name: str
+    role: Role
+    formula: str  # as `fit` takes it
+    design: Design
+    powers: tuple[Power, ...] = ()  # further columns, after the design's
+
+    @property
+    def width(self) -> int:
+        return self.design.layout.width + len(self.powers)
+
+    def rows(self, batch: Batch) -> Observations:
+        return Observations(self.design, batch, LeftOut())
+
+    def columns(self, rows: Observations) -> Columns:
+        latest, extra = {}, []
+        with np.errstate(all="ignore"):
+            for power in self.powers:
+                if power.degree == 2:
+                    x = evaluate(power.base, rows.values, self.design.constants).high
+                    latest[power.base] = [(x - power.centre) / power.spread] * 2
+                first, last = latest[power.base]
+                latest[power.base][1] = first * last
+                extra.append(latest[power.base][1])
+        return rows.columns.beside(extra) if extra else rows.columns
+
+    def covers(self, other: Linear) -> bool:
+        """Whether the other's columns are the first of these, and its response the same."""
+        if not other.design.formula.terms and other.design.formula.intercept:
+            return other.design.formula.response == self.design.formula.response
+        return other.design is self.design and len(other.powers) <= len(self.powers)
+
+
+def _learns(node: Expression) -> bool:
+    return any(isinstance(part, Call) and part.function in LEARNED for part in walk(node))
+
+
+def _only_rescaled(variable: Variable) -> bool:
+    node = bare(variable.expression)
+    if isinstance(node, Call) and node.function in ("center", "scale"):
+        return not _learns(node.inner)
+    return not _learns(node)
+
+
+def learns_nothing_that_matters(design: Design) -> bool:
+    """Whether predictions would be the same whichever rows taught scale(), poly() and the like.
+
+    They are if a change of a variable's origin and unit is absorbed by the model's other terms.
+    """
+    formula = design.formula
+    present = {frozenset(term) for term in (*formula.terms, *[()] * formula.intercept)}
+    return all(
+        _only_rescaled(variable) and frozenset(term) - {variable} in present
+        for term in ((formula.response,), *formula.terms)
+        for variable in term
+        if _learns(variable.expression) or (variable.kind == "poly" and not variable.raw)
+    )
+
+
+def _design(like: Design, response: Variable, terms: Sequence[Term]) -> Design:
+    text = f"{response.label} ~ {' + '.join(map(term_label, terms)) or '1'}"
+    formula = Formula(text, response, tuple(terms), True)
+    return replace(like, formula=formula)
+
+
+def _variable(node: Expression) -> Variable:
+    if isinstance(node, Column):
+        return Variable(str(node), "column", node)
+    node = node if isinstance(node, Call) else Call("I", node)
+    return Variable(str(node), "number", node)
+
+
+def target_of(designs: Sequence[Design], undone: Sequence[bool]) -> Variable:
+    """What all the models are scored on. `undone` says whose response can be transformed back."""
+    responses = [design.formula.response for design in designs]
+    if all(undone) and len({response.columns[0] for response in responses}) == 1:
+        return _variable(Column(responses[0].columns[0]))
+    if other := next((r for r in responses if r.label != responses[0].label), None):
+        raise InputError(
+            f"{responses[0].label} and {other.label} cannot be brought to the same units, so "
+            "their errors cannot be compared. Give every formula the same response, or a "
+            "one-to-one function of it such as its log."
+        )
+    return responses[0]
+
+
+def refuse_classes(designs: Sequence[Design]) -> None:
+    for design in designs:
+        if design.is_factor(response := design.formula.response):
+            raise InputError(
+                f"The response {quoted(response.columns[0])} holds categories "
+                f"({quoted(classes_of(design)[0])}, ...), and squared error needs numbers. "
+                "fit --method knn gives a classifier's accuracy on rows left out, for each k."
+            )
+
+
+def _bases(variable: Variable) -> list[Expression]:
+    """What a polynomial is taken in: log(x) for log(x), but x for x², scale(x) or poly(x, 3)."""
+    node = bare(variable.expression)
+    if _learns(node):
+        return [Column(name) for name in variable.columns]
+    if isinstance(node, Chain) and node.operators == ("^",):
+        power = literal(node.operands[1])
+        if power is not None and power.is_integer() and power > 0:
+            return [bare(node.operands[0])]
+    return [node] if variable.columns else []
+
+
+def _polynomials(main: Linear, sample: Batch, degree: int, rows: int) -> list[Linear]:
+    """Each number to rising degrees, beside the formula's factors and plain interactions."""
+    design, values = main.design, main.rows(sample).values
+    bases = list(dict.fromkeys(base for part in design.numeric for base in _bases(part)))
+    plain = [*map(_variable, bases), *design.factors]
+    terms: list[Term] = [(part,) for part in plain]
+    terms += [term for term in design.formula.terms if len(term) > 1 and set(term) <= set(plain)]
+    same = design.formula.intercept and set(terms) == set(design.formula.terms)
+    straight = design if same else _design(design, design.formula.response, terms)
+    found = (
+        []
+        if same
+        else [Linear("polynomial of degree 1", "polynomial", straight.formula.text, straight)]
+    )
+    numbers = {base: evaluate(base, values, design.constants).high for base in bases}
+    highest = {base: len(np.unique(x)) - 1 for base, x in numbers.items()}
+    powers: list[Power] = []
+    for reached in range(2, min(degree, max(highest.values(), default=0)) + 1):
+        for base, x in numbers.items():
+            if reached <= highest[base]:
+                powers.append(Power(base, float(x.mean()), float(np.ptp(x)) / 2, reached))
+        written = [
+            f"poly({base}, {min(reached, highest[base])})" if highest[base] > 1 else part.label
+            for base, part in zip(bases, plain, strict=False)
+        ]
+        written += map(term_label, terms[len(bases) :])
+        formula = f"{design.formula.response.label} ~ {' + '.join(written)}"
+        name = f"polynomial of degree {reached}"
+        found.append(Linear(name, "polynomial", formula, straight, tuple(powers)))
+    most = min(MOST_POLYNOMIAL_COEFFICIENTS, rows - 1)
+    return [linear for linear in found if bases and linear.width <= most]
+
+
+def line_up(
+    designs: Sequence[Design], target: Variable, sample: Batch, degree: int, rows: int
+) -> list[Linear]:
+    """The first is the user's own formula. `rows` is the size of the smallest training set."""
+    lineup: list[Linear] = []
+    for design in designs:
+        text, role = design.formula.text, "rival" if lineup else "formula"
+        if all(text != linear.formula for linear in lineup):
+            lineup.append(Linear(text, role, text, design))  # type: ignore[arg-type]
+    mean = _design(designs[0], target, [])
+    added = [Linear("mean alone", "mean", mean.formula.text, mean)]
+    if degree > 1:
+        added += _polynomials(lineup[0], sample, degree, rows)
+    known = {linear.formula for linear in lineup}
+    return lineup + [linear for linear in added if linear.formula not in known]

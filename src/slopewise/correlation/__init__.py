@@ -1,0 +1,1 @@
+"""How closely columns move together."""

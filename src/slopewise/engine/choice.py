@@ -1,0 +1,31 @@
+"""What the public functions do first: choose where to run, and tell what the reader assumed."""
+
+import logging
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from slopewise.engine.threads import Threads
+from slopewise.errors import InputError, printable
+from slopewise.tables.base import Run
+
+
+def run_on(client: Any = None, scheduler: str | None = None, data: Any = None) -> Run:
+    """A Dask DataFrame runs on the current client, as its own methods do."""
+    if client is None and scheduler is None:
+        if type(data).__module__.startswith("dask") and "distributed" in sys.modules:
+            with suppress(ValueError):
+                return run_on(sys.modules["distributed"].Client.current())
+        return Threads()
+    if client is not None and scheduler is not None:
+        raise InputError("client= and scheduler= both name a cluster. Give one of them.")
+    from slopewise.engine.cluster import Cluster
+
+    return Cluster(client) if scheduler is None else Cluster.at(scheduler)
+
+
+def announce(notes: Iterable[str]) -> None:
+    """One line on standard error, unless the program has set up logging of its own."""
+    if line := "; ".join(dict.fromkeys(notes)):
+        logging.getLogger("slopewise").warning("Note: %s.", printable(line))

@@ -1,0 +1,1 @@
+"""What every kind of model shares: the contract, the registry, the solver and saved files."""

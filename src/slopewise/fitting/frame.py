@@ -1,0 +1,169 @@
+"""A formula joined to its rows: where every model starts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, TypeVar
+
+import polars as pl
+
+from slopewise.engine.fold import Merged, each_partition, fold, merged
+from slopewise.engine.summaries.base import Batch
+from slopewise.engine.views import filtered, in_order
+from slopewise.errors import InputError, quoted
+from slopewise.formula.arithmetic import LEARNED
+from slopewise.formula.cells import kind_of
+from slopewise.formula.design import Design
+from slopewise.formula.expressions import Call, walk
+from slopewise.formula.learning import learn
+from slopewise.formula.observations import Observations, observe
+from slopewise.formula.terms import Formula, read_formula, read_weights
+from slopewise.formula.variables import Variable
+from slopewise.numeric.double_double import Flags
+from slopewise.tables.base import Role, Run, Source, Table
+
+Result = TypeVar("Result")
+
+BATCH_CELLS = 1 << 20
+MOST_BATCH_ROWS = 1 << 16
+
+
+def batch_rows(width: int) -> int:
+    """So many rows that an array of this width is a few megabytes."""
+    return max(2048, min(MOST_BATCH_ROWS, BATCH_CELLS // width))
+
+
+@dataclass(frozen=True, eq=False)
+class ModelFrame:
+    """Holds no rows itself. Tasks must be picklable, and must accept a batch with no rows."""
+
+    design: Design
+    table: Table
+    source: Source
+    run: Run
+    order: str | None = None  # if given, the source is sorted by this column
+    cluster: str | None = None
+    also: tuple[str, ...] = ()  # further columns in which a gap leaves the row out
+    vanished: Mapping[str, Sequence[str]] = field(default_factory=dict)  # levels, by column
+
+    def fold(self, task: Callable[[Observations], Merged], label: str, rows: int = 0) -> Merged:
+        """Merge the summaries of batches in row order. By default a dense batch stays small."""
+        rows = rows or batch_rows(self.design.layout.width)
+        return fold(self.source, partial(_merged, self.design, task, rows), self.run, label)
+
+    def each(self, task: Callable[[Observations], Result], label: str) -> Iterator[Result]:
+        """The task's result for each batch, in row order."""
+        listed = partial(_listed, self.design, task, batch_rows(self.design.layout.width))
+        for results in each_partition(self.source, listed, self.run, label):
+            yield from results
+
+    def with_formula(self, formula: str, weights: str | None = None) -> ModelFrame:
+        """Another model of the columns already read, on the rows that are complete for this one."""
+        weighting = None if weights is None else read_weights(weights, self.table)
+        design = Design(read_formula(formula, self.table), self.design.kinds, weighting)
+        return replace(self, design=design).learned()
+
+    def where(self, keep: Callable[[Batch], Flags]) -> ModelFrame:
+        """Only these rows, under the same design. Call `learned` to learn it from them alone."""
+        return replace(self, source=filtered(self.source, keep, self.run))
+
+    def learned(self) -> ModelFrame:
+        def over_source(task: Callable[[Batch], Any]) -> Any:
+            return fold(self.source, partial(_in_pieces, task), self.run, "Learning the terms")
+
+        design, vanished = learn(replace(self.design, levels={}, constants={}), over_source)
+        return replace(self, design=design, vanished=vanished)
+
+
+def _in_pieces(task: Callable[[Batch], Merged], batch: Batch) -> Merged:
+    return merged(map(task, batch.pieces(4 * MOST_BATCH_ROWS)))
+
+
+def _checked(design: Design, rows: int, batch: Batch) -> Iterator[Observations]:
+    for piece in batch.pieces(rows):
+        observations = observe(design, piece)
+        observations.check()
+        yield observations
+
+
+def _merged(
+    design: Design, task: Callable[[Observations], Merged], rows: int, batch: Batch
+) -> Merged:
+    return merged(map(task, _checked(design, rows, batch)))
+
+
+def _listed(
+    design: Design, task: Callable[[Observations], Result], rows: int, batch: Batch
+) -> list[Result]:
+    return list(map(task, _checked(design, rows, batch)))
+
+
+def model_frame(
+    formula: str,
+    table: Table,
+    run: Run,
+    *,
+    weights: str | None = None,
+    order: str | None = None,
+    cluster: str | None = None,
+    rivals: Iterable[str] = (),
+    also: Iterable[str] = (),
+    classes: bool = False,
+    patient: bool = False,
+) -> ModelFrame:
+    """Read the columns that are needed and learn the design.
+
+    The columns of the `rivals`, which are formulas, are read too, so that `with_formula` fits them
+    to the same rows. `also` names further columns to read. With `classes`, a response that has
+    both codes and labels keeps its labels. `patient` promises that least squares is fitted next.
+    """
+    parsed = read_formula(formula, table)
+    weighting = None if weights is None else _weights(weights, table)
+    order, cluster = (None if name is None else table.resolve(name) for name in (order, cluster))
+    others = tuple(map(table.resolve, also))
+    formulas = [parsed, *(read_formula(rival, table) for rival in rivals)]
+    roles = column_roles([*_variables(formulas), *filter(None, [weighting])])
+    for name in filter(None, (cluster, *others)):
+        roles.setdefault(name, Role.CATEGORY)
+    if not classes and roles.get(name := next(iter(parsed.response.columns), "")) is Role.ANY:
+        roles[name] = Role.QUANTITY
+    if order is not None:
+        roles.setdefault(order, Role.QUANTITY)
+    source = table.select(roles, run, patient)
+    if order is not None:
+        source = _ordered(source, order, run)
+    design = Design(parsed, {name: kind_of(source.schema[name]) for name in roles}, weighting)
+    return ModelFrame(design, table, source, run, order, cluster, others).learned()
+
+
+def _variables(formulas: Iterable[Formula]) -> list[Variable]:
+    return [part for formula in formulas for part in (formula.response, *formula.variables)]
+
+
+def column_roles(variables: Iterable[Variable]) -> dict[str, Role]:
+    """Each column's role; arithmetic on it anywhere is the strictest."""
+    ranked = [Role.CATEGORY, Role.ANY, Role.NUMBER]
+    roles: dict[str, Role] = {}
+    for variable in variables:
+        role = {"factor": Role.CATEGORY, "column": Role.ANY}.get(variable.kind, Role.NUMBER)
+        for name in variable.columns:
+            roles[name] = max(role, roles.get(name, role), key=ranked.index)
+    return roles
+
+
+def _weights(text: str, table: Table) -> Variable:
+    weights = read_weights(text, table)
+    if any(isinstance(p, Call) and p.function in LEARNED for p in walk(weights.expression)):
+        raise InputError(f"Weights cannot use {', '.join(LEARNED)}. Write the number itself.")
+    return weights
+
+
+def _ordered(source: Source, order: str, run: Run) -> Source:
+    if source.schema[order] == pl.String:
+        raise InputError(
+            f"{quoted(order)} holds text, and alphabetical order is seldom the order in time. "
+            "Give --order a column of numbers or dates."
+        )
+    return in_order(source, order, run)

@@ -1,0 +1,162 @@
+"""The pass that reduces the rows to cross-products, and the choice of kernel for it."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import TypeAlias
+
+import numpy as np
+import polars as pl
+
+from slopewise.cores import sharing_cores
+from slopewise.engine.fold import fold, merged
+from slopewise.engine.summaries.base import Batch, Several, Sums
+from slopewise.engine.summaries.cross_products import CrossProducts
+from slopewise.engine.summaries.left_out import LeftOut
+from slopewise.errors import InputError, quoted
+from slopewise.fitting.frame import ModelFrame, batch_rows
+from slopewise.fitting.solution import Solution, solve
+from slopewise.formula.design import Design
+from slopewise.formula.layout import Part
+from slopewise.formula.learning import no_rows_error
+from slopewise.formula.observations import Observations, observe
+from slopewise.formula.rounding import Rounding, atoms, rounding_of, sensitivities
+from slopewise.numeric.kernels import Kernel
+
+FEWEST_DIGITS = 10
+PRECISE_CELLS = 1 << 19  # up to here the precise kernel takes a few hundredths of a second
+COMPILED_CELLS = 1 << 23  # from here a frame in memory is worth loading Numba for
+COMPILED_WIDTH = 64  # from here so is a file, since the work grows with the square of the width
+# Squares of these, and 32 digits below those, still fit in a double.
+SMALLEST, LARGEST = 1e-100, 1e100
+
+_Tally: TypeAlias = Several[CrossProducts, LeftOut, Sums]
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    products: CrossProducts
+    rounding: Rounding
+    solution: Solution
+    left_out: LeftOut
+    kernel: Kernel
+
+
+def least_squares(frame: ModelFrame) -> LeastSquares:
+    """Try the kernel that is quickest at this size; if it leaves too few digits, be precise."""
+    design, response = frame.design, frame.design.formula.response
+    if design.is_factor(response):
+        levels = ", ".join(map(quoted, design.levels[response.label][:3]))
+        raise InputError(
+            f"The response {quoted(response.columns[0])} holds categories ({levels}), and least "
+            "squares needs numbers. To predict a category, use --method knn."
+        )
+    powers = atoms(design)
+    computed = [atom for atom in powers if isinstance(atom, Part)]
+    for kernel in dict.fromkeys([quickest_kernel(frame), Kernel.PRECISE]):
+        task = partial(_tally, design, partial(_summarise, kernel, computed), kernel)
+        products, left_out, sums = fold(frame.source, task, frame.run, "Fitting").parts
+        if frame.source.screen is not None:
+            frame.source.screen({} if left_out.rows else _ends(design, products))
+        if not products.rows:
+            raise no_rows_error(left_out)
+        check_magnitudes(design, products)
+        rounding = rounding_of(design, powers, sums.total)
+        with sharing_cores(len(frame.source.partitions)):
+            solution = solve(products, design.formula.intercept, rounding)
+        if solution.digits >= FEWEST_DIGITS:
+            break
+    return LeastSquares(products, rounding, solution, left_out, kernel)
+
+
+def _ends(design: Design, products: CrossProducts) -> dict[str, tuple[float, float]]:
+    """Of the table's columns that went into the kernel as they are. Long integers do not."""
+    if products.ends is None:
+        return {}
+    terms = [strand.numbers for strand in design.layout.strands if not strand.factors]
+    parts = [*filter(None, terms), (Part(design.formula.response),)]
+    return {
+        part.variable.columns[0]: (low, high)
+        for (part, *others), (low, high) in zip(parts, products.ends.tolist(), strict=True)
+        if part.variable.kind == "column"
+        and not others
+        and design.kinds[part.variable.columns[0]] != "whole"
+    }
+
+
+def quickest_kernel(frame: ModelFrame) -> Kernel:
+    width = len(frame.design.layout.strands) + 1
+    cells = frame.source.rows * width
+    if cells <= PRECISE_CELLS:
+        return Kernel.PRECISE
+    # Reading a narrow file takes far longer than either fast kernel.
+    repays = cells >= COMPILED_CELLS and (frame.source.in_memory or width >= COMPILED_WIDTH)
+    return Kernel.COMPILED if repays else Kernel.FAST
+
+
+def _summarise(kernel: Kernel, computed: list[Part], rows: Observations) -> _Tally:
+    products = CrossProducts.of(rows.columns, rows.response, rows.weights, kernel)
+    return Several(products, rows.left_out, Sums(sensitivities(computed, rows)))
+
+
+def _tally(
+    design: Design, summarise: Callable[[Observations], _Tally], kernel: Kernel, batch: Batch
+) -> _Tally:
+    def carefully(piece: Batch) -> _Tally:
+        observations = observe(design, piece)
+        observations.check()
+        return summarise(observations)
+
+    def hopefully(piece: Batch) -> _Tally:
+        """Columns go to the kernel where they lie. A NaN or infinity shows in the sums."""
+        if kernel is not Kernel.PRECISE and _lies_ready(design, piece.frame):
+            tally = summarise(Observations(design, piece, LeftOut()))
+            if np.isfinite(tally.parts[0].matrix.high).all():
+                return tally
+        return merged(map(carefully, piece.pieces(batch_rows(len(design.layout.strands) + 1))))
+
+    return merged(map(hopefully, _chunks(batch)))
+
+
+def _chunks(batch: Batch) -> Iterator[Batch]:
+    """Cut where the frame's own memory is cut, unless that makes crumbs."""
+    lengths = batch.frame.to_series().chunk_lengths()
+    if len(lengths) == 1 or len(batch) < 8192 * len(lengths):
+        yield batch
+    else:
+        yield from (batch.slice(*ends) for ends in pairwise(accumulate(lengths, initial=0)))
+
+
+def _lies_ready(design: Design, frame: pl.DataFrame) -> bool:
+    formula = design.formula
+    return (
+        design.weights is None
+        and all(len(term) == 1 for term in formula.terms)
+        and all(part.kind == "column" for part in [formula.response, *formula.variables])
+        and len(design.kinds) == len(formula.terms) + 1
+        and all(c.dtype == pl.Float64 and c.n_chunks() == 1 and not c.has_nulls() for c in frame)
+    )
+
+
+def _names(design: Design) -> list[str]:
+    slopes = [coefficient.name for coefficient in design.coefficients if coefficient.parts]
+    return ["The weight", *slopes, design.formula.response.label]
+
+
+def check_magnitudes(design: Design, products: CrossProducts) -> None:
+    """Refuse a column whose squares overflow or underflow. Its sum and shift still show it."""
+    with np.errstate(all="ignore"):
+        sums, root = products.matrix.high, math.sqrt(products.weight)
+        sizes = np.maximum(np.sqrt(np.abs(np.diag(sums))), np.abs(sums[0]) / root)
+        sizes = np.maximum(sizes, root * np.abs(products.shifts)) / math.sqrt(products.rows)
+    wrong = np.flatnonzero(~(sizes <= LARGEST) | ((sizes < SMALLEST) & (sizes > 0)))
+    if len(wrong):
+        place = wrong[0]
+        weighted = ", times the root of its weight," if design.weights and place else ""
+        raise InputError(
+            f"{_names(design)[place]}{weighted} is too {'small' if sizes[place] < 1 else 'large'}: "
+            f"a column's typical size must lie between {SMALLEST:g} and {LARGEST:g}. "
+            "Change its units, or correct an extreme cell."
+        )

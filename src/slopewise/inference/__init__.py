@@ -1,0 +1,1 @@
+"""Tests and robust errors, for any model with coefficients."""

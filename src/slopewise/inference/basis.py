@@ -1,0 +1,58 @@
+"""A batch's rows in coordinates that are cheap to add up, and the way from those to whitened."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from slopewise.fitting.solution import Solution
+from slopewise.formula.design import Design
+from slopewise.numeric.columns import Columns
+from slopewise.numeric.double_double import Floats
+from slopewise.numeric.kernels import shifted
+
+_WORTH_SPARING = 8  # coefficients for each value that a row stores
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The whitened columns or, to spare a long factor its zeros, the centred ones held sparse."""
+
+    solution: Solution
+    sparse: bool
+
+    @staticmethod
+    def of(design: Design, solution: Solution, most_cancellation: float = 1e3) -> Basis:
+        """A product of two sparse rows loses the square of the cancellation; a sum, only itself."""
+        long = design.layout.width > _WORTH_SPARING * (len(design.layout.strands) + 1)
+        cancellation = solution.cancellation[:-1][solution.kept[:-1]].max(initial=0)
+        return Basis(solution, bool(long and cancellation < most_cancellation))
+
+    def rows(self, columns: Columns, multiples: Floats) -> Any:
+        """Each row times its multiple, as an array or a SciPy sparse array."""
+        if not self.sparse:
+            return self.solution.whiten(columns) * multiples[:, None]
+        from scipy.sparse import csr_array
+
+        plain = len(columns.places) + 1
+        values = np.empty((columns.rows, plain + len(columns.coded)))
+        places = np.zeros(values.shape, dtype=np.intp)
+        values[:, 0], places[:, 1:plain] = multiples, columns.places
+        for k, (place, column) in enumerate(zip(columns.places, columns.numeric, strict=True), 1):
+            values[:, k] = shifted(column, self.solution.centre[place]) * multiples
+        for k, coded in enumerate(columns.coded, plain):
+            # A row that fills none of the factor's columns adds zero to the constant's.
+            values[:, k] = coded.weigh(multiples) * (coded.codes < len(coded.places))
+            places[:, k] = np.append(coded.places, 0)[coded.codes]
+        starts = np.arange(columns.rows + 1) * values.shape[1]
+        return csr_array((values.ravel(), places.ravel(), starts), (columns.rows, columns.width))
+
+    def whitened(self, rows: Any) -> Floats:
+        """From rows in this basis, or sums of them."""
+        return np.asarray(rows @ self.solution.whitener.high if self.sparse else rows)
+
+    def products(self, left: Any, other: Basis, right: Any) -> Floats:
+        """left′ right in whitened coordinates, for rows in this basis and in the other."""
+        return self.whitened(other.whitened(left.T @ right).T).T

@@ -1,0 +1,191 @@
+"""F tests between nested models, after making sure that they are nested and share their rows.
+
+Names prove neither: x lies within poly(x, 2), and two tables may look alike. So each smaller model
+is laid over the largest one's rows, where it must be the same least-squares fit as it was on its
+own, and its columns must lie in the span of the next model's.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from slopewise.engine.summaries.base import Several, Sums
+from slopewise.errors import InputError, quoted
+from slopewise.figures import counted
+from slopewise.fitting.frame import model_frame
+from slopewise.fitting.residuals import Residuals
+from slopewise.formula.design import Design
+from slopewise.formula.expressions import bare
+from slopewise.formula.observations import Observations
+from slopewise.inference.basis import Basis
+from slopewise.inference.hypotheses import Departure
+from slopewise.models.linear.model import LinearModel
+from slopewise.numeric.distributions import f_p_value
+from slopewise.numeric.double_double import Floats
+
+_OUTSIDE = 1e-9  # the share of a column's sum of squares that may lie outside the larger model
+
+
+def nested_tests(models: Sequence[LinearModel]) -> pl.DataFrame:
+    """Each model against the one before it, judged by the last and largest one's errors."""
+    *smaller, largest = models
+    for model in smaller:
+        _check_alike(model, largest)
+    tasks = [(model.design, Basis.of(model.design, model.solution)) for model in smaller]
+    task = partial(_overlay, Basis.of(largest.design, largest.solution), tasks)
+    sums = _with_columns_of(smaller, largest).fold(task, "Comparing the models").parts
+    spans, residuals = [], []
+    for model, part in zip(smaller, sums, strict=True):
+        span, residual, own, sse = (each.total for each in part.parts)
+        _check_same_rows(model, largest, own, float(sse))
+        spans.append(span)
+        residuals.append(residual)
+    spans.append(np.eye(largest.solution.rank))
+    residuals.append(np.zeros(largest.solution.rank))
+    steps: list[tuple[int | None, float, float, float]] = [(None, math.nan, math.nan, math.nan)]
+    for step, (small, large) in enumerate(pairwise(models)):
+        directions = _added(small, large, spans[step + 1].T @ spans[step]) @ spans[step + 1].T
+        departure = Departure(directions, directions @ residuals[step])
+        f, df = departure.f(largest), len(directions)
+        squares = 0.0 if small.solution.is_exact else float(np.sum(departure.values**2))
+        steps.append((df, squares, f, float(f_p_value(f, df, largest.df))))
+    rows = [
+        (model.design.formula.text, model.solution.df_residual, model.solution.sse, *step)
+        for model, step in zip(models, steps, strict=True)
+    ]
+    names = ["formula", "df_residual", "sse", "df", "sum_sq", "f", "p_value"]
+    return pl.DataFrame(rows, names, orient="row").fill_nan(None)
+
+
+def _name(model: LinearModel) -> str:
+    return quoted(model.design.formula.text, 100)
+
+
+def _check_alike(small: LinearModel, large: LinearModel) -> None:
+    mine, theirs = (model.design.formula.response for model in (small, large))
+    if str(bare(mine.expression)) != str(bare(theirs.expression)):
+        raise InputError(
+            f"The responses differ: {mine.label} and {theirs.label}. Sums of squares on different "
+            "scales cannot be compared. Use one response, or rank the models by their held-out "
+            "errors with sw.compare."
+        )
+    if small.solution.rows != large.solution.rows:
+        gaps = small.left_out.gaps.keys() ^ large.left_out.gaps.keys()
+        cause = f" Only one of them loses the rows where {min(gaps)} is missing." if gaps else ""
+        raise InputError(
+            f"The models were fitted on different rows: {_name(small)} on {small.solution.rows:,} "
+            f"and {_name(large)} on {counted(large.solution.rows, 'row')}.{cause} "
+            "Keep the rows that are complete for both, and fit both to that table."
+        )
+    weights = [(model.solution.weight, model.solution.log_weights) for model in (small, large)]
+    if not np.allclose(weights[0], weights[1], rtol=1e-11, atol=[0, 1e-11 * small.solution.rows]):
+        labels = [m.design.weights.label if m.design.weights else "none" for m in (small, large)]
+        if labels[0] == labels[1]:
+            raise _other_rows(small, large)
+        raise InputError(
+            f"The models have different weights: {labels[0]} and {labels[1]}. "
+            "Fit both with the same weights."
+        )
+    if small.sandwich and (not large.sandwich or large.sandwich.kind != small.sandwich.kind):
+        raise InputError(
+            f"The standard errors of {_name(small)} are {small.sandwich.description}, but the test "
+            f"uses those of the largest model, {_name(large)}. Fit that with the same errors."
+        )
+
+
+def _other_rows(small: LinearModel, large: LinearModel) -> InputError:
+    return InputError(
+        f"{_name(small)} and {_name(large)} each have {counted(large.solution.rows, 'row')}, but "
+        "they were fitted on different rows or different data. Keep the rows that are complete "
+        "for both, and fit both to that table."
+    )
+
+
+def _with_columns_of(smaller: Sequence[LinearModel], largest: LinearModel) -> LinearModel:
+    """The largest model, with the smaller ones' columns read beside its own."""
+    if largest.training is None:
+        raise InputError(
+            "A saved model holds no rows, so nothing shows that the other models share them. "
+            f"Fit {_name(largest)} to the table again."
+        )
+    frame = largest.frame
+    needed = {name: model for model in smaller for name in model.design.formula.predictors}
+    if needed.keys() <= frame.source.schema.keys():
+        return largest
+    for name, model in needed.items():
+        if name not in frame.table.names:
+            raise InputError(
+                f"The models are not nested: {_name(model)} uses {quoted(name)}, which the table "
+                f"of {_name(largest)} lacks. Fit both to one table."
+            )
+    weights = largest.design.weights
+    wider = model_frame(
+        largest.design.formula.text,
+        frame.table,
+        frame.run,
+        weights=weights.label if weights else None,
+        cluster=frame.cluster,
+        order=frame.order,
+        also=[name for name in needed if name not in frame.source.schema],
+    )
+    training = replace(largest.trained, frame=replace(wider, design=largest.design))
+    return replace(largest, training=training)
+
+
+def _overlay(
+    basis: Basis, smaller: Sequence[tuple[Design, Basis]], rows: Residuals
+) -> Several[*tuple[Several[Sums, Sums, Sums, Sums], ...]]:
+    """For each smaller model: its columns and its residual in the largest one's whitened
+    coordinates, its residual in its own, and its sum of squares."""
+    observations, found = rows.observations, []
+    roots = (
+        np.ones(len(observations)) if observations.weights is None else observations.weights**0.5
+    )
+    wide = basis.rows(observations.columns, roots)
+    for design, own in smaller:
+        laid = Observations(design, observations.batch, observations.left_out)
+        with np.errstate(all="ignore"):
+            residual = own.solution.residuals(laid.columns, observations.response) * roots
+            for codes in laid.codes.values():
+                residual[codes < 0] = np.nan
+            narrow = own.rows(laid.columns, roots)
+            span = basis.products(wide, own, narrow)
+            parts = basis.whitened(residual @ wide), own.whitened(residual @ narrow)
+            found.append(
+                Several(Sums(span), Sums(parts[0]), Sums(parts[1]), Sums(residual @ residual))
+            )
+    return Several(*found)
+
+
+def _check_same_rows(small: LinearModel, large: LinearModel, own: Floats, sse: float) -> None:
+    """On its own rows a fit has its own sum of squares, and no residual along its columns."""
+    solution = small.solution
+    slack = 1e-9 * solution.norms[-1] + 4 * solution.floors[-1]
+    same_size = abs(math.sqrt(sse) - math.sqrt(solution.sse)) <= slack
+    if not (same_size and np.linalg.norm(own) <= slack):
+        raise _other_rows(small, large)
+
+
+def _added(small: LinearModel, large: LinearModel, span: Floats) -> Floats:
+    """The directions that the larger model adds, given the smaller one's in its coordinates."""
+    outside = np.flatnonzero(1 - np.sum(span**2, axis=0) > _OUTSIDE)
+    if len(outside):
+        kept = np.flatnonzero(~small.solution.aliased)
+        raise InputError(
+            f"The models are not nested: {small.design.coefficients[kept[outside[0]]].term} of "
+            f"{_name(small)} is no combination of the terms of {_name(large)}. Add it to the "
+            "larger model, or rank the models by their held-out errors with sw.compare."
+        )
+    if small.solution.rank == large.solution.rank:
+        raise InputError(
+            f"{_name(small)} and {_name(large)} are the same model, with the same fitted values, "
+            "so there is nothing to test. Give one of them a further term."
+        )
+    return np.linalg.qr(span, mode="complete")[0][:, span.shape[1] :].T

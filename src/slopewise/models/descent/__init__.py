@@ -1,0 +1,1 @@
+"""A linear model fitted by gradient descent."""

@@ -1,0 +1,334 @@
+"""A sentence for each coefficient, in the data's own terms and with no claim of cause."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from slopewise.figures import digits_to_tell_apart, figure, listed, percent
+from slopewise.formula.design import Design
+from slopewise.formula.expressions import Call, Chain, Column, Expression, bare, literal
+from slopewise.formula.layout import Coefficient, Part
+from slopewise.formula.variables import Variable
+from slopewise.inference.hypotheses import null_vectors
+from slopewise.models.linear.model import LinearModel
+
+_LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
+_LOG_STEPS = {"log2": ("each doubling of", 1.0), "log10": ("each tenfold rise in", 1.0)}
+_FAR = 4  # standard deviations
+
+Figures: TypeAlias = tuple[float, float | None, float | None]  # an estimate and its interval
+
+
+def _name(node: Expression) -> str:
+    node = bare(node)
+    return node.name if isinstance(node, Column) else str(node)
+
+
+def _logged(node: Expression) -> tuple[str, str] | None:
+    """The kind of log, and what it is taken of."""
+    match bare(node):
+        case Call("log1p", inner):
+            return "log1p", f"(1 + {_name(inner)})"
+        case Call(function, inner) if function in _LOG_BASES:
+            return function, _name(inner)
+    return None
+
+
+def _power(part: Part) -> tuple[Expression, float] | None:
+    """The base and exponent; None for an orthogonal polynomial, which is no one power."""
+    if part.variable.kind == "poly":
+        return (bare(part.variable.expression), part.degree) if part.variable.raw else None
+    match node := bare(part.variable.expression):
+        case Chain((base, exponent), ("^",)) if (times := literal(exponent)) is not None:
+            return bare(base), times
+    return node, 1
+
+
+def _step(design: Design, node: Expression) -> tuple[str, float]:
+    """A natural rise in a predictor, and how far it moves the model's column."""
+    if logged := _logged(node):
+        words, size = _LOG_STEPS.get(logged[0], ("each 1% rise in", math.log(1.01)))
+        return f"{words} {logged[1]}", size
+    match node := bare(node):
+        case Call("scale", inner):
+            spread = figure(design.constants[f"sd({inner})"][0], 3)
+            return f"each extra standard deviation ({spread}) of {_name(inner)}", 1.0
+        case Call("center", inner):
+            return _step(design, inner)
+        case Column(name) if design.kinds[name] == "date":
+            return f"each day later in {name}", 1.0
+    return f"each extra unit of {_name(node)}", 1.0
+
+
+def _origin(design: Design, part: Part) -> str:
+    """The state of a variable in which its columns are zero."""
+    if part.level is not None:
+        return f"{part.variable.columns[0]} is {part.reference or part.level}"
+    if (power := _power(part)) is None:
+        return f"{_name(part.variable.expression)} is averaged over the rows"
+    node = power[0] if power[1] > 0 else bare(part.variable.expression)
+    match node:
+        case Call("center" | "scale", inner):
+            return f"{_name(inner)} is at its mean"
+        case Call("log" | "log2" | "log10", inner):
+            return f"{_name(inner)} is 1"
+        case Call("log1p" | "sqrt", inner):
+            return f"{_name(inner)} is 0"
+        case Column(name) if design.kinds[name] == "date":
+            return f"{name} is 1970-01-01"
+    return f"{_name(node)} is 0"
+
+
+def _origins(design: Design, parts: Iterable[Part]) -> list[str] | None:
+    """None if they cannot all hold, as x and log(x) are never zero together."""
+    settings = {_origin(design, p): p for p in parts if p.level is None or p.reference}
+    columns = [name for part in settings.values() for name in part.variable.columns]
+    return list(settings) if len(set(columns)) == len(columns) else None
+
+
+def _where(states: Iterable[str]) -> str:
+    return f"where {found}, " if (found := listed(list(dict.fromkeys(states)), 4)) else ""
+
+
+def _is(part: Part) -> str:
+    return f"{part.variable.columns[0]} is {part.level}"
+
+
+@dataclass(frozen=True)
+class _Writer:
+    model: LinearModel
+    estimates: dict[tuple[Part, ...], float | None]
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    @property
+    def estimated(self) -> list[tuple[Part, ...]]:
+        """An aliased column follows the others, so it cannot be held at 0 beside them."""
+        return [parts for parts, estimate in self.estimates.items() if estimate is not None]
+
+    @property
+    def rate(self) -> float | None:
+        """For a logged response, the natural log of the log's base."""
+        logged = _logged(self.design.formula.response.expression)
+        return _LOG_BASES[logged[0]] if logged else None
+
+    @property
+    def response(self) -> str:
+        node = self.design.formula.response.expression
+        return logged[1] if (logged := _logged(node)) else _name(node)
+
+    def interval(self, ends: Sequence[float | None], write: Callable[[float], str]) -> str:
+        low, high = ends
+        if low is None or high is None or low == high:
+            return ""
+        return f", {percent(self.model.level, 6)} interval {write(low)} to {write(high)}"
+
+    def change(self, figures: Figures, size: float, words: tuple[str, str], noun: str = "") -> str:
+        """ "10.8 more sales, 95% interval 5.3 to 16.3"; in percent for a logged response."""
+        rate, unit = self.rate, "%" if self.rate else ""
+        value, low, high = (v if v is None else v * size for v in figures)
+        assert value is not None
+        if rate and max(abs(v or 0.0) for v in (value, low, high)) * rate > 500:
+            return _Plain(self.model, self.estimates).change(figures, size, words, noun and "units")
+        if rate:
+            value = 100 * math.expm1(rate * value)
+            low, high = (v if v is None else 100 * math.expm1(rate * v) for v in (low, high))
+        digits = digits_to_tell_apart(low or 0.0, high or 0.0)
+        spans_zero = low is not None and high is not None and low < 0 < high
+
+        def write(amount: float) -> str:
+            word = f" {words[amount < 0]}" if spans_zero else ""
+            return f"{figure(abs(amount), digits)}{unit}{word}"
+
+        ends = (high, low) if value < 0 and not spans_zero else (low, high)
+        head = f"{figure(abs(value), digits)}{unit} {words[value < 0]} {noun}".rstrip()
+        return head + self.interval(ends, write)
+
+    def level(self, figures: Figures) -> str:
+        """ "the fitted sales is 828, 95% interval 640 to 1016"."""
+        rate, name = self.rate, self.response
+        if rate and max(abs(v or 0.0) for v in figures) * rate > 500:
+            return _Plain(self.model, self.estimates).level(figures)
+        own = [math.exp(rate * v) if rate and v is not None else v for v in figures]
+        return f"the fitted {'median of ' * bool(rate)}{name} is {self.amount(own)}"
+
+    def amount(self, figures: Sequence[float | None]) -> str:
+        value, low, high = figures
+        digits = digits_to_tell_apart(low or 0.0, high or 0.0)
+        return figure(value, digits) + self.interval((low, high), lambda end: figure(end, digits))
+
+    def sentence(self, coefficient: Coefficient, figures: Figures) -> str:
+        parts, design = coefficient.parts, self.design
+        within = [part for part in parts if part.level is not None and part.reference is None]
+        contrasts = [part for part in parts if part not in within]
+        if not contrasts:
+            return self.baseline(within, figures)
+        if (origins := _origins(design, self.moderators(parts))) is None:
+            origins = ["each term that it interacts with is 0"]
+        where = _where([*map(_is, within), *origins])
+        if any(self.relatives(part) for part in contrasts):
+            return where + self.curve(parts, contrasts, figures)
+        first, *others = sorted(contrasts, key=lambda part: part.level is not None)
+        if len(others) > 1 or not self.has_margins(parts, contrasts):
+            names = listed([_is(p) if p.level else _name(p.variable.expression) for p in contrasts])
+            plain = _Plain(self.model, self.estimates)
+            amount = plain.change(figures, 1.0, ("more", "less"), plain.response)
+            kind = "product" if any(part.level is None for part in contrasts) else "combination"
+            unit = "each unit of " if kind == "product" else ""
+            return f"{where}beyond the other terms, {unit}the {kind} ({names}) goes with {amount}"
+        step, size = self.step(first)
+        if not others:
+            amount = self.change(figures, size, ("more", "less"), self.response)
+            return f"{where}{step} goes with {amount}"
+        other, other_size = self.step(others[0])
+        amount = self.change(figures, size * other_size, ("higher", "lower"))
+        noun = "factor by which {} changes" if self.rate else "change in {} that goes"
+        when = "with" if others[0].level is None else "for"
+        return f"{where}{when} {other}, the {noun.format(self.response)} with {step} is {amount}"
+
+    def step(self, part: Part) -> tuple[str, float]:
+        if part.level is not None:
+            return f"{part.variable.columns[0]} = {part.level} rather than {part.reference}", 1.0
+        if part.variable.kind == "poly" and not part.variable.raw:
+            return f"each extra unit of {part.name}", 1.0
+        return _step(self.design, part.variable.expression)
+
+    def baseline(self, within: Sequence[Part], figures: Figures) -> str:
+        """The intercept, or a group's own level in a model with none."""
+        own = {part.variable for part in within}
+        rest = [p for parts in self.estimated for p in parts if p.variable not in own]
+        crossed = self.is_crossed(own)
+        if within and (crossed or self.design.formula.intercept):
+            amount = self.change(figures, 1.0, ("more", "less"), self.response)
+            return f"{_where(map(_is, within))}there is, beyond the other terms, {amount}"
+        origins = _origins(self.design, rest)
+        if crossed or origins is None or len(origins) > 4:
+            references = not crossed and any(part.reference for part in rest)
+            origins = ["each factor is at its reference level"] * references
+            origins.append("every other term is 0")
+        far = ". That is far from most rows, so it only anchors the fit" * self.is_far()
+        return _where([*map(_is, within), *origins]) + self.level(figures) + far
+
+    def is_crossed(self, own: set[Variable]) -> bool:
+        """Whether another set of indicators also gives each row a level of its own."""
+        return any(
+            parts
+            and {p.variable for p in parts} != own
+            and all(p.level and not p.reference for p in parts)
+            for parts in self.estimates
+        )
+
+    def is_far(self) -> bool:
+        solution = self.model.solution
+        spreads = solution.norms[:-1] / math.sqrt(solution.weight)
+        return bool((solution.kept[:-1] & (abs(solution.centre[:-1]) > _FAR * spreads)).any())
+
+    def moderators(self, parts: Sequence[Part]) -> list[Part]:
+        """The other variables of the interactions that hold this term."""
+        own = {part.variable for part in parts}
+        terms = [term for term in self.design.formula.terms if own < set(term)]
+        others = {variable for term in terms for variable in term} - own
+        found = {p.variable: p for each in self.estimates for p in each if p.variable in others}
+        columns = {name for variable in own for name in variable.columns}
+        return [part for part in found.values() if not columns & set(part.variable.columns)]
+
+    def has_margins(self, parts: Sequence[Part], contrasts: Sequence[Part]) -> bool:
+        """A two-way product shifts a slope only if there is one to shift."""
+        return len(contrasts) == 1 or any(
+            tuple(other for other in parts if other is not part) in self.estimates
+            for part in contrasts
+        )
+
+    def relatives(self, part: Part) -> list[Variable]:
+        """The variables that cannot stay fixed while this one moves, as x² with x."""
+        own, columns = part.variable, set(part.variable.columns)
+        found = [v for v in self.design.formula.variables if v != own and columns & set(v.columns)]
+        return [own, *found] if found or own.degree > 1 else []
+
+    def curve(self, parts: Sequence[Part], contrasts: Sequence[Part], figures: Figures) -> str:
+        part = next(part for part in contrasts if self.relatives(part))
+        family = [Part(v, degree=k) for v in self.relatives(part) for k in range(1, v.degree + 1)]
+        powers = [
+            _power(member) if member.variable not in self.design.factors else None
+            for member in family
+        ]
+        power, plain = _power(part), _Plain(self.model, self.estimates)
+        whole = all(p and power and p[0] == power[0] and p[1] >= 1 for p in powers)
+        if len(contrasts) == 1 and whole and power:
+            base, exponents = _name(power[0]), [p[1] for p in powers if p]
+            if power[1] == 1:
+                slope = self.amount(figures)
+                origin = _origin(self.design, part)
+                along = f"the slope of {plain.response} along {base}"
+                return f"at the point where {origin}, {along} is {slope}"
+            if power[1] == 2 and sorted(exponents) == [1, 2]:
+                line = tuple(family[exponents.index(1)] if p is part else p for p in parts)
+                bend = plain.change(figures, 2.0, ("higher", "lower"))
+                along = f"the slope of {plain.response} along it"
+                turn = self.turn(line, parts, figures[0], base)
+                return f"with each extra unit of {base}, {along} is {bend}{turn}"
+        columns = listed(part.variable.columns)
+        name = ":".join(each.name for each in parts)
+        shape = (
+            "the way that the fit changes with"
+            if len(contrasts) > 1 or any(len(member.variable.columns) > 1 for member in family)
+            else "the curve in"
+        )
+        return (
+            f"{name} is one part of {shape} {columns}. It cannot move while the other parts stay "
+            "fixed, so read the whole from predictions"
+        )
+
+    def turn(self, line: tuple[Part, ...], square: Sequence[Part], bend: float, base: str) -> str:
+        """Where a parabola turns, if that is one place and lies among the rows."""
+        slope, solution = self.estimates.get(line), self.model.solution
+        alone = len(line) == 1 and not self.moderators(line) and not self.moderators(square)
+        if slope is None or not bend or not alone or not solution.intercept:
+            return ""
+        place, turn = list(self.estimates).index(line), -slope / (2 * bend)
+        # Evenly spread rows end 1.7 standard deviations from their mean.
+        if abs(turn - solution.centre[place]) > 1.7 * solution.norms[place] / solution.weight**0.5:
+            return ""
+        digits = digits_to_tell_apart(turn, turn + solution.norms[place] / solution.weight**0.5) + 1
+        end = "peaks" if bend < 0 else "is lowest"
+        return f". The fitted curve {end} where {base} is {figure(turn, digits)}"
+
+
+class _Plain(_Writer):
+    """Writes on the model's own scale."""
+
+    @property
+    def rate(self) -> None:
+        return None
+
+    @property
+    def response(self) -> str:
+        return _name(self.design.formula.response.expression)
+
+
+def meanings(model: LinearModel, wanted: Sequence[int] | None = None) -> list[str]:
+    """For each coefficient, or for those at the `wanted` places; empty for an aliased one."""
+    coefficients = model.design.coefficients
+    rows = model.terms.select("estimate", "low", "high").rows()
+    writer = _Writer(model, {c.parts: row[0] for c, row in zip(coefficients, rows, strict=True)})
+    aliased = [c.name for c, row in zip(coefficients, rows, strict=True) if row[0] is None]
+    nulls = null_vectors(model.solution)
+    found = []
+    for place in range(len(rows)) if wanted is None else wanted:
+        coefficient, (estimate, low, high) = coefficients[place], rows[place]
+        if estimate is None:
+            found.append("")
+            continue
+        text = writer.sentence(coefficient, (estimate, low, high))
+        if shared := [name for name, null in zip(aliased, nulls, strict=True) if null[place]]:
+            verb = "is" if len(shared) == 1 else "are"
+            text += (
+                f". This includes the share of {listed(shared, 3)}, which {verb} aliased with it"
+            )
+        # A name keeps its own letter case, even at the start of a sentence.
+        ours = text.startswith(("where ", "each ", "the ", "with ", "for ", "at ", "beyond "))
+        found.append((text[0].upper() + text[1:] if ours else text) + ".")
+    return found

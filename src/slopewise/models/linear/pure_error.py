@@ -1,0 +1,54 @@
+"""Groups rows by the settings of their predictors, for the lack-of-fit test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from slopewise.fitting.residuals import Residuals
+from slopewise.models.linear.model import LinearModel
+
+MOST_SETTINGS = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class _Settings:
+    """Each setting's total weight and weighted residual; None once there are too many."""
+
+    totals: pl.DataFrame | None
+
+    @staticmethod
+    def of(rows: Residuals) -> _Settings:
+        observations = rows.observations
+        weights = (
+            np.ones(len(observations)) if observations.weights is None else observations.weights
+        )
+        names = observations.design.formula.predictors
+        keys = {f"key{k}": observations.batch.frame[name] for k, name in enumerate(names)}
+        figures = {"key": np.zeros(len(weights)), "weight": weights, "sum": weights * rows.residual}
+        return _Settings._grouped(pl.DataFrame({**keys, **figures}))
+
+    @staticmethod
+    def _grouped(table: pl.DataFrame) -> _Settings:
+        totals = table.group_by(table.columns[:-2], maintain_order=True).sum()
+        return _Settings(totals if totals.height <= MOST_SETTINGS else None)
+
+    def merge(self, other: _Settings) -> _Settings:
+        if self.totals is None or other.totals is None:
+            return _Settings(None)
+        return _Settings._grouped(pl.concat([self.totals, other.totals]))
+
+
+def settings_of(model: LinearModel, held: Residuals) -> tuple[int, float] | None:
+    """The number of settings, and the sum of squares of their means about the fit."""
+    totals, rows = _Settings.of(held).totals, len(held.observations)
+    if totals is not None and rows < model.solution.rows:
+        # A sample with so few repeats comes from far more settings, so it spares us the pass.
+        if rows - totals.height < rows**2 / MOST_SETTINGS / 8:
+            return None
+        totals = model.fold(_Settings.of, "Grouping repeated rows").totals
+    if totals is None:
+        return None
+    return totals.height, float(np.sum(totals["sum"].to_numpy() ** 2 / totals["weight"].to_numpy()))

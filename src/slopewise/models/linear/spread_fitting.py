@@ -1,0 +1,314 @@
+"""Learns the spread of a fit's errors, from each row's error when the fit leaves it out."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from slopewise.checks.verdict import Checks
+from slopewise.engine.summaries.sample import sample_of
+from slopewise.engine.summaries.top_rows import TopRows
+from slopewise.fitting.frame import batch_rows
+from slopewise.fitting.residuals import Residuals
+from slopewise.formula.design import Design
+from slopewise.formula.observations import observe
+from slopewise.models.linear.model import LinearModel
+from slopewise.models.linear.prediction import Predictor
+from slopewise.models.linear.spread import FITTED, Driver, Effect, Shape, Sites, Spread, sites_of
+from slopewise.numeric.double_double import Flags, Floats, Integers
+
+MOST_ROWS = 60_000
+FEWEST_ROWS = 8
+_MOST_CELLS = 3_000_000
+_MOST_EFFECTS = 6
+_MOST_BANDS, _ROWS_A_BAND = 12, 1000
+_ROWS_FOR_TAILS = 100
+_SCORES = 41
+_LARGEST_RATIO = 6.0  # of an error to its scale, past which an outlier pulls no harder
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """Rows with their errors under a fit to all the other rows. Leverage 1 leaves none."""
+
+    numbers: Integers
+    sites: Sites
+    errors: Floats
+    studentised: Floats
+
+    def __getitem__(self, keep: Flags) -> HeldOut:
+        return HeldOut(
+            self.numbers[keep], self.sites[keep], self.errors[keep], self.studentised[keep]
+        )
+
+
+def _sample(size: int, rows: Residuals) -> TopRows:
+    return sample_of(rows.observations.batch, size, rows.solution.rows)
+
+
+def sample_size(model: LinearModel) -> int:
+    return min(MOST_ROWS, _MOST_CELLS // len(model.design.kinds))
+
+
+def held_out(model: LinearModel) -> HeldOut:
+    """All the rows, or a sample of a large table. The fit must have some scatter."""
+    design, solution = model.design, model.solution
+    batch = model.fold(partial(_sample, sample_size(model)), "Sampling the errors").batch
+    pieces = [
+        Residuals(observe(design, piece), solution)
+        for piece in batch.pieces(batch_rows(design.layout.width))
+    ]
+    residual, distance, leverage, studentised = (
+        np.concatenate([getattr(piece, name) for piece in pieces])
+        for name in ("residual", "distance", "leverage", "studentised")
+    )
+    # Rows that are alike must share a fitted value, whatever rounding the solver met.
+    fitted = np.concatenate([solution.fitted(piece.observations.columns) for piece in pieces])
+    step = 2.0 ** math.floor(math.log2(solution.norms[-1] / math.sqrt(solution.weight)) - 30)
+    rows, rest = observe(design, batch), np.where(leverage < 1, 1 - leverage, np.nan)
+    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    fitted = np.asarray(np.rint(fitted / step) * step)
+    sites = sites_of(design, rows.values, rows.codes, fitted, distance / rest, weights)
+    return HeldOut(rows.numbers, sites, residual / rest, studentised)[leverage < 1]
+
+
+def bands_of(values: Floats, count: int) -> Integers:
+    """Each value's band among `count` of equal size. Ties stay together, and may empty a band."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    middles = np.cumsum(counts) - counts / 2
+    bands: Integers = (middles * count / len(values)).astype(np.intp)[places]
+    return bands
+
+
+@dataclass(frozen=True, eq=False)
+class _Term:
+    """A driver's knots, and each row's share of the knot below it and the one above."""
+
+    driver: Driver
+    knots: Floats
+    below: Integers
+    share: Floats  # of the knot above
+
+    @staticmethod
+    def of(driver: Driver, values: Floats, levels: int = 0) -> _Term | None:
+        """None if the driver never varies."""
+        knots = np.arange(levels, dtype=np.float64)
+        if not levels:
+            pieces = int(np.clip(len(values) ** 0.4 / 3, 2, 14 if driver == FITTED else 6))
+            # Closer together at the ends, where the rows are sparse and the spread changes most.
+            shares = (1 - np.cos(np.linspace(0, np.pi, pieces + 1))) / 2
+            knots = np.unique(np.sort(values)[np.rint(shares * (len(values) - 1)).astype(np.intp)])
+        if len(knots) < 2:
+            return None
+        below = np.clip(np.searchsorted(knots, values) - 1, 0, len(knots) - 2)
+        return _Term(driver, knots, below, (values - knots[below]) / np.diff(knots)[below])
+
+    @property
+    def is_factor(self) -> bool:
+        return self.driver[0] == "factor"
+
+    def rows_at_knots(self) -> Floats:
+        size = len(self.knots)
+        above = np.bincount(self.below + 1, self.share, size)
+        return np.asarray(above + np.bincount(self.below, 1 - self.share, size), dtype=np.float64)
+
+    def evidence(self, departures: Floats) -> tuple[float, int]:
+        """χ² and its degrees of freedom, for `departures` of mean 0 and variance 1."""
+        nearest = self.below + (self.share > 0.5)
+        counts, sums = np.bincount(nearest), np.bincount(nearest, departures)
+        return float(np.sum(sums**2 / np.maximum(counts, 1))), int(np.count_nonzero(counts)) - 1
+
+    def penalty(self, strength: float) -> Floats:
+        """Draws a factor's levels together, and a curve towards a line."""
+        identity = np.eye(len(self.knots))
+        if self.is_factor:
+            return strength * identity
+        bends = np.diff(identity, 2, axis=0)
+        return strength * bends.T @ bends + 1e-3 * identity
+
+
+class _Smoother:
+    """Penalised least squares on a constant and some terms, factored once for many responses."""
+
+    def __init__(self, terms: Sequence[tuple[_Term, float]], weights: Floats) -> None:
+        from scipy.linalg import block_diag
+        from scipy.sparse import csr_array
+
+        rows = len(weights)
+        self.starts = np.cumsum([1, *(len(term.knots) for term, _ in terms)])
+        places, shares = [np.zeros(rows, dtype=np.intp)], [np.ones(rows)]
+        for (term, _), start in zip(terms, self.starts, strict=False):
+            places += [start + term.below, start + term.below + 1]
+            shares += [1 - term.share, term.share]
+        self.places, self.shares, self.weights = np.array(places), np.array(shares), weights
+        cells = self.shares.T.ravel(), self.places.T.ravel(), np.arange(rows + 1) * len(places)
+        self.matrix = csr_array(cells, (rows, self.starts[-1]))
+        self.penalty = block_diag(np.zeros((1, 1)), *(term.penalty(by) for term, by in terms))
+        products = self.matrix.T @ (self.matrix * weights[:, None])
+        self.inverse = np.linalg.inv(products.toarray() + self.penalty)
+
+    def step(self, residuals: Floats, estimates: Floats) -> Floats:
+        pull = self.matrix.T @ (residuals * self.weights) - self.penalty @ estimates
+        return np.asarray(self.inverse @ pull)
+
+    def leverages(self) -> Floats:
+        total = np.zeros(len(self.weights))
+        for places, shares in zip(self.places, self.shares, strict=True):
+            total += shares * np.einsum("kn,kn->n", self.inverse[places, self.places], self.shares)
+        return np.minimum(total * self.weights, 0.9)
+
+
+def _is_evident(chi_square: float, df: int, rows: int, tries: int = 1) -> bool:
+    """Beyond chance, and large enough to matter."""
+    from scipy.special import chdtrc
+
+    return bool(df and chdtrc(df, chi_square) * tries < 0.01 and chi_square - df > 0.002 * rows)
+
+
+def _standardised(values: Floats) -> Floats:
+    return (values - float(values.mean())) / max(float(values.std()), 1e-6)
+
+
+class _Scale:
+    """A gamma regression of the errors' sizes with a log link, on terms chosen one at a time."""
+
+    def __init__(self, sizes: Floats, candidates: Sequence[_Term], most: int) -> None:
+        self.sizes = np.maximum(sizes, 1e-6 * sizes.mean())
+        self.terms: list[tuple[_Term, float]] = []
+        self.estimates = np.log([self.sizes.mean()])
+        self._fit()
+        waiting = list(candidates)
+        while waiting and len(self.terms) < most:
+            departures = _standardised(np.minimum(self.ratios, _LARGEST_RATIO))
+            found = [term.evidence(departures) for term in waiting]
+            # The fitted value stands for all the predictors at once, so it wins a near tie.
+            merits = [
+                chi_square * (1.25 if term.driver == FITTED else 1) - 2 * df
+                for term, (chi_square, df) in zip(waiting, found, strict=True)
+            ]
+            best = int(np.argmax(merits))
+            chi_square, df = found[best]
+            if self.terms and not _is_evident(chi_square, df, len(sizes), len(waiting)):
+                break
+            term = waiting.pop(best)
+            # The more a factor's levels differ beyond chance, the less they are drawn together.
+            shrinking = min(20.0, len(sizes) / max(chi_square - df, 1.0) / 4)
+            self.terms.append((term, shrinking if term.is_factor else 1.0))
+            self.estimates = np.append(self.estimates, np.zeros(len(term.knots)))
+            self._fit()
+
+    def _fit(self) -> None:
+        self.smoother = smoother = _Smoother(self.terms, np.ones(len(self.sizes)))
+        for _ in range(40):
+            self.ratios = self.sizes * np.exp(-(smoother.matrix @ self.estimates))
+            step = smoother.step(np.minimum(self.ratios, _LARGEST_RATIO) - 1, self.estimates)
+            if (largest := np.abs(step).max()) < 2e-3:
+                break
+            self.estimates = self.estimates + step / max(1.0, largest)
+
+    def effects(self) -> list[Effect]:
+        pieces = np.split(self.estimates, self.smoother.starts[:-1])[1:]
+        # A level with few rows has a doubtful scale, which widens an interval as t widens z.
+        return [
+            Effect(
+                term.driver,
+                term.knots,
+                values + term.is_factor * np.log1p(1.2 / (term.rows_at_knots() + 1)),
+            )
+            for (term, _), values in zip(self.terms, pieces, strict=True)
+        ]
+
+    def without_each(self) -> Floats:
+        """Each row's scale, had it been left out, as a multiple of its scale now."""
+        leverages, ratios = self.smoother.leverages(), np.minimum(self.ratios, _LARGEST_RATIO)
+        return np.asarray(np.maximum((1 - leverages * ratios) / (1 - leverages), 0.4))
+
+
+def _drift(term: _Term, errors: Floats, scales: Floats) -> tuple[Effect, Floats] | None:
+    """The errors' mean along the fitted values, and each row's error from it when left out."""
+    if not _is_evident(*term.evidence(_standardised(errors / scales)), len(errors)):
+        return None
+    weights = (np.median(scales) / scales) ** 2
+    smoother = _Smoother([(term, 0.01)], weights)
+    estimates = smoother.step(errors, np.zeros(len(term.knots) + 1))
+    rest = (errors - smoother.matrix @ estimates) / (1 - smoother.leverages())
+    return Effect(FITTED, term.knots, estimates[0] + estimates[1:]), rest
+
+
+def _shape(fitted: Floats, scaled: Floats) -> Shape:
+    from scipy.special import ndtr, ndtri
+
+    count = int(np.clip(len(fitted) // _ROWS_A_BAND, 1, _MOST_BANDS))
+    bands = bands_of(fitted, count)
+    sizes = np.bincount(bands)
+    members = [bands == band for band in np.flatnonzero(sizes >= min(sizes.max(), 200))]
+    samples = [scaled[member] for member in members]
+    # With no sign of skew each tail also informs the other, which steadies a small sample.
+    if count == 1 and abs(np.mean(_standardised(scaled) ** 3)) < 2 * math.sqrt(6 / len(scaled)):
+        samples = [np.concatenate([scaled, -scaled])]
+    reach = min(3.3, -float(ndtri(1 / (min(map(len, samples)) + 1))))
+    shares = ndtr(np.linspace(-reach, reach, _SCORES))
+    # A new value falls below the kth of n with chance k / (n + 1), whatever the distribution.
+    quantiles = [np.quantile(sample, shares, method="weibull") for sample in samples]
+    places = [np.median(fitted[member]) for member in members]
+    return Shape(np.array(places), reach, np.array(quantiles))
+
+
+def _tail_stretch(
+    shape: Shape, fitted: Floats, scaled: Floats, codes: Integers, levels: int
+) -> Floats:
+    """Levels of one typical size may differ in their tails, which a large level can show."""
+    low, high = (shape.quantile(share, fitted) for share in (0.025, 0.975))
+    stretch, counts = np.ones(levels), np.bincount(codes)
+    if (low < 0).all() and (high > 0).all():
+        needed = np.maximum(scaled / low, scaled / high)
+        for code in np.flatnonzero(counts >= _ROWS_FOR_TAILS):
+            trust = counts[code] / (counts[code] + _ROWS_FOR_TAILS)
+            stretch[code] = np.clip(np.quantile(needed[codes == code], 0.95), 0.5, 2) ** trust
+    return stretch
+
+
+def learn_spread(rows: HeldOut, design: Design) -> Spread | None:
+    """None with too few rows, or no scatter."""
+    sites, errors = rows.sites, rows.errors
+    if len(errors) < FEWEST_ROWS or not errors.any():
+        return None
+    terms = {
+        driver: _Term.of(
+            driver, values, len(design.levels[driver[1]]) if driver[0] == "factor" else 0
+        )
+        for driver, values in sites.drivers.items()
+    }
+    candidates = [term for term in terms.values() if term is not None]
+    pilot, drift = _Scale(np.abs(errors) / sites.widths, candidates, most=2), None
+    scales = sites.widths * pilot.sizes / pilot.ratios
+    if (along := terms[FITTED]) and (found := _drift(along, errors, scales)):
+        drift, errors = found
+    scale = _Scale(np.abs(errors) / sites.widths, candidates, _MOST_EFFECTS)
+    base, effects, fitted = float(scale.estimates[0]), scale.effects(), sites.drivers[FITTED]
+    scales = sites.widths * np.exp(base + sum(effect.at(sites) for effect in effects))
+    scaled = errors / (scales * scale.without_each())
+    shape = _shape(fitted, scaled)
+    for place, effect in enumerate(effects):
+        if effect.driver[0] == "factor":
+            codes = sites.drivers[effect.driver].astype(np.intp)
+            stretch = _tail_stretch(shape, fitted, scaled, codes, len(effect.knots))
+            effects[place] = replace(effect, values=effect.values + np.log(stretch))
+            scaled = scaled / stretch[codes]
+            shape = _shape(fitted, scaled)
+    return Spread(drift, base, effects, shape)
+
+
+def needs_spread(checks: Checks) -> bool:
+    return checks["variance"].status == "problem"
+
+
+def with_spread(predictor: Predictor, model: LinearModel, checks: Checks) -> Predictor:
+    """Adds the interval that follows the spread, if the variance check failed."""
+    if not needs_spread(checks):
+        return predictor
+    return replace(predictor, spread=learn_spread(held_out(model), model.design))

@@ -1,0 +1,130 @@
+"""Error against flexibility, and the fits that make the point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullLocator, PercentFormatter
+
+from slopewise.document.charts.axes import set_ticks
+from slopewise.document.charts.canvas import (
+    BLUE,
+    GREY,
+    INK,
+    SEQUENTIAL,
+    VERMILION,
+    cloud,
+    drawing,
+    label,
+)
+from slopewise.formula.expressions import Column
+from slopewise.models.neighbours.model import NeighboursModel, axes_of
+from slopewise.models.neighbours.search import Points
+from slopewise.models.neighbours.words import MOST_CLASSES_SHOWN
+from slopewise.numeric.double_double import Floats
+from slopewise.report.picture.overview import Scale
+
+TRAINING: dict[str, Any] = {
+    "color": BLUE,
+    "marker": "s",
+    "markersize": 4,
+    "linestyle": "--",
+    "linewidth": 1.3,
+}
+TEST: dict[str, Any] = {"color": VERMILION, "marker": "o", "markersize": 4.5}
+RING: dict[str, Any] = {
+    "marker": "o",
+    "markersize": 13,
+    "mfc": "none",
+    "mec": INK,
+    "linestyle": "none",
+}
+
+
+def k_axis(axes: Axes, ks: Sequence[int]) -> None:
+    """Flexibility grows to the right, as k falls."""
+    axes.set_xscale("log")
+    ticks = [k for k in (1, 2, 3, 5, 9, 15, 25, 50, 100, 250, 500) if k in ks]
+    ticks = ticks if len(ks) > 11 else list(ks)
+    axes.set_xticks(ticks, [str(k) for k in ticks])
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.set_xlim(max(ks) * 1.25, min(ks) / 1.25)
+
+
+def identity(axes: Axes, values: Floats) -> None:
+    ends = [values.min(), values.max()]
+    axes.plot(ends, ends, color=GREY, lw=1, ls="--")
+
+
+def errors(model: NeighboursModel) -> tuple[Figure, str]:
+    trial = model.trial
+    if not model.chosen:
+        highest = max(1, min(max(50, 2 * model.k), 500, len(model.neighbours) - 1))
+        trial = model.neighbours.trial(sorted({*range(1, highest + 1), model.k}), 10_000)
+    ks = trial.ks.tolist()
+    with drawing() as figure:
+        axes = figure.subplots()
+        marked: dict[str, Any] = {"markevery": [at for at, k in enumerate(ks) if k <= 10]}
+        axes.plot(ks, trial.left_out, label="Leave-one-out", **TEST, **marked)
+        axes.plot(ks, trial.training, label="Training", **TRAINING, **marked)
+        axes.plot(model.k, trial.left_out[ks.index(model.k)], label=f"k = {model.k}", **RING)
+        k_axis(axes, ks)
+        axes.set(xlabel="k (more flexible to the right)", ylabel="Mean squared error")
+        if model.classes:
+            axes.set(ylabel="Rows in the wrong class")
+            axes.yaxis.set_major_formatter(PercentFormatter(1))
+        figure.legend(loc="outside upper left", ncols=3)
+    return figure, (
+        "Error against k. Training error falls as k does, but only the error on rows left out "
+        "tells how well new rows will be predicted."
+    )
+
+
+def fit(model: NeighboursModel) -> tuple[Figure, str]:
+    """The curve along a single number; else each row against its prediction."""
+    if model.confusion is not None:
+        return _confusion(model)
+    neighbours, response = model.neighbours, label(model.design.formula.response.label)
+    with drawing() as figure:
+        axes = figure.subplots()
+        if neighbours.points.numbers.shape[1] == 1 and not neighbours.levels and not model.classes:
+            x = neighbours.points.numbers[:, 0]
+            grid = np.linspace(x.min(), x.max(), 600)
+            along = Points(grid[:, None], np.zeros((len(grid), 0), dtype=np.intp))
+            cloud(axes, x, neighbours.response)
+            axes.plot(grid, neighbours.estimates(along, [model.k])[0, :, 0], color=BLUE)
+            axis = axes_of(model.design)[0]
+            if isinstance(axis, Column) and model.design.kinds[axis.name] == "date":
+                set_ticks(axes.xaxis, Scale(axis.name, "date"), 5)
+            axes.set(xlabel=label(str(axis)), ylabel=response)
+            return figure, f"The rows, and the prediction from the nearest {model.k}."
+        rows, fitted, left_out = model.tried
+        fair = model.k < len(neighbours)
+        cloud(axes, left_out if fair else fitted, neighbours.response[rows])
+        identity(axes, neighbours.response)
+        axes.set(xlabel=f"Predicted from {'the other' if fair else 'all'} rows", ylabel=response)
+    return figure, "Each row against its prediction. A perfect one would lie on the dashes."
+
+
+def _confusion(model: NeighboursModel) -> tuple[Figure, str]:
+    assert model.confusion is not None
+    totals = model.confusion.sum(axis=1)
+    shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES_SHOWN])
+    counts = model.confusion[np.ix_(shown, shown)]
+    shares = counts / np.maximum(totals[shown, None], 1)
+    names = [label(model.classes[at], 16) for at in shown]
+    with drawing((6.2, 2.4 + 0.25 * len(names))) as figure:
+        axes = figure.subplots()
+        axes.pcolormesh(np.ma.masked_equal(shares, 0), cmap=SEQUENTIAL, vmin=0, vmax=1, ec="white")
+        for (down, across), count in np.ndenumerate(counts):
+            colour = "white" if shares[down, across] > 0.55 else INK
+            axes.text(across + 0.5, down + 0.5, f"{count:,}", ha="center", va="center", c=colour)
+        ticks, slanted = np.arange(len(names)) + 0.5, len(names) > 4
+        axes.set_xticks(ticks, names, rotation=40 * slanted, ha="right" if slanted else "center")
+        axes.set_yticks(ticks, names)
+        axes.set(xlabel="Vote of the other rows", ylabel="True class", ylim=(len(names), 0))
+        axes.grid(False)
+    some = f", for the {len(names)} commonest classes" * (len(names) < len(totals))
+    return figure, f"Rows by true and voted class{some}, shaded by their share of the true class."

@@ -1,0 +1,136 @@
+"""A nearest-neighbours model as a person reads it."""
+
+import math
+
+import numpy as np
+
+from slopewise.document.blocks import Block, Heading, Paragraph, Table
+from slopewise.figures import counted, figure, listed, percent
+from slopewise.models.neighbours.model import NeighboursModel, axes_of, factors_of
+from slopewise.models.neighbours.saved import holding_sentence
+from slopewise.report.summary import left_out_sentences
+
+NO_COEFFICIENTS = (
+    "Nearest neighbours have no coefficients, so standard errors, tests, R², AIC, intervals and "
+    "the checks of a linear model are undefined."
+)
+MOST_CLASSES_SHOWN = 12
+_KS_SHOWN = (1, 2, 3, 5, 9, 15, 25, 50, 100, 250, 500)
+
+
+def neighbours_blocks(model: NeighboursModel) -> list[Block]:
+    return [
+        Paragraph(" ".join([method_sentence(model), *sample_sentences(model)])),
+        *map(Paragraph, left_out_sentences(model.left_out, model.vanished, model.complete)),
+        Paragraph(distance_sentence(model)),
+        Heading("How well it predicts"),
+        Paragraph(" ".join(error_sentences(model))),
+        *([trial_table(model)] if model.chosen else []),
+        *confusion_blocks(model),
+        Paragraph(f"{NO_COEFFICIENTS} {holding_sentence(model)}"),
+    ]
+
+
+def method_sentence(model: NeighboursModel) -> str:
+    neighbours, response = model.neighbours, model.design.formula.response.label
+    weights = ["1/distance"] * neighbours.by_distance
+    weights += [model.design.weights.label] if model.design.weights else []
+    nearest = f"{model.k:,} nearest rows" if model.k > 1 else "nearest row"
+    return (
+        f"Nearest neighbours on {counted(len(neighbours), 'row')}: a prediction is the "
+        f"{'commonest' if model.classes else 'mean'} {response} of the {nearest}"
+        f"{', weighted by ' + listed(weights) if weights else ''}."
+    )
+
+
+def sample_sentences(model: NeighboursModel) -> list[str]:
+    if len(model.neighbours) == model.complete:
+        return []
+    return [
+        f"These are a random sample of {len(model.neighbours):,} of the {model.complete:,} "
+        "complete rows, since nearest neighbours hold their rows in memory."
+    ]
+
+
+def distance_sentence(model: NeighboursModel) -> str:
+    spreads = model.neighbours.scaling.spreads
+    axes = list(zip(axes_of(model.design), spreads, strict=True))
+    said = []
+    if units := [f"{axis} ({figure(spread)})" for axis, spread in axes if spread < math.inf]:
+        said.append(f"Distance is in standard deviations of {listed(units, 12)}.")
+    if constant := [axis for axis, spread in axes if spread == math.inf]:
+        said.append(f"No distance comes from {listed(constant)}, being constant.")
+    if factors := factors_of(model.design):
+        said.append(
+            f"Another level of {listed(factors, 12, 'or')} counts as √2 standard deviations, the "
+            "typical gap between two rows."
+        )
+    return " ".join([*said, "Rows tied at the last place share it."])
+
+
+def error_sentences(model: NeighboursModel) -> list[str]:
+    trial, (training, left_out) = model.trial, model.errors
+    said, held = [], len(model.neighbours)
+    if model.chosen:
+        said.append(f"k = {model.k} did best of 1 to {trial.ks[-1]} by leave-one-out.")
+        if model.k == trial.ks[-1] < held - 1:
+            said.append("That is the end of the range, so a larger --max-k may do better.")
+    if math.isnan(left_out):
+        return ["Every prediction uses all the rows, so no row can be left out to test it."]
+    rows = "each row" if trial.rows == held else f"a sample of {trial.rows:,} rows, each"
+    if model.classes:
+        shares = np.bincount(model.neighbours.response.astype(np.intp), model.neighbours.weights)
+        said.append(
+            f"Classifying {rows} from the others, accuracy is {percent(1 - left_out)}; always "
+            f"saying {model.classes[shares.argmax()]} gives {percent(shares.max() / shares.sum())}."
+        )
+        flattering = f"Training accuracy is {percent(1 - training)}"
+    else:
+        response, weights = model.neighbours.response, model.neighbours.weights
+        spread = np.average((response - np.average(response, None, weights)) ** 2, None, weights)
+        said.append(
+            f"Predicting {rows} from the others, the mean squared error of "
+            f"{model.design.formula.response.label} is {figure(left_out)} (root "
+            f"{figure(math.sqrt(left_out))}), against {figure(float(spread))} about its mean."
+        )
+        flattering = f"The training error is {figure(training)}"
+    return [
+        *said,
+        f"{flattering}, which tends to flatter, as each row is its own nearest neighbour.",
+    ]
+
+
+def trial_table(model: NeighboursModel) -> Table:
+    trial = model.trial
+    rows = [
+        [
+            f"{k}{' (chosen)' * (k == model.k)}",
+            *(percent(1 - loss) if model.classes else figure(loss) for loss in losses),
+        ]
+        for k, *losses in zip(trial.ks.tolist(), trial.training, trial.left_out, strict=True)
+        if k in (*_KS_SHOWN, model.k, trial.ks[-1])
+    ]
+    what = "accuracy" if model.classes else "MSE"
+    return Table(["k", f"Training {what}", f"Leave-one-out {what}"], rows)
+
+
+def confusion_blocks(model: NeighboursModel) -> list[Block]:
+    if (counts := model.confusion) is None:
+        return []
+    heading = Heading("Confusion matrix")
+    if len(counts) <= MOST_CLASSES_SHOWN:
+        rows = [
+            [name, *(f"{count:,}" for count in row)]
+            for name, row in zip(model.classes, counts, strict=True)
+        ]
+        caption = "Rows by true class (down) and by the vote of the other rows (across)."
+        return [heading, Table(["True class", *model.classes], rows, caption=caption)]
+    wrong = counts - np.diag(np.diag(counts))
+    worst = np.argsort(-wrong, axis=None, kind="stable")[:MOST_CLASSES_SHOWN]
+    rows = [
+        [model.classes[true], model.classes[said], f"{wrong[true, said]:,}"]
+        for true, said in zip(*np.divmod(worst, len(wrong)), strict=True)
+        if wrong[true, said]
+    ]
+    caption = "The commonest mistakes; --json gives the whole matrix."
+    return [heading, Table(["True class", "Voted", "Rows"], rows, "llr", caption)]

@@ -1,1 +1,0 @@
-"""Worked solutions, written out as a teacher would on the board."""

@@ -1,0 +1,1 @@
+"""What would mend a fit that fails its checks."""

@@ -1,0 +1,207 @@
+"""From failed checks to the commands that would mend them, and words where none would."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import Any
+
+import polars as pl
+
+from slopewise.checks import independence as serial
+from slopewise.checks.finding import DEFECTS, Finding
+from slopewise.checks.survey import share_to_draw
+from slopewise.checks.verdict import Checks, Errors, check_fit
+from slopewise.engine.summaries.adjacent import Pairs
+from slopewise.figures import listed
+from slopewise.fitting.frame import ModelFrame
+from slopewise.inference.sandwiches import with_errors
+from slopewise.models.linear.model import LinearModel, fit_linear
+from slopewise.remedies.bench import Bench, Plan, reformulated
+from slopewise.remedies.clusters import find_clusters
+from slopewise.remedies.remedy import Remedy
+from slopewise.remedies.scales import BoxCox, box_cox, scales_of
+from slopewise.remedies.search import OF_FORM, Search, Trial, faults
+
+SEARCH_ROWS, SEARCH_CELLS = 4_000, 400_000
+MOST_CELLS_TO_REFIT = 3_000_000  # beyond this the listed remedies are rechecked on a sample
+_UNCHECKED = Finding("influence", "unclear", "A sample cannot show this. Run the command to see.")
+
+
+@dataclass(frozen=True, eq=False)
+class Remedies:
+    best: Sequence[Remedy] = ()
+    advice: Sequence[str] = ()  # for what no command mends
+    box_cox: BoxCox | None = None
+    tried: int = 0  # models that were scored
+    score: float = math.nan  # of the user's model
+    rows_scored: int = 0
+    sampled: bool = False
+
+    def __iter__(self) -> Iterator[Remedy]:
+        return iter(self.best)
+
+    def __len__(self) -> int:
+        return len(self.best)
+
+    def __getitem__(self, place: int) -> Remedy:
+        return self.best[place]
+
+    def to_dict(self) -> dict[str, Any]:
+        search = {"tried": self.tried, "rows_scored": self.rows_scored, "sampled": self.sampled}
+        return {
+            "remedies": [remedy.to_dict() for remedy in self.best],
+            "advice": list(self.advice),
+            "box_cox": None if self.box_cox is None else self.box_cox.to_dict(),
+            "remedy_search": search if self.tried else None,
+        }
+
+
+def find_remedies(model: LinearModel, checks: Checks) -> Remedies:
+    if not checks.problems:
+        return Remedies()
+    refits, remedies = _Refits(model, checks), Remedies()
+    best: list[Remedy] = []
+    if faults(checks) and not model.solution.is_exact:
+        scales = scales_of(checks)
+        pairs = Pairs.of(checks.survey.pairs.batch, share_to_draw(model, SEARCH_ROWS, SEARCH_CELLS))
+        profile = box_cox(checks, scales)
+        search = Search(Bench(model, pairs, scales), checks, profile)
+        trials = search.run()
+        if search.start is not None:
+            best = [refits.of_trial(trial, search, trial is trials[0]) for trial in trials]
+            profile = profile if faults(checks) - {"influence"} or best else None
+            tried, score = len(search.trials) - 1, search.start.score.mean
+            remedies = Remedies((), (), profile, tried, score, len(pairs.batch), pairs.share < 1)
+    errors_alone = refits.remedy(None, checks, remedies.score, 0.0)
+    if errors_alone.options:
+        best.append(errors_alone)
+    return replace(remedies, best=best, advice=list(_advice(checks, best, remedies.tried)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Refits:
+    model: LinearModel
+    checks: Checks
+
+    @cached_property
+    def _clusters(self) -> tuple[ModelFrame, pl.Series] | None:
+        in_streaks = self.checks["independence"].status == "problem"
+        return find_clusters(self.checks) if in_streaks and not self.model.frame.cluster else None
+
+    def of_trial(self, trial: Trial, search: Search, is_best: bool) -> Remedy:
+        """Rechecked as the command itself would be, or on as many rows as its checks would use."""
+        model, plan, after = self.model, trial.plan, search.checked[trial.plan]
+        if search.bench.pairs.share < 1:
+            is_quick = model.solution.rows * model.design.layout.width <= MOST_CELLS_TO_REFIT
+            if is_quick or (is_best and self.checks["influence"].status == "problem"):
+                frame = reformulated(model.frame, plan.formula, plan.weights)
+                after = check_fit(fit_linear(frame, model.level))
+            else:
+                if not search.is_wide:
+                    after = search.bench.on(self.checks.survey.pairs).check(plan)
+                after = replace(after, of_rows=[_UNCHECKED, self._collinearity(after)])
+        return self.remedy(plan, after, trial.score.mean, trial.gain)
+
+    def _collinearity(self, after: Checks) -> Finding:
+        """A sample that lacks a level aliases its coefficient, which the table would not."""
+        is_short = after.model.solution.aliased.sum() > self.model.solution.aliased.sum()
+        return (self.checks if is_short else after)["collinearity"]
+
+    def _errors_for(self, after: Checks, alone: bool) -> dict[str, Any]:
+        """The standard errors that fit what is left, if they differ from the user's."""
+        model, streaks = self.model, after["independence"]
+        own = model.sandwich
+        if own is not None and own.kind == "cluster":
+            return {}
+        if streaks.status == "problem" and streaks.size is not None:
+            if self._clusters is not None:
+                given = {"se": None, "lags": None} if own else {}
+                return {"cluster": self._clusters[1].name, **given}
+            lags = serial.lags_for(model.solution.rows, streaks.size)
+            in_time = model.frame.order or serial.leading_predictor(self.checks.held)
+            if (in_time or alone) and lags is not None:
+                enough = own is not None and (own.lags or 0) >= lags
+                return {} if enough else {"se": "hac", "lags": lags}
+        # HC3 is undefined where a row has leverage 1.
+        defined = not self.checks.survey.determining
+        return (
+            {"se": "hc3"} if after["variance"].status == "problem" and not own and defined else {}
+        )
+
+    def remedy(self, plan: Plan | None, after: Checks, score: float, gain: float) -> Remedy:
+        """With no plan, the user's own model."""
+        model, design, own = self.model, self.model.design, self.model.sandwich
+        weights = None if design.weights is None else design.weights.label
+        options = {} if plan is None or plan.weights == weights else {"weights": plan.weights}
+        options |= self._errors_for(after, plan is None)
+        asked: dict[str, Any] = {"se": own and own.kind, "lags": own and own.lags, **options}
+        frame, se, lags, clusters = model.frame, asked["se"], asked["lags"], None
+        rows = after.held.observations.batch
+        if "cluster" in options and self._clusters is not None:
+            frame, clusters = self._clusters[0], self._clusters[1][rows.numbers - 1]
+        elif frame.cluster is not None:
+            se, clusters = None, rows.frame[frame.cluster]
+        formula = design.formula.text if plan is None else plan.formula
+
+        @cache
+        def refit() -> LinearModel:
+            changed = reformulated(frame, formula, options.get("weights", weights))
+            return with_errors(fit_linear(changed, model.level), se, lags)
+
+        findings = after.under(Errors("cluster" if frame.cluster else se, lags, clusters))
+        before = {finding.check for finding in self.checks.problems}
+        allowed = [f.check for f in findings if f.allowed_for]
+        leaves = [f.check for f in findings if f.status == "problem" and not f.allowed_for]
+        gone = before - {
+            *allowed,
+            *leaves,
+            *(f.check for f in findings if f.behind_curve or f is _UNCHECKED),
+        }
+        mends = [finding.check for finding in findings if finding.check in gone]
+        return Remedy(
+            formula, options, mends, allowed, leaves, findings, score, gain, plan is not None, refit
+        )
+
+
+def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]:
+    left = [
+        finding.check
+        for finding in checks.problems
+        if not finding.allowed_for
+        and not any(finding.check in (*remedy.mends, *remedy.allows_for) for remedy in best)
+    ]
+    unmended = [DEFECTS[check] for check in left if check in OF_FORM]
+    if unmended and not (checks.is_binary and left == ["normality"]):
+        attempts = f"None of the {tried} other models tried" if tried > 1 else "No refit"
+        yield f"{attempts} mends {listed(unmended, word='or')}."
+    if "linearity" in left:
+        yield (
+            "A predictor may be missing, or the curve may need a form from the subject itself. "
+            "To predict without a form, see how nearest neighbours do in slopewise compare."
+        )
+    if "influence" in left:
+        rows = checks["influence"].rows
+        yield (
+            f"Check {'rows' if rows[1:] else 'row'} {listed(rows)} against the source. If the "
+            "values are right, report the fit both ways, or collect more rows like "
+            f"{'them' if rows[1:] else 'it'}."
+        )
+    streaks = checks["independence"]
+    if not checks.model.frame.order and any(r.options.get("se") == "hac" for r in best):
+        yield (
+            "Newey-West errors suit rows that are in order of time. If the rows come in groups, "
+            "name the groups' column with --cluster instead."
+        )
+    for cluster in {remedy.options["cluster"] for remedy in best if "cluster" in remedy.options}:
+        yield f"The streaks lie within rows of one {cluster}, which may also belong in the model."
+    if "independence" in left and (streaks.size or 0.0) > 0.7 and not checks.model.frame.cluster:
+        yield "With streaks this long, fit the changes from row to row instead of the levels."
+    if "collinearity" in left:
+        names = listed(checks["collinearity"].along, 4, "or")
+        yield (
+            f"To tell the effects apart, drop {names}, or combine the predictors that go together. "
+            "For prediction alone, nothing needs to change."
+        )

@@ -1,0 +1,148 @@
+"""Where other models are tried: one set of rows, and one score in the response's own units."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from slopewise.checks.scatter import orthonormal
+from slopewise.checks.survey import figures_of
+from slopewise.checks.verdict import Checks, check_fit
+from slopewise.engine.fold import ROW_NUMBER
+from slopewise.engine.summaries.adjacent import Pairs
+from slopewise.engine.summaries.base import Batch
+from slopewise.engine.threads import Threads
+from slopewise.fitting.frame import ModelFrame
+from slopewise.formula.observations import weights_of
+from slopewise.formula.terms import read_formula, read_weights
+from slopewise.models.linear.model import LinearModel, fit_linear
+from slopewise.numeric.double_double import Floats
+from slopewise.remedies.forms import right_side
+from slopewise.remedies.scales import Scale, Scales
+
+WIDE = 60  # coefficients, from which each fit is slow enough that the search is cut short
+NOISE = 2.0  # standard errors of a difference in score
+NEGLIGIBLE = 0.015  # a difference in log-likelihood a row: intervals this much narrower
+
+
+@dataclass(frozen=True)
+class Plan:
+    scale: Scale
+    side: str
+    weights: str | None
+
+    @property
+    def formula(self) -> str:
+        return f"{self.scale.text} ~ {self.side}"
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """Each row's log predictive density under the fit to all the others; NaN if it has none."""
+
+    rows: Floats
+
+    @property
+    def mean(self) -> float:
+        known = self.rows[~np.isnan(self.rows)]
+        return float(known.mean()) if len(known) else math.nan
+
+    def gain_over(self, other: Score) -> tuple[float, float]:
+        """The mean difference a row, and how large a one is within noise."""
+        gains = self.rows - other.rows
+        gains = gains[~np.isnan(gains)]
+        if len(gains) < 2:
+            return 0.0, math.inf
+        return float(gains.mean()), max(NEGLIGIBLE, NOISE * gains.std(ddof=1) / len(gains) ** 0.5)
+
+    def beats(self, other: Score) -> bool:
+        gain, noise = self.gain_over(other)
+        return gain > noise
+
+
+@dataclass(frozen=True)
+class _InHand:
+    batch: Batch
+
+    @property
+    def rows(self) -> int:
+        return len(self.batch)
+
+    def read(self) -> pl.DataFrame:
+        return self.batch.frame.with_columns(pl.Series(ROW_NUMBER, self.batch.numbers))
+
+
+def reformulated(frame: ModelFrame, formula: str, weights: str | None) -> ModelFrame:
+    """As `with_formula`, but keeping the levels, of which a sample may lack some."""
+    weighting = None if weights is None else read_weights(weights, frame.table)
+    design = replace(frame.design, formula=read_formula(formula, frame.table), weights=weighting)
+    if any(v.kind == "poly" and v not in frame.design.numeric for v in design.numeric):
+        return frame.with_formula(formula, weights)
+    return replace(frame, design=design)
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    model: LinearModel
+    pairs: Pairs
+    scales: Scales
+    _whitened: dict[str, tuple[Floats, bool]] = field(default_factory=dict)
+
+    @cached_property
+    def _frame(self) -> ModelFrame:
+        frame = self.model.frame
+        source = replace(frame.source, partitions=(_InHand(self.pairs.batch),), in_memory=False)
+        return replace(frame, source=source, run=Threads())
+
+    def on(self, pairs: Pairs) -> Bench:
+        return Bench(self.model, pairs, self.scales)
+
+    def _fit(self, formula: str, weights: str | None) -> LinearModel:
+        return fit_linear(reformulated(self._frame, formula, weights), self.model.level)
+
+    def check(self, plan: Plan) -> Checks:
+        return check_fit(self._fit(plan.formula, plan.weights), self.pairs.share)
+
+    def _basis(self, side: str) -> tuple[Floats, bool]:
+        """Orthonormal columns for this right side, and whether they hold an intercept."""
+        model = self.model
+        # With many coefficients a fit is slow, and the user's own is at hand.
+        is_at_hand = side == right_side(model.design) and model.design.layout.width > WIDE
+        if not is_at_hand:
+            model = self._fit(f"{self.scales.own.text} ~ {side}", None)
+        whitened = model.solution.whiten(figures_of(self.pairs.batch, model).observations.columns)
+        return orthonormal(whitened) if is_at_hand else whitened, model.solution.intercept
+
+    def scores(self, side: str, weights: str | None, scales: list[Scale]) -> list[Score]:
+        """The scales share their predictors, so one projection serves them all."""
+        from scipy.special import betaln
+
+        if side not in self._whitened:
+            self._whitened.clear()
+            self._whitened[side] = self._basis(side)
+        (basis, intercept), roots = self._whitened[side], np.ones(len(self.pairs.batch))
+        if weights is not None:
+            design = replace(self.model.design, weights=read_weights(weights, self._frame.table))
+            roots = np.sqrt(weights_of(design, self.pairs.batch))
+            basis = orthonormal(basis * roots[:, None])
+        slack, df = 1 - np.einsum("nk,nk->n", basis, basis), len(basis) - basis.shape[1] - 1
+        if df < 2:
+            return []
+        slack = np.where(slack > 1e-9, slack, np.nan)
+        y, scores = self.scales.values(figures_of(self.pairs.batch, self.model).observations), []
+        for scale in scales:
+            z = scale(y)
+            z = (z - z.mean() * intercept) * roots
+            residual = z - basis @ (z @ basis)
+            own, sse = residual**2 / slack, float(residual @ residual)
+            others = np.maximum(sse - own, 1e-14 * sse + 1e-26 * float(z @ z) + 1e-300)
+            # The density of Student's t, which is exact for a new row of a normal linear model.
+            density = -betaln(0.5, df / 2) - (df + 1) / 2 * np.log1p(own / others)
+            scores.append(
+                Score(density + np.log(roots**2 * slack / others) / 2 + scale.log_slopes(y))
+            )
+        return scores

@@ -1,0 +1,37 @@
+"""One change to the user's command, and what comes of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from slopewise.checks.finding import Check, Finding
+from slopewise.figures import defined
+from slopewise.models.linear.model import LinearModel
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    formula: str
+    options: Mapping[str, Any]  # changes to the keywords of `fit`; None takes one away
+    mends: Sequence[Check]
+    allows_for: Sequence[Check]  # still there, but the standard errors are robust to it
+    leaves: Sequence[Check]
+    findings: Sequence[Finding]  # after the refit
+    score: float  # the mean log density of a held-out row, in the response's own units
+    gain: float  # in that score, over the user's model
+    changes_model: bool  # false if only the standard errors change
+    refit: Callable[[], LinearModel] = field(repr=False)  # on all the rows
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "formula": self.formula,
+            "options": dict(self.options),
+            "mends": list(self.mends),
+            "allows_for": list(self.allows_for),
+            "leaves": list(self.leaves),
+            "score": defined(self.score),
+            "gain": defined(self.gain),
+            "findings": [finding.to_dict() for finding in self.findings],
+        }

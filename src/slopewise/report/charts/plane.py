@@ -1,0 +1,98 @@
+"""The fitted surface over two numeric predictors."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from slopewise.document.charts.axes import name_ticks, round_logs, set_ticks
+from slopewise.document.charts.canvas import BLUE, GREY, SKY, SLATE, label
+from slopewise.engine.summaries.sample import draws
+from slopewise.numeric.double_double import Floats
+from slopewise.report.charts.panels import Panel
+from slopewise.report.course import written
+from slopewise.report.picture import measures
+from slopewise.report.picture.clouds import Picture
+from slopewise.report.picture.curves import fitted_at
+from slopewise.report.picture.overview import Scale, Survey
+
+_MESH = 11
+_MOST_ROWS, _MOST_STEMS = 400, 80  # more would hide the surface
+
+
+def has_plane(survey: Survey) -> bool:
+    return len(survey.ranked) == 2 and not set(survey.ranked) & set(survey.factors)
+
+
+def plane_panel(survey: Survey) -> Panel:
+    rows = survey.model.solution.rows
+    title = f"A random {_MOST_ROWS} of the {rows:,} rows" * (rows > _MOST_ROWS)
+    across = survey.scale(survey.leading(2)[0])
+    return Panel(title, across, survey.response_scale, [], partial(_draw, survey, title), True)
+
+
+def _draw(survey: Survey, sampled: str, axes: Any, picture: Picture) -> str:
+    names, sample = survey.leading(2), survey.sample
+    scales = [*map(survey.scale, names), survey.response_scale]
+    shown = np.argsort(draws(sample.observations.numbers))[-_MOST_ROWS:]
+    cells = [measures.predictor(survey, name) for name in names] + [measures.observed(survey)]
+    x, y, z = (cell.scale.flattened(cell.of(sample))[shown] for cell in cells)
+    sides = [
+        scale.flattened(scale.steps(*survey.ranges[name], _MESH))
+        for name, scale in zip(names, scales, strict=False)
+    ]
+    mesh = np.meshgrid(*sides)
+    at = {n: s.restored(m.ravel()) for n, s, m in zip(names, scales, mesh, strict=False)}
+    heights = _flat_response(survey, fitted_at(survey, at)).reshape(_MESH, _MESH)
+    # In a corner with no rows a surface can run far off, and would flatten all the rest.
+    room = np.ptp(z) or np.inf
+    heights[~((heights > z.min() - room) & (heights < z.max() + room))] = np.nan
+    feet = _flat_response(survey, sample.fitted)[shown]
+    axes.computed_zorder = False
+    if np.isfinite(heights).any():
+        colours = {"color": (SKY, 0.3), "edgecolor": (BLUE, 0.6)}
+        axes.plot_surface(*mesh, heights, shade=False, linewidth=0.5, zorder=3, **colours)
+    above = ~(z < feet)
+    for side, layer, face in ((~above, 2, "white"), (above, 4, SLATE)):
+        if len(z) <= _MOST_STEMS:
+            gaps = np.full(side.sum(), np.nan)
+            stems = [
+                np.column_stack([a[side], b[side], gaps]).ravel()
+                for a, b in ((x, x), (y, y), (z, feet))
+            ]
+            axes.plot(*stems, color=GREY, linewidth=0.8, zorder=layer)
+        style = {"markersize": 4.5 if len(z) <= _MOST_STEMS else 3, "markeredgewidth": 0.7}
+        axes.plot(x[side], y[side], z[side], "o", color=SLATE, mfc=face, zorder=layer, **style)
+    for axis, scale in zip((axes.xaxis, axes.yaxis, axes.zaxis), scales, strict=True):
+        _name_axis(axis, scale)
+    axes.view_init(elev=20, azim=_azimuth(heights))
+    axes.set_box_aspect((4, 4, 3.1))
+    return (
+        f"The fitted surface of {scales[2].name} over {names[0]} and {names[1]}. Filled points lie "
+        f"above it and hollow ones below.{f' {sampled} is drawn.' * bool(sampled)}"
+    )
+
+
+def _flat_response(survey: Survey, fitted: Floats) -> Floats:
+    with np.errstate(all="ignore"):
+        return survey.response_scale.flattened(survey.in_own_units(fitted))
+
+
+def _azimuth(heights: Floats) -> float:
+    """Look from the surface's low corner, so that it rises away and is never seen edge on."""
+    known = np.nan_to_num(heights - np.nanmean(np.append(heights, 0.0)))
+    along_y, along_x = (float(np.diff(known, axis=axis).sum()) for axis in (0, 1))
+    corner = {(True, True): -135, (False, True): -45, (False, False): 45, (True, False): 135}
+    return corner[along_x >= 0, along_y >= 0] + 10
+
+
+def _name_axis(axis: Any, scale: Scale) -> None:
+    axis.set_pane_color("white")
+    axis.set_tick_params(pad=0)
+    axis.set_label_text(label(scale.name, 26) + " (log scale)" * (scale.kind == "log"))
+    if scale.kind == "log":  # three-dimensional axes are linear, so they hold the logs
+        low, high = axis.get_view_interval()
+        ticks = round_logs(10**low, 10**high, 5)
+        name_ticks(axis, np.log10(ticks).tolist(), [written(scale, tick) for tick in ticks])
+    else:
+        set_ticks(axis, scale, 4)

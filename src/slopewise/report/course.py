@@ -1,0 +1,59 @@
+"""The course of the fit along one predictor, in words."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from slopewise.figures import digits_to_tell_apart, figure
+from slopewise.numeric.double_double import Floats
+from slopewise.report.picture.overview import Scale, Survey
+
+
+def written(scale: Scale, value: float, digits: int = 4) -> str:
+    if scale.kind == "levels":
+        return scale.levels[int(value)]
+    if scale.kind == "date" and -719_162 <= value < 2_932_896:
+        moment = datetime(1970, 1, 1) + timedelta(seconds=round(value * 86_400))
+        return str(moment).removesuffix(" 00:00:00")
+    return figure(value, digits)
+
+
+def roughly(value: float, digits: int = 3) -> float:
+    """36008 becomes 36000: in a sentence, further digits only distract."""
+    return float(f"{value:.{digits}g}")
+
+
+def course(survey: Survey, name: str, x: Floats, fit: Floats) -> str:
+    """ "As dose goes from 1 to 8, the fitted yield rises from 2.1 to 9.4." """
+    across, up = survey.scale(name), survey.response_scale
+    x, fit = x[np.isfinite(fit)], fit[np.isfinite(fit)]
+    if not len(x):
+        return f"The fit is undefined along {name}."
+    digits = min(10, digits_to_tell_apart(fit.min(), fit.max()))
+
+    def at(place: int, least: int = 4) -> str:
+        return written(across, x[place], digits_to_tell_apart(x[0], x[-1], least))
+
+    def height(place: int) -> str:
+        return written(up, fit[place] if up.kind == "date" else roughly(fit[place], digits), digits)
+
+    subject = f"fitted {'median of ' * survey.predictor.is_transformed}{up.name}"
+    top, bottom = int(fit.argmax()), int(fit.argmin())
+    if len(x) == 1:
+        return f"The {subject} is {height(0)} where {name} is {at(0)}."
+    if height(top) == height(bottom):
+        return f"The {subject} stays at {height(0)} whatever {name} is."
+    if across.kind == "levels":
+        return (
+            f"The {subject} is highest where {name} is {at(top)} ({height(top)}) and lowest "
+            f"where it is {at(bottom)} ({height(bottom)})."
+        )
+    start = f"As {name} goes from {at(0)} to {at(-1)}, the {subject}"
+    turns = [
+        f"a {word} of {height(place)} near {at(place, 2)}"
+        for place, word in sorted([(top, "peak"), (bottom, "low")])
+        if height(place) not in (height(0), height(-1))
+    ]
+    if turns:
+        return f"{start} goes from {height(0)} to {height(-1)}, with {' and '.join(turns)}."
+    return f"{start} {'rises' if fit[-1] > fit[0] else 'falls'} from {height(0)} to {height(-1)}."

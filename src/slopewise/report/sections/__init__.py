@@ -1,0 +1,1 @@
+"""The parts of the report on a model with coefficients."""

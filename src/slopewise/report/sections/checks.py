@@ -1,0 +1,78 @@
+"""Each check beside its plot."""
+
+import numpy as np
+
+from slopewise.checks.finding import Check
+from slopewise.checks.verdict import Checks
+from slopewise.checks.words import TITLES, classical_blocks, finding_block, scope_sentence
+from slopewise.document.blocks import Block, Heading, Paragraph, Table
+from slopewise.figures import figure
+from slopewise.report.sections.gallery import Gallery, checked_predictors
+
+_WHAT_TO_SEE: dict[Check, str] = {
+    "linearity": "If the model has the right shape, the residuals form a level band around zero.",
+    "variance": "If the scatter is the same everywhere, the points keep to one height.",
+    "normality": "A bow away from the line means skew, and ends that fly off mean heavy tails.",
+    "independence": "Long runs on one side of zero mean that neighbouring rows share errors.",
+    "influence": "Leverage is how unusual a row's predictors are. A row with high leverage and a "
+    "large residual pulls the fit towards itself.",
+    "collinearity": "",
+}
+
+
+def checks_section(gallery: Gallery, checks: Checks | None) -> list[Block]:
+    if checks is None and gallery.survey.model.solution.is_exact:
+        return []
+    blocks: list[Block] = [Heading("Checks" if checks else "Residuals")]
+    blocks += map(Paragraph, filter(None, [_scope(gallery, checks)]))
+    for check, guide in _WHAT_TO_SEE.items():
+        panels = gallery.panels.get(check, ())
+        if checks:
+            verdict: Block = finding_block(checks[check])
+        elif panels:
+            verdict = Heading(TITLES[check], 3)
+        else:
+            continue
+        if not panels:
+            blocks.append(verdict)
+            continue
+        blocks += gallery.grid(check, [verdict, Paragraph(guide)])
+        if check == "influence":
+            blocks += _extreme_rows(gallery)
+    if checks and not gallery.survey.model.solution.is_exact:
+        blocks += [Heading("Classical figures", 3), *classical_blocks(checks)]
+    return blocks
+
+
+def _scope(gallery: Gallery, checks: Checks | None) -> str:
+    survey, text = gallery.survey, scope_sentence(checks) if checks else ""
+    shown, count = len(checked_predictors(survey, checks)), len(survey.ranked)
+    if shown < count and not survey.model.solution.is_exact:
+        which = "any that a check blames, and " * bool(checks)
+        text += (
+            f" Residuals are plotted against {shown} of the {count:,} predictors: {which}those "
+            "that matter most."
+        )
+    return text.strip()
+
+
+def _extreme_rows(gallery: Gallery) -> list[Block]:
+    rows = gallery.picture.extremes
+    if not len(rows.observations):
+        return []
+    response = gallery.survey.model.design.formula.response.label
+    figures = zip(
+        rows.observations.response.high,
+        rows.fitted,
+        rows.studentised,
+        rows.leverage,
+        rows.cooks_distance,
+        strict=True,
+    )
+    cells = [
+        [str(number), *(figure(value, 5 if k < 2 else 3) for k, value in enumerate(values))]
+        for number, values in zip(rows.observations.numbers, figures, strict=True)
+    ]
+    order = np.argsort(-np.nan_to_num(rows.cooks_distance, nan=np.inf), kind="stable")
+    header = ["Row", response, "Fitted", "Studentised residual", "Leverage", "Cook's distance"]
+    return [Table(header, [cells[k] for k in order], "r" * 6, "The rows that are ringed")]

@@ -1,0 +1,79 @@
+"""The section that shows the data with the fit, and says how to read it."""
+
+from slopewise.document.blocks import Block, Heading, Paragraph
+from slopewise.figures import listed, percent
+from slopewise.report.charts import effects
+from slopewise.report.course import written
+from slopewise.report.picture.curves import counts_aliases_as_zero, weight_follows_predictors
+from slopewise.report.picture.overview import MOST_POINTS, Survey
+from slopewise.report.sections.gallery import Gallery
+
+
+def data_section(gallery: Gallery) -> list[Block]:
+    survey = gallery.survey
+    blocks: list[Block] = [Heading("The data and the fit"), *gallery.grid("plane")]
+    if not effects.shows_raw_rows(survey):
+        blocks += [Heading("Each predictor's effect", 3), Paragraph(_about_effects(survey))]
+    key = " ".join(filter(None, [_about_bands(survey), _about_rows(gallery)]))
+    blocks += [Paragraph(key), *gallery.grid("fit")]
+    if added := gallery.panels.get("added"):
+        about = (
+            "Each plot takes out of the response and of one term all that the other terms explain. "
+            "What is left is the evidence for that term's coefficient."
+        )
+        if len(added) < (count := len(effects.lone_coefficients(survey))):
+            about += f" These are {len(added)} of {count:,} terms with one coefficient."
+        blocks.append(Heading("Added-variable plots", 3))
+        if len(added) in (1, 5):  # the text fills the empty cell
+            blocks += gallery.grid("added", [Paragraph(about)])
+        else:
+            blocks += [Paragraph(about), *gallery.grid("added")]
+    return blocks
+
+
+def _about_effects(survey: Survey) -> str:
+    names, count = survey.leading(effects.MOST_PANELS), len(survey.ranked)
+    held = [f"{name} = {written(survey.scale(name), survey.typical[name])}" for name in names]
+    held += [f"{count - len(names):,} more"] * (count > len(names))
+    median = f"medians of a random {MOST_POINTS:,} rows" if survey.is_dense else "medians"
+    factors = sum(name in survey.factors for name in survey.ranked)
+    kinds = [median] * (factors < count) + ["commonest levels"] * bool(factors)
+    text = (
+        f"Each plot moves one predictor and holds the others at the {' and the '.join(kinds)} "
+        f"({listed(held, len(held))}). Each row is adjusted to those values and keeps its residual."
+    )
+    if count > len(names):
+        text += f" These are the {len(names)} of {count:,} predictors that matter most to the fit."
+    if any(map(survey.partners, names)):
+        text += " Where predictors interact, other held values would give other shapes."
+    if counts_aliases_as_zero(survey):
+        text += " An aliased term's share lies with the terms that it cannot be told apart from."
+    return text
+
+
+def _about_bands(survey: Survey) -> str:
+    model = survey.model
+    if model.solution.is_exact:
+        return "There are no bands, since the rows have no scatter about the fit."
+    level = percent(model.level, 6)
+    centre = "median" if survey.predictor.is_transformed else "mean"
+    text = (
+        f"The line is the fit. The narrow band is the {level} confidence interval for the "
+        f"{centre}, and the wide one the {level} prediction interval for a new row"
+    )
+    text += "." if weight_follows_predictors(survey) else " of the median weight."
+    if model.sandwich is not None:
+        text += " Only the narrow band uses the robust errors."
+    if (pair := effects.grouping(survey)) and pair[0] not in survey.factors:
+        text += f" Grey lines are the fits for the other levels of {pair[1]}."
+    return text
+
+
+def _about_rows(gallery: Gallery) -> str:
+    rows, text = gallery.survey.model.solution.rows, []
+    if gallery.survey.is_dense:
+        shade = "The shading is on a log scale, so that a lone row still shows."
+        text.append(f"All {rows:,} rows are drawn as a density. {shade}")
+    if len(gallery.picture.extremes.observations):
+        text.append("Rings mark the most extreme rows, with their row numbers.")
+    return " ".join(text)

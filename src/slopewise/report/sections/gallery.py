@@ -1,0 +1,72 @@
+"""Chooses the report's charts, so that one pass over the rows can serve them all."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from slopewise.checks.verdict import Checks
+from slopewise.document.blocks import Beside, Block
+from slopewise.report.charts import diagnostics, effects
+from slopewise.report.charts.panels import Panel, panel_chart, size_among
+from slopewise.report.charts.plane import has_plane, plane_panel
+from slopewise.report.picture.clouds import Picture, gather
+from slopewise.report.picture.overview import Survey
+
+
+@dataclass(frozen=True, eq=False)
+class Gallery:
+    survey: Survey
+    picture: Picture
+    panels: Mapping[str, Sequence[Panel]]  # by their place in the report
+
+    def grid(self, place: str, text: Sequence[Block] = ()) -> list[Block]:
+        """The charts side by side, after a first cell of text if there is any."""
+        panels = self.panels.get(place, ())
+        size = size_among(len(panels) + bool(text))
+        cells = [[*text]] * bool(text) + [[panel_chart(p, self.picture, size)] for p in panels]
+        return [Beside(cells)] if cells[1:] else [block for cell in cells for block in cell]
+
+
+def gallery_of(survey: Survey, checks: Checks | None) -> Gallery:
+    panels = {"fit": effects.fit_panels(survey)}
+    if has_plane(survey):
+        panels["plane"] = [plane_panel(survey)]
+    if not effects.shows_raw_rows(survey):
+        panels["added"] = effects.added_variable_panels(survey)
+    if not survey.model.solution.is_exact:
+        panels |= _residual_panels(survey, checks)
+    views = [view for group in panels.values() for panel in group for view in panel.views]
+    named = checks["influence"].rows if checks else []
+    return Gallery(survey, gather(survey, views, named), panels)
+
+
+def _residual_panels(survey: Survey, checks: Checks | None) -> dict[str, list[Panel]]:
+    names = checked_predictors(survey, checks)
+    numeric = [name for name in names if name not in survey.factors]
+    factors = [name for name in names if name in survey.factors]
+    panels = {
+        "normality": [diagnostics.qq_panel(survey)],
+        "independence": [diagnostics.order_panel(survey)],
+    }
+    if names:
+        panels |= {
+            "linearity": [
+                diagnostics.residuals_panel(survey),
+                *diagnostics.predictor_panels(survey, numeric),
+            ],
+            "variance": [
+                diagnostics.spread_panel(survey),
+                *diagnostics.predictor_panels(survey, factors),
+            ],
+            "influence": [diagnostics.leverage_panel(survey)],
+        }
+    return panels
+
+
+def checked_predictors(survey: Survey, checks: Checks | None) -> list[str]:
+    """Those that a check blames, and then those that matter most, in the formula's order."""
+    formula = survey.model.design.formula
+    columns = {variable.label: variable.columns for variable in formula.variables}
+    along = [*checks["linearity"].along[:3], *checks["variance"].along[:3]] if checks else []
+    blamed = [name for label in along for name in columns.get(label, [label])]
+    wanted = [name for name in dict.fromkeys([*blamed, *survey.ranked]) if name in survey.places]
+    return [name for name in formula.predictors if name in wanted[: effects.MOST_PANELS]]

@@ -1,0 +1,1 @@
+"""Worked solutions in exact fractions, and the explorer."""

@@ -1,0 +1,1 @@
+"""Bayes' rule, step by step."""

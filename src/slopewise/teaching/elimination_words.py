@@ -1,0 +1,69 @@
+"""Row operations, each with the matrix that it leaves."""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+from slopewise.document.blocks import Block, Maths, Paragraph
+from slopewise.document.maths import Math, subscript
+from slopewise.figures import counted
+from slopewise.teaching.elimination import Divide, Elimination, Swap
+from slopewise.teaching.notation import (
+    as_exact,
+    as_fraction,
+    grid,
+    is_rounded,
+    number,
+    stacked,
+    terms,
+)
+
+
+def _row(index: int) -> str:
+    return "R" + subscript(index + 1)
+
+
+def row_operations(
+    elimination: Elimination, decimals: bool = False, columns: int | None = None
+) -> Iterator[Block]:
+    """`decimals` suits measurements. Past so many `columns`, only the outcome is shown."""
+    write = as_exact if decimals else as_fraction
+
+    def becomes(index: int, *parts: tuple[Fraction, Math]) -> Maths:
+        # Dividing by 32 reads better as 1/32 than as 0.03125.
+        first, *rest = terms(parts, number if decimals and len(parts) > 1 else stacked)
+        return Maths([_row(index), ["← ", first], *rest])
+
+    bar = elimination.unknowns % len(elimination.start[0])
+    shown = [step for step in elimination.steps if columns is None or step.column < columns]
+    start, end = grid(elimination.start, bar, write), grid(elimination.reduced, bar, write)
+    afters = [grid(step.after, bar, write) for step in shown]
+    yield Maths([start])
+    if not elimination.steps:
+        yield Paragraph("This is already in reduced form, so no row operation is needed.")
+    if is_rounded([start, afters, end]):
+        yield Paragraph(
+            "Unwieldy fractions are shown as rounded decimals; the arithmetic is exact."
+        )
+    for count, (step, after) in enumerate(zip(shown, afters, strict=True), 1):
+        row, column = step.row + 1, step.column + 1
+        if isinstance(step, Swap):
+            yield Paragraph(
+                f"Step {count}. Row {row} has 0 in column {column}, which cannot be a pivot, "
+                f"so swap it with row {step.other + 1}."
+            )
+            yield Maths([f"{_row(step.row)} ↔ {_row(step.other)}"])
+        elif isinstance(step, Divide):
+            yield Paragraph(
+                f"Step {count}. Divide row {row} by {write(step.pivot)}, to make its pivot 1."
+            )
+            yield becomes(step.row, (1 / step.pivot, _row(step.row)))
+        else:
+            yield Paragraph(f"Step {count}. Use row {row} to clear the rest of column {column}.")
+            for other, multiple in step.multiples.items():
+                yield becomes(other, (Fraction(1), _row(other)), (-multiple, _row(step.row)))
+        yield Maths([after])
+    if rest := len(elimination.steps) - len(shown):
+        yield Paragraph(
+            f"The other columns are cleared in the same way. After {counted(rest, 'more step')}:"
+        )
+        yield Maths([end])

@@ -1,0 +1,1 @@
+"""Matrix problems, step by step."""

@@ -1,0 +1,1 @@
+"""A regression, step by step."""

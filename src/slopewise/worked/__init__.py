@@ -1,1 +1,0 @@
-"""Exact step-by-step solutions, as data."""

@@ -1,0 +1,41 @@
+"""Tables that many tests share."""
+
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from slopewise.engine.threads import Threads
+from slopewise.fitting.frame import model_frame
+from slopewise.tables.opening import open_table
+
+
+def mixed_table(rows=90, seed=1):
+    """Numbers x, z and u; factors a and b; weights w; and a positive response y."""
+    random = np.random.default_rng(seed)
+    x, z = random.uniform(1, 9, rows), random.normal(3, 1, rows)
+    a, b = random.choice(["hi", "lo", "mid"], rows), random.choice(["p", "q"], rows)
+    y = np.exp(1 + 0.1 * x + 0.1 * z + 0.2 * (a == "mid") + random.normal(0, 0.2, rows))
+    u, w = random.normal(size=rows), random.uniform(0.2, 3, rows)
+    return pl.DataFrame({"y": y, "x": x, "z": z, "u": u, "a": a, "b": b, "w": w})
+
+
+@dataclass(frozen=True)
+class _Rows:
+    frame: pl.DataFrame
+
+    @property
+    def rows(self):
+        return self.frame.height
+
+    def read(self):
+        return self.frame
+
+
+def frame_cut_at(formula, data, cuts, **options):
+    """A model frame whose partitions end at these rows."""
+    frame = model_frame(formula, open_table(data), Threads(), **options)
+    whole = pl.concat(partition.read() for partition in frame.source.partitions)
+    parts = tuple(_Rows(whole[a:b]) for a, b in pairwise([0, *sorted(cuts), whole.height]))
+    return replace(frame, source=replace(frame.source, partitions=parts)).learned()

@@ -1,0 +1,73 @@
+"""The scikit-learn estimators."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import mixed_table
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+from sklearn.utils.estimator_checks import check_estimator
+
+import slopewise as sw
+from slopewise.sklearn import DescentRegressor, LinearRegressor, NeighborsRegressor
+
+TABLE = mixed_table()
+X, Y, W = TABLE.select("x", "z").to_numpy(), TABLE["y"].to_numpy(), TABLE["w"].to_numpy()
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [LinearRegressor(), DescentRegressor(), NeighborsRegressor(), NeighborsRegressor(3)],
+    ids=repr,
+)
+def test_every_check_of_scikit_learns_passes(estimator, monkeypatch):
+    monkeypatch.setenv("SCIPY_ARRAY_API", "1")  # or one check skips itself
+    results = check_estimator(estimator, on_fail=None)
+    assert len(results) > 45
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] != "passed"] == []
+
+
+@pytest.mark.parametrize("kind", [LinearRegressor, DescentRegressor])
+@pytest.mark.parametrize("intercept", [True, False])
+def test_coefficients_match_scikit_learns(kind, intercept):
+    ours = kind(fit_intercept=intercept).fit(X, Y, W)
+    peer = LinearRegression(fit_intercept=intercept).fit(X, Y, W)
+    np.testing.assert_allclose([ours.intercept_, *ours.coef_], [peer.intercept_, *peer.coef_], 1e-9)
+
+
+def test_neighbours_match_the_library():
+    fit, ours = sw.fit("y ~ x + z", TABLE, method="knn"), NeighborsRegressor().fit(X, Y)
+    assert ours.k_ == fit.k
+    np.testing.assert_allclose(ours.predict(X), fit.predict(TABLE)["prediction"])
+
+
+def test_they_work_in_a_pipeline_and_a_grid_search():
+    y = X[:, 0] ** 2 + 0.01 * Y
+    for kind in (LinearRegressor, DescentRegressor):
+        pipeline = make_pipeline(PolynomialFeatures(), kind())
+        search = GridSearchCV(pipeline, {"polynomialfeatures__degree": [1, 2]}, cv=3).fit(X, y)
+        assert search.best_params_ == {"polynomialfeatures__degree": 2}
+    assert GridSearchCV(NeighborsRegressor(), {"k": [2, 50]}).fit(X, y).best_params_ == {"k": 2}
+
+
+def test_a_descent_that_stops_short_warns():
+    with pytest.warns(ConvergenceWarning, match="After 2 steps"):
+        assert not DescentRegressor(max_steps=2).fit(X, Y).converged_
+
+
+@pytest.mark.parametrize("mixed", [False, True])
+def test_single_precision_decides_what_is_collinear(mixed):
+    chance = np.random.default_rng(0)
+    celsius = chance.uniform(-5, 30, 200)
+    X = np.float32([celsius, 1.8 * celsius + 32]).T
+    y = 3 * celsius + chance.normal(size=200)
+    model = LinearRegressor().fit(pd.DataFrame(X).astype({0: float}) if mixed else X, y)
+    assert model.coef_ == pytest.approx([np.polyfit(X[:, 0].astype(float), y, 1)[0], 0])
+
+
+def test_an_estimator_takes_every_row_and_number_as_data():
+    x, y = [1.25, 2.5, 3.75, 4.5, 12], [2.25, -999, 5.5, 7.75, -983.5]
+    assert LinearRegressor().fit(np.c_[x], y).coef_ == pytest.approx(np.polyfit(x, y, 1)[:1])
