@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test quick lint benchmark
 
 demo: .venv/installed
 	$(BIN)/slopewise demo
@@ -9,10 +9,14 @@ demo: .venv/installed
 test: .venv/installed-test
 	$(BIN)/pytest -n auto
 
+quick: .venv/installed-test
+	$(BIN)/pytest -n auto -m "not slow"
+
 lint: .venv/installed-test .venv/installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
 
 benchmark: .venv/installed-benchmark
 	$(BIN)/python benchmarks/in_memory.py

@@ -48,4 +48,4 @@ def read(data, *args, **options):
 def refusal(data, *args, **options):
     with pytest.raises(InputError) as caught:
         read(data, *args, **options)
-    return str(caught.value)
+    return caught.value.args[0]  # with its flags, as a shell shows it

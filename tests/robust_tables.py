@@ -2,10 +2,7 @@
 
 import numpy as np
 import polars as pl
-from samples import frame_cut_at
-
-from slopewise.inference.sandwiches import with_errors
-from slopewise.models.linear.model import fit_linear
+from samples import linear_cut_at
 
 
 def table(rows=240, levels=4, seed=0):
@@ -29,4 +26,4 @@ def table(rows=240, levels=4, seed=0):
 
 
 def model(formula, data, se=None, lags=None, cuts=(), **columns):
-    return with_errors(fit_linear(frame_cut_at(formula, data, cuts, **columns)), se, lags)
+    return linear_cut_at(formula, data, cuts, se, lags, **columns)

@@ -8,6 +8,8 @@ import polars as pl
 
 from slopewise.engine.threads import Threads
 from slopewise.fitting.frame import model_frame
+from slopewise.models.linear.kind import LeastSquaresKind
+from slopewise.models.linear.model import LinearModel
 from slopewise.tables.opening import open_table
 
 
@@ -39,3 +41,15 @@ def frame_cut_at(formula, data, cuts, **options):
     whole = pl.concat(partition.read() for partition in frame.source.partitions)
     parts = tuple(_Rows(whole[a:b]) for a, b in pairwise([0, *sorted(cuts), whole.height]))
     return replace(frame, source=replace(frame.source, partitions=parts)).learned()
+
+
+def linear_cut_at(formula, data, cuts, se=None, lags=None, level=0.95, **columns):
+    kind = LeastSquaresKind(level=level, se=se, lags=lags, cluster=columns.get("cluster"))
+    return LinearModel.fit(kind, frame_cut_at(formula, data, cuts, **columns))
+
+
+LOOPBACK = {
+    "host": "127.0.0.1",
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    "worker_dashboard_address": "127.0.0.1:0",
+}

@@ -27,6 +27,7 @@ def test_output_is_compared_line_by_line():
     assert not shows("a\nb\nc\nd\n", "b\nd\n") and not shows("a 1.25\n", "a 1.2\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_as_written(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)

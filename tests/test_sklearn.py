@@ -18,6 +18,7 @@ TABLE = mixed_table()
 X, Y, W = TABLE.select("x", "z").to_numpy(), TABLE["y"].to_numpy(), TABLE["w"].to_numpy()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "estimator",
     [LinearRegressor(), DescentRegressor(), NeighborsRegressor(), NeighborsRegressor(3)],

@@ -5,20 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from slopewise.errors import InputError
 from slopewise.forking import watch_forks
+from slopewise.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from slopewise.api.anova import Anova as Anova
     from slopewise.api.anova import anova as anova
-    from slopewise.api.calibrate import Calibration as Calibration
-    from slopewise.api.calibrate import calibrate as calibrate
     from slopewise.api.demo import demo as demo
-    from slopewise.api.diagnosis import Advice as Advice
-    from slopewise.api.diagnosis import Findings as Findings
+    from slopewise.api.findings import Advice as Advice
+    from slopewise.api.findings import Findings as Findings
     from slopewise.api.fit import fit as fit
+    from slopewise.api.hypotheses import Anova as Anova
     from slopewise.api.hypotheses import HypothesisTest as HypothesisTest
-    from slopewise.api.linear import Fit as Fit
-    from slopewise.api.predict import load as load
-    from slopewise.api.predict import predict as predict
+    from slopewise.api.loading import calibrate as calibrate
+    from slopewise.api.loading import load as load
+    from slopewise.api.loading import predict as predict
+    from slopewise.api.result import Fit as Fit
+    from slopewise.calibration.calibrate import Calibration as Calibration
     from slopewise.comparison.bias_variance import BiasVariance as BiasVariance
     from slopewise.comparison.bias_variance import bias_variance as bias_variance
     from slopewise.comparison.compare import Comparison as Comparison
@@ -31,20 +32,18 @@ if TYPE_CHECKING:
     from slopewise.teaching.steps.steps import steps as steps
     from slopewise.teaching.working import Working as Working
 
-__version__ = "0.2.0"
-
 watch_forks()
 
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {
-    "api.anova": ["Anova", "anova"],
-    "api.calibrate": ["Calibration", "calibrate"],
+    "api.anova": ["anova"],
     "api.demo": ["demo"],
-    "api.diagnosis": ["Advice", "Findings"],
+    "api.findings": ["Advice", "Findings"],
     "api.fit": ["fit"],
-    "api.linear": ["Fit"],
-    "api.hypotheses": ["HypothesisTest"],
-    "api.predict": ["load", "predict"],
+    "api.result": ["Fit"],
+    "api.hypotheses": ["Anova", "HypothesisTest"],
+    "api.loading": ["calibrate", "load", "predict"],
+    "calibration.calibrate": ["Calibration"],
     "comparison.bias_variance": ["BiasVariance", "bias_variance"],
     "comparison.compare": ["Comparison", "compare"],
     "correlation.correlate": ["Correlation", "correlate"],

@@ -55,9 +55,33 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(items: Sequence[object], most: int = 6, word: str = "and") -> str:
-    """ "a, b and c", cut short with a count of the rest."""
+def listed(items: Sequence[object], most: int = 6, word: str = "and", total: int = 0) -> str:
+    """ "a, b and c", cut short with a count of the rest. `items` may be the first of `total`."""
     names = [str(item) for item in items[:most]]
-    if len(items) > most:
-        names.append(f"{len(items) - most:,} more")
+    if rest := max(total, len(items)) - len(names):
+        names.append(f"{rest:,} more")
     return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def named_rows(rows: Sequence[int], most: int = 6, total: int = 0) -> str:
+    """ "row 3" or "rows 3, 5 and 9 more"."""
+    return f"{'row' if len(rows) == 1 else 'rows'} {listed(rows, most, total=total)}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def prose(*sentences: str) -> str:
+    """Those that are not empty, as one paragraph."""
+    return " ".join(filter(None, sentences))
+
+
+def shortened(text: str, most: int) -> str:
+    """Names that are long and alike mostly differ at the end, so that is kept."""
+    return text if len(text) <= most else f"{text[: most - most // 3 - 1]}…{text[-(most // 3) :]}"
+
+
+def roughly(value: float, digits: int = 3) -> float:
+    """36008 becomes 36000: in a sentence, further digits only distract."""
+    return float(f"{value:.{digits}g}")

@@ -1,4 +1,4 @@
-"""Checks of the numbers and words that tune a method."""
+"""Checks of the numbers and words that a user gives as options."""
 
 import math
 from collections.abc import Sequence
@@ -25,3 +25,9 @@ def one_of(value: object, flag: str, choices: Sequence[str]) -> str:
     if isinstance(value, str) and value in choices:
         return value
     raise InputError(f"{flag} must be {listed(choices, len(choices), 'or')}, not {quoted(value)}.")
+
+
+def check_level(level: float) -> float:
+    if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
+        raise InputError(f"The level must lie between 0 and 1, such as 0.95; it is {level!r}.")
+    return float(level)

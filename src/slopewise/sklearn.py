@@ -10,14 +10,15 @@ import numpy as np
 from slopewise.engine.threads import Threads
 from slopewise.fitting.frame import model_frame
 from slopewise.fitting.solution import Solution
-from slopewise.models.descent.descending import Settings, descend
+from slopewise.models.descent.descending import descend
+from slopewise.models.descent.kind import DescentKind
 from slopewise.models.descent.words import outcome
-from slopewise.models.linear.model import LinearModel, fit_linear
+from slopewise.models.linear.kind import LeastSquaresKind
+from slopewise.models.linear.model import LinearModel
 from slopewise.models.neighbours.averaging import Neighbours
-from slopewise.models.neighbours.model import AVERAGING, ks_to_try
+from slopewise.models.neighbours.kind import NeighboursKind
 from slopewise.models.neighbours.search import Points
 from slopewise.numeric.double_double import Floats
-from slopewise.options import one_of
 from slopewise.tables.opening import open_arrays
 
 try:
@@ -65,9 +66,8 @@ class _Coefficients(_Regressor):
                 np.atleast_1d(np.asarray(sample_weight)), ensure_2d=False, dtype=np.float64
             )
             table[weights := "sample_weight"] = np.broadcast_to(given, y.shape).copy()
-        return fit_linear(
-            model_frame(formula, open_arrays({**table, "y": y}), Threads(), weights=weights)
-        )
+        frame = model_frame(formula, open_arrays({**table, "y": y}), Threads(), weights=weights)
+        return LinearModel.fit(LeastSquaresKind(), frame)
 
     def _keep(self, solution: Solution) -> None:
         estimates, first = np.nan_to_num(solution.estimates), int(solution.intercept)
@@ -111,9 +111,9 @@ class DescentRegressor(_Coefficients):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        settings = Settings(self.rate, self.batch_size, self.max_steps, None, self.scale, seed)
-        settings.check()
-        descent = descend(self._least_squares(X, y, sample_weight), settings)
+        steps = {name: getattr(self, name) for name in ("rate", "batch_size", "max_steps", "scale")}
+        kind = DescentKind(seed=seed, **steps)
+        descent = descend(self._least_squares(X, y, sample_weight), kind)
         self._keep(descent.solution)
         self.converged_, self.n_iter_ = descent.converged, int(descent.steps[-1])
         self.rate_, self.steps_, self.losses_ = descent.rate, descent.steps, descent.losses
@@ -136,8 +136,9 @@ class NeighborsRegressor(_Regressor):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = self._training(X, y, rows=1 if self.k == 1 else 2)
-        ks = ks_to_try(self.k, self.max_k if self.k is None else None, len(y))
-        by_distance = one_of(self.averaging, "averaging", AVERAGING) == "distance"
+        max_k = self.max_k if self.k is None else None
+        ks = NeighboursKind(k=self.k, max_k=max_k, averaging=self.averaging).ks(len(y))
+        by_distance = self.averaging == "distance"
         points = _points(X.astype(np.float64))
         self.neighbors_ = Neighbours(points, (), y.astype(np.float64), by_distance=by_distance)
         self.k_ = self.neighbors_.trial(ks).best if self.k is None else ks[0]

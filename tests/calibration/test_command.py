@@ -83,7 +83,7 @@ def test_a_converged_descent_calibrates_as_least_squares_does(run):
     "options", [{"method": "knn"}, {"method": "descent", "rate": 0.01, "max_steps": 2}]
 )
 def test_a_model_with_no_band_is_refused(run, options):
-    with pytest.raises(sw.InputError, match="only a least-squares model"):
+    with pytest.raises(sw.InputError, match="Calibration cannot be had.* intervals"):
         sw.calibrate(sw.fit("y ~ x", "standards.csv", **options), {"y": [6.0]})
 
 
@@ -102,7 +102,7 @@ def test_reading_flags_apply(run):
         ([], "z ~ x", "no column 'z'"),
         (["--sample", "tube"], "y ~ x", "no column 'tube'"),
         (["--standards", "t.csv"], "y ~ x", "no column 'x'"),
-        (["--replicates", "0"], "y ~ x", "1 or more"),
+        (["--replicates", "0"], "y ~ x", "from 1 to"),
         (["--level", "95"], "y ~ x", "between 0 and 1"),
         (["--out", "t.csv"], "y ~ x", "is an input"),
         (["--report", "m.json"], "y ~ x", "is an input"),
@@ -121,6 +121,7 @@ def test_a_word_among_the_readings_is_named(run):
     assert "'saturated'" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_report_draws_each_curve_and_keeps_names_as_text(run):
     text = "vial,g,y\n<b>C</b>,a,6\nB,b,9\n"
     words = ["--sample", "vial", "--standards", "standards.csv", "--report", "r.html"]
@@ -142,4 +143,4 @@ def test_a_reading_with_no_weight_is_told_both_mends(run):
     row = sw.calibrate(sw.fit("y ~ x", "standards.csv", weights="z"), {"y": [6.0]}).rows
     assert row["low"][0] is None
     assert "add the column 'z'" in row["note"][0]
-    assert '--weights "1/x^2"' in row["note"][0]
+    assert 'weights "1/x^2"' in row["note"][0]

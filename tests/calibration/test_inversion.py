@@ -71,6 +71,7 @@ SHAPES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("power", [0, 2])
 @pytest.mark.parametrize(("ours", "theirs", "truth", "scaled"), SHAPES, ids=[s[0] for s in SHAPES])
 def test_curves_invert_the_band_of_statsmodels(ours, theirs, truth, scaled, power):
@@ -131,6 +132,7 @@ def test_agrees_with_r_on_formaldehyde(tmp_path):
     assert figures(fit, {"optden": [0.5]})[0] == close(said.stdout.split())
 
 
+@pytest.mark.slow
 def test_on_noisy_curves_the_interval_holds_every_standard_value_that_fits():
     random, grid, checked = np.random.default_rng(5), np.linspace(1, 10, 2000), 0
     for _ in range(25):
@@ -177,6 +179,7 @@ def test_replicates_are_averaged_and_narrow_the_band():
     assert rows["note"].to_list() == [None, None, None, "'y' is missing", None, None, None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "weights", "truth", "spread"),
     [

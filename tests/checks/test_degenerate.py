@@ -7,7 +7,7 @@ import pytest
 from samples import mixed_table
 
 import slopewise as sw
-from slopewise.api import diagnosis
+from slopewise.report import diagnosis
 
 FORMULAS = [
     *("y ~ x", "y ~ x + z", "y ~ x * g", "y ~ g", "y ~ 1", "y ~ 0 + x", "y ~ poly(x, 2)"),
@@ -49,12 +49,16 @@ def degenerate_fit(seed):
         return None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("first", range(0, 160, 40))
 def test_degenerate_tables(first, tmp_path):
     fits = [fit for seed in range(first, first + 40) if (fit := degenerate_fit(seed))]
     assert len(fits) > 20
     for fit in fits:
-        assert len(fit.to_dict()["findings"]) == 6 and "Checks" in str(fit)
+        assert len(fit.to_dict()["findings"]) == 6 and "Independence" in fit.summary(full=True)
+        assert len(str(fit).splitlines()) <= (
+            80 if "*" in fit.formula or "+" in fit.formula else 30
+        )
         fit.save(tmp_path / "model.json")
 
 
@@ -66,7 +70,8 @@ def test_a_response_that_is_nearly_all_zero():
     assert found["advice"]
 
 
-@pytest.mark.parametrize("part", ["check_fit", "find_remedies", "survival"])
+@pytest.mark.slow
+@pytest.mark.parametrize("part", ["check_fit", "find_remedies", "sensitivity"])
 def test_a_failure_is_told_and_the_fit_stands(part, monkeypatch, tmp_path):
     data = mixed_table()
     plain = sw.fit("y ~ x + a", data, checks=False)

@@ -148,12 +148,13 @@ def test_rows_that_hide_each_other_are_all_found(public):
     assert fit.check()["influence"].rows == [11, 20, 30, 34]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("typo", [1e4, 1e13])
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_influence_is_exact_over_rows_that_the_sample_lacks(line, typo, weights):
     data = line(rows=300_000) | {"w": np.linspace(1, 2, 300_000)}
     data["x"][123_456], data["y"][123_456] = 40, typo
-    checks = check_fit(sw.fit("y ~ x", data, weights=weights).model)
+    checks = check_fit(sw.fit("y ~ x", data, weights=weights)._model)
     assert 123_457 not in checks.held.observations.numbers
     assert [(f.check, f.rows) for f in checks.problems] == [("influence", [123_457])]
     rest = pl.DataFrame(data).filter(pl.col("x") < 40).to_pandas()

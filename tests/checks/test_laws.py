@@ -5,11 +5,10 @@ import json
 import numpy as np
 import polars as pl
 import pytest
-from samples import frame_cut_at, mixed_table
+from samples import linear_cut_at, mixed_table
 
 import slopewise as sw
 from slopewise.checks.verdict import check_fit
-from slopewise.models.linear.model import fit_linear
 from slopewise.remedies.advice import find_remedies
 
 
@@ -24,19 +23,19 @@ def flawed(rows):
     return table.with_columns(table["y"].scatter(5, 40.0), table["z"].scatter([0, 17, 18], None))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [300, 30_000])
 def test_partitions_change_nothing(rows):
     cuts = [0, 1, 17, 19, 19, *np.random.default_rng(0).integers(rows, size=40)]
     whole, cut = (
-        fit_linear(frame_cut_at("y ~ x + z + a", flawed(rows), at, weights="w"))
-        for at in ([], cuts)
+        linear_cut_at("y ~ x + z + a", flawed(rows), at, weights="w") for at in ([], cuts)
     )
     mine, theirs = check_fit(whole), check_fit(cut)
     assert mine.problems
     assert_alike(mine, theirs, 1e-8)
-    assert [f.message for f in mine] == [f.message for f in theirs]
+    assert [f.message for f in mine.findings] == [f.message for f in theirs.findings]
     for name in "durbin_watson", "breusch_pagan", "shapiro_wilk", "reset":
-        statistics = (getattr(checks.classical, name).statistic for checks in (mine, theirs))
+        statistics = (model.own_checks()[0][name]["statistic"] for model in (whole, cut))
         assert next(statistics) == pytest.approx(next(statistics), rel=1e-9)
     assert [(r.formula, r.options) for r in find_remedies(whole, mine)] == [
         (r.formula, r.options) for r in find_remedies(cut, theirs)

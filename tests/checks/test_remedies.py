@@ -19,6 +19,7 @@ def remedies(formula, data, **options):
     return sw.fit(formula, data, **options).remedies()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("package", "name", "formula", "first", "options"),
     [
@@ -99,6 +100,7 @@ def test_no_model_is_bent_to_hide_an_outlier(public, formula):
     assert found.advice[1].startswith("Check row")
 
 
+@pytest.mark.slow
 def test_one_row_outside_the_sample_rules_out_the_logarithm(line):
     data = line(rows=60_000)
     data["y"] = np.exp((data["y"] - 30) / 5)
@@ -107,6 +109,7 @@ def test_one_row_outside_the_sample_rules_out_the_logarithm(line):
     assert all(remedy.formula.startswith("y ~") for remedy in remedies("y ~ x", data))
 
 
+@pytest.mark.slow
 def test_a_large_table_is_searched_on_a_sample_that_lacks_some_levels():
     random = np.random.default_rng(0)
     x, level = random.uniform(0, 3, 60_000), random.integers(70, size=60_000)
@@ -155,6 +158,7 @@ def test_the_box_cox_profile_is_the_likelihood_of_each_power(public):
     assert drops == pytest.approx([stats.chi2.ppf(0.95, 1) / 2] * 2, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("package", "name", "formula", "options"),
     [
@@ -178,6 +182,7 @@ def test_each_remedy_gives_what_it_promises(public, package, name, formula, opti
         assert errors == pytest.approx(again.terms["std_error"].to_list(), rel=1e-9)
 
 
+@pytest.mark.slow
 def test_a_printed_command_runs_with_awkward_names(tmp_path, line):
     data = line(lambda x, e: e * x - 35)
     pl.DataFrame({"dose ($)": data["x"], "it's y": data["y"]}).write_csv(tmp_path / "my data.csv")

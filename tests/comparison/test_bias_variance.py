@@ -20,6 +20,7 @@ def simulated():
     return named(bias_variance("y ~ x", {"x": X}, truth="sin(6 * x)", noise=0.5, **options))
 
 
+@pytest.mark.slow
 def test_bias_variance_and_noise_add_up_to_the_simulated_error(simulated):
     assert len(simulated) == 6
     for row in simulated.values():
@@ -56,6 +57,7 @@ def test_the_truth_may_be_a_function_of_named_columns():
     assert bias_variance("y ~ x", {"x": X}, truth=np.sin, **options).n == 40
 
 
+@pytest.mark.slow
 def test_real_data_gives_variance_and_says_that_the_rest_cannot_be_split():
     table = mixed_table(200)
     result = bias_variance("y ~ x", table, degree=1, k=1, repeats=300)

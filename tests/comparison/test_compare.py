@@ -17,7 +17,7 @@ import slopewise as sw
 from slopewise import compare
 from slopewise.cli import commands
 from slopewise.comparison import candidates as comparison
-from slopewise.comparison import folds, nearest, rows, training
+from slopewise.comparison import folds, rows, training
 
 TABLE = mixed_table(100)
 X, Y = TABLE.select("x", "z").to_numpy(), TABLE["y"].to_numpy()
@@ -28,7 +28,7 @@ def named(result):
 
 
 def blocks_of(result):
-    contest = result.contest
+    contest = result._contest
     return contest.scheme.blocks_of(contest.rows.holding(10**9, 0))
 
 
@@ -47,6 +47,7 @@ def refitted(formula, table, blocks, **options):
     return errors
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scheme", ["k-fold", "forward", "leave-one-out"])
 def test_scores_match_scikit_learn_on_the_same_folds(scheme):
     options = {"k-fold": {}, "forward": {"order": "t"}, "leave-one-out": {"folds": 100}}[scheme]
@@ -73,6 +74,7 @@ def test_scores_match_scikit_learn_on_the_same_folds(scheme):
     assert result.candidates["test_mse"].is_sorted()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("count", [5, "loo"])
 def test_each_candidate_scores_as_its_own_command_does_when_refitted(count):
     table = mixed_table(30 if count == 5 else 14)
@@ -82,7 +84,7 @@ def test_each_candidate_scores_as_its_own_command_does_when_refitted(count):
         "log(y) ~ x * b + scale(z)", table, with_=rivals, weights="w", folds=count, degree=2
     )
     blocks = blocks_of(result) if count == 5 else np.arange(14)
-    checked = [one for one in result.contest.candidates if one.k in (None, 3) or one.tuned]
+    checked = [one for one in result._contest.candidates if one.k in (None, 3) or one.tuned]
     assert len(checked) == len(rivals) + 6
     for one in checked:
         method = {"method": "knn", "k": None if one.tuned else one.k} if one.k else {}
@@ -98,7 +100,7 @@ def test_leave_one_out_refits_a_formula_that_learns_from_the_data():
 
 def test_leave_one_out_on_many_rows_uses_one_search(monkeypatch):
     wanted = named(compare("y ~ x", TABLE, folds="loo", k=5))["k-NN, k = 5"]
-    monkeypatch.setattr(nearest, "MOST_ROWS_LEFT_OUT_SINGLY", 10)
+    monkeypatch.setattr("slopewise.comparison.held.MOST_ROWS_LEFT_OUT_SINGLY", 10)
     result = compare("y ~ x", TABLE, folds="loo", k=5)
     assert named(result)["k-NN, k = 5"] == pytest.approx(wanted)
     assert "one search" in " ".join(result.notes)
@@ -121,6 +123,7 @@ def test_a_hold_out_share_and_a_test_table_agree():
     assert (other.to_dict()["rows_unscored"], other.to_dict()["test_rows_dropped"]) == (1, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("countable", [True, False])
 @pytest.mark.parametrize("options", [{"folds": 4}, {"holdout": 0.4}])
 def test_groups_stay_together(monkeypatch, countable, options):
@@ -141,16 +144,17 @@ def test_rows_of_one_moment_are_never_split():
         assert table.with_columns(block=blocks).n_unique(["day", "block"]) == 15
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"holdout": 0.2}, {"group": "b"}, {"folds": "loo"}])
 def test_gaps_and_partitions_change_nothing(monkeypatch, options):
     monkeypatch.setattr(folds, "_RUN", 16)
     table = TABLE[:50]
-    wanted = compare("log(y) ~ x + a", table, **options).contest
+    wanted = compare("log(y) ~ x + a", table, **options)._contest
     gappy = pl.concat(
         [table[:20], table[:5].with_columns(x=None), table[20:]], how="vertical_relaxed"
     )
     frame = frame_cut_at("log(y) ~ x + a", gappy, [3, 20, 25, 26], also=["b"])
-    settings = {"folds": None, "holdout": None, "group": None, "k": None} | options
+    settings = {"folds": None, "holdout": None, "group": None, "k": None, "kinds": []} | options
     found = comparison.contest(frame, [frame.design], None, degree=5, knn=True, seed=0, **settings)
     assert found.rows.left_out.rows == 5
     for ours, theirs in zip(found.candidates, wanted.candidates, strict=True):
@@ -172,13 +176,14 @@ def test_a_rival_is_scored_on_the_rows_that_all_formulas_have():
     assert named(result)["y ~ x"] == pytest.approx(named(compare("y ~ x", TABLE[10:]))["y ~ x"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fast", [False, True])
 def test_a_wild_row_and_large_offsets_cost_no_digits(monkeypatch, fast):
     monkeypatch.setattr(training, "PRECISE_CELLS", 0 if fast else 10**9)
     table = TABLE.with_columns(x=pl.col("x") + 1e9, z=TABLE["z"].clone().scatter(7, 1e11))
     result = compare("y ~ x + z + a", table, knn=False)
     errors = refitted("y ~ x + z + a", table, blocks_of(result))
-    assert result.contest.own.test_mse == pytest.approx(np.mean(errors**2), rel=1e-7)
+    assert result._contest.own.test_mse == pytest.approx(np.mean(errors**2), rel=1e-7)
 
 
 def curve(shape, seed, count=300, noise=0.3):
@@ -187,6 +192,7 @@ def curve(shape, seed, count=300, noise=0.3):
     return {"x": x, "y": shape(x) + random.normal(0, noise, count)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_it_picks_the_line_the_parabola_or_neighbours_as_the_data_calls_for(seed):
     line = compare("y ~ x", curve(lambda x: 3 * x, seed))
@@ -197,6 +203,7 @@ def test_it_picks_the_line_the_parabola_or_neighbours_as_the_data_calls_for(seed
     assert wave.recommended.method == wave.best.method == "knn" and "underfits" in wave.verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_nothing_beats_the_noise_floor_on_pure_noise(seed):
     data = curve(lambda x: 0 * x, seed, 1000, noise=1)
@@ -219,6 +226,7 @@ def test_an_exact_line_and_a_constant_are_not_beaten_by_rounding():
     assert compare("x ~ y", {"x": x, "y": np.full(40, 0.7)}).recommended.name == "mean alone"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("count", "level"), [(10, "aardvark"), (10, "zebra"), ("loo", "aardvark")])
 def test_a_level_in_one_fold_is_scored_for_no_model_and_named(count, level):
     table = TABLE[:20].with_columns(a=TABLE["a"][:20].clone().scatter(16, level))
@@ -232,7 +240,7 @@ def test_a_level_in_one_fold_is_scored_for_no_model_and_named(count, level):
     for formula in ("y ~ x + a", "y ~ 1"):
         errors = np.delete(refitted(formula, table, blocks), 16)
         found = next(
-            one for one in result.contest.candidates if one.linear and one.formula == formula
+            one for one in result._contest.candidates if one.linear and one.formula == formula
         )
         assert found.test_mse == pytest.approx(np.mean(errors**2))
 
@@ -246,7 +254,7 @@ def test_a_rival_that_cannot_predict_is_set_aside_with_the_reason():
 def test_neighbours_on_a_sample_are_not_flattered_by_an_easy_one(monkeypatch):
     monkeypatch.setattr(comparison, "most_rows", lambda _: 300)
     data = curve(lambda x: 3 * x, 0, 6000)
-    held = compare("y ~ x", data).contest.rows.held.positions
+    held = compare("y ~ x", data)._contest.rows.held.positions
     data["y"][np.setdiff1d(np.arange(6000), held)[::20]] += 5
     result = compare("y ~ x", data)
     assert f"random sample of {len(held)} rows" in result.notes[-1]
@@ -312,6 +320,7 @@ def test_the_command_prints_json_and_a_command_that_runs(tmp_path, monkeypatch):
     assert CliRunner().invoke(commands, [*call, "--report", "wave.csv"]).exit_code == 2
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_scores_and_predictions(tmp_path):
     distributed = pytest.importorskip("distributed")
     for part in range(3):

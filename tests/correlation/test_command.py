@@ -104,6 +104,7 @@ def test_dates_and_truths_count_when_named(run):
     assert [pair["covariance"] for pair in pairs[:2]] == pytest.approx([14 / 3, -5 / 3])
 
 
+@pytest.mark.slow
 def test_the_report_is_small_offline_and_keeps_names_as_text(tmp_path):
     random = np.random.default_rng(0)
     names = ["<script>alert(1)</script>", "$x_1$", *(f"c{i}" for i in range(58))]
@@ -119,6 +120,7 @@ def test_the_report_is_small_offline_and_keeps_names_as_text(tmp_path):
     assert visit.errors == visit.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "table",
     [

@@ -199,6 +199,7 @@ def test_an_undefined_figure_is_null_with_its_reason(x, y, defined, reason):
     assert "constant" not in reason or pair["covariance"] == 0
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_what_one_machine_does(tmp_path):
     distributed = pytest.importorskip("distributed")
     table = gappy_table(900)

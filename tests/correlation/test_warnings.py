@@ -82,6 +82,7 @@ def test_the_curve_is_a_least_squares_fit_on_powers_of_the_rank():
     assert only_pair(x, y)["curve_share"] == pytest.approx(1 - curve / line, rel=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "draw_x",
     [

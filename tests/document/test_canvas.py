@@ -27,6 +27,7 @@ def texts(svg):
     return [element.text for element in ElementTree.fromstring(svg).iter("text")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     ["$a$ and $\\frac{$", "</svg><script>x</script>", "価格 🙂", r"\$1.23456", 'url(#a) id="b"'],

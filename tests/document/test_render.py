@@ -122,6 +122,7 @@ def test_fragments_have_no_frame():
     assert render(AWKWARD, "html", fragment=True).startswith('<div class="slopewise')
 
 
+@pytest.mark.slow
 def test_the_page_shows_markup_as_text_offline_and_fits_a_phone(tmp_path):
     path = tmp_path / "page.html"
     path.write_text(render(AWKWARD, "html"), encoding="utf-8")
@@ -133,6 +134,7 @@ def test_the_page_shows_markup_as_text_offline_and_fits_a_phone(tmp_path):
     assert visit.errors == visit.requests == []
 
 
+@pytest.mark.slow
 def test_the_bar_of_a_mean_stands_clear_of_its_letter(tmp_path):
     path = tmp_path / "page.html"
     path.write_text(render(d.Document("", [d.Maths(["x̄"])]), "html"), encoding="utf-8")

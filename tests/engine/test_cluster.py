@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
-from samples import mixed_table
+from samples import LOOPBACK, mixed_table
 
 import slopewise as sw
 from slopewise.cli import commands
@@ -20,20 +20,6 @@ from slopewise.engine import cluster
 from slopewise.tables import text
 
 FORMULA = "y ~ x * b + a + z"
-LOOPBACK = {
-    "host": "127.0.0.1",
-    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    "worker_dashboard_address": "127.0.0.1:0",
-}
-
-
-@pytest.fixture(scope="module")
-def client():
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as local,
-        Client(local, set_as_default=False) as connected,
-    ):
-        yield connected
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +38,7 @@ def parts(rows, tmp_path):
     return str(tmp_path / "part-*.parquet")
 
 
+@pytest.mark.slow
 def test_fit_findings_and_predictions_equal_one_machines(client, parts):
     here, there = sw.fit(FORMULA, parts), sw.fit(FORMULA, parts, client=client)
     assert "alate" in there.terms["name"] and there.check().problems
@@ -59,6 +46,7 @@ def test_fit_findings_and_predictions_equal_one_machines(client, parts):
     assert there.predict(parts, client=client).equals(here.predict(parts))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options",
     [
@@ -75,6 +63,7 @@ def test_every_kind_of_fit_runs_there(client, parts, options):
     assert there.to_dict() == here.to_dict()
 
 
+@pytest.mark.slow
 def test_the_commands_take_an_address(client, rows, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(text, "BLOCK_BYTES", 1 << 17)
@@ -91,13 +80,14 @@ def test_the_commands_take_an_address(client, rows, tmp_path, monkeypatch):
         assert found == wanted
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("persisted", [False, True])
 def test_a_dask_dataframe_is_data(client, rows, persisted):
     frame = dd.from_pandas(rows.to_pandas(), npartitions=5)
     with client.as_current():
         frame = client.persist(frame) if persisted else frame
         there = sw.fit(FORMULA, frame.assign(x=frame["x"] * 1))
-    assert there.model.frame.run.remote
+    assert there._model.frame.run.remote
     here = sw.fit(FORMULA, rows)
     np.testing.assert_allclose(there.terms.drop("name"), here.terms.drop("name"), rtol=1e-12)
     assert [f.status for f in there.check()] == [f.status for f in here.check()]
@@ -113,7 +103,8 @@ def test_a_workers_bad_cell_gives_the_usual_message(client, rows, tmp_path, monk
             sw.fit("y ~ log(x)", tmp_path / "rows.csv", client=client)
 
 
-@pytest.mark.parametrize("dying", ["Fitting", "Checking"])
+@pytest.mark.slow
+@pytest.mark.parametrize("dying", ["Fitting", "Surveying"])
 def test_a_worker_killed_mid_run_changes_nothing(client, parts, tmp_path, monkeypatch, dying):
     ordinary, mark = cluster.Cluster.__call__, str(tmp_path / "died")
 
@@ -145,6 +136,7 @@ def test_an_unreachable_scheduler_gives_a_clear_message(monkeypatch):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("where", ["current", "given", "here"])
 @pytest.mark.parametrize("change", ["merge", "sort"])
 def test_a_dask_frame_that_was_shuffled(client, rows, where, change):

@@ -46,6 +46,7 @@ def left_behind(folder):
     return {path.name for path in folder.rglob("*")} - {"scratch", "rows.csv", "model.json"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("sent", "code"), [("SIGINT", 130), ("SIGTERM", 143), ("SIGHUP", 129)])
 def test_an_interrupted_prediction_keeps_the_old_output(folder, sent, code):
     (folder / "out.xlsx").write_text("yesterday's")
@@ -57,6 +58,7 @@ def test_an_interrupted_prediction_keeps_the_old_output(folder, sent, code):
     while not list(folder.glob(".slopewise-*")):
         assert process.poll() is None
         time.sleep(0.01)
+    time.sleep(0.1)  # past the instant between making a folder and arranging its removal
     assert list((folder / "scratch").iterdir())
     process.send_signal(getattr(signal, sent))
     assert b"Traceback" not in process.communicate()[1] and process.returncode == code
@@ -65,6 +67,7 @@ def test_an_interrupted_prediction_keeps_the_old_output(folder, sent, code):
     )
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_ends_quietly(folder):
     process = start(folder, "predict", "model.json", "rows.csv", "--json")
     assert process.stdout.read(9) == b'{"rows": '
@@ -74,6 +77,7 @@ def test_a_closed_pipe_ends_quietly(folder):
     assert left_behind(folder) == set()
 
 
+@pytest.mark.slow
 def test_standard_output_on_a_full_disk_is_an_error(folder):
     with open("/dev/full", "wb") as full:
         process = start(folder, "fit", "y ~ x", "rows.csv", "--no-checks", stdout=full)
@@ -85,6 +89,7 @@ def test_standard_output_on_a_full_disk_is_an_error(folder):
     assert left_behind(folder) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "out"),
     [(1_000, "out.csv"), (500_000, "out.csv"), (500_000, "out.parquet"), (500_000, "out.xlsx")],
@@ -98,6 +103,7 @@ def test_a_file_that_cannot_grow_is_an_error(folder, limit, out):
     assert "Traceback" not in message and left_behind(folder) == set()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terminal", [True, False])
 def test_progress_shows_on_a_terminal_only(folder, terminal):
     reading, writing = os.openpty() if terminal else os.pipe()

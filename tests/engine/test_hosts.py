@@ -9,6 +9,7 @@ import pytest
 
 from slopewise import cli
 from slopewise.document import request
+from slopewise.errors import speaking_flags
 
 
 def python(script, **environment):
@@ -31,6 +32,7 @@ with multiprocessing.get_context("fork").Pool(1) as pool:
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs fork and /proc")
 @pytest.mark.parametrize(
     ("before", "said"),
@@ -50,6 +52,7 @@ print(products[1, 2] == x @ (x + 1), compiled.LANES)
 """
 
 
+@pytest.mark.slow
 def test_the_kernels_cache_is_the_same_on_every_processor_that_shares_it(tmp_path):
     host = "from numba.core import codegen; codegen.get_host_cpu_features = lambda: '{}avx512f'"
     shared = {"NUMBA_CACHE_DIR": str(tmp_path), "NUMBA_CPU_NAME": "generic"}
@@ -57,6 +60,7 @@ def test_the_kernels_cache_is_the_same_on_every_processor_that_shares_it(tmp_pat
     assert said == ["True 4"] * 2
 
 
+@pytest.mark.slow
 def test_a_cache_that_is_damaged_or_cannot_be_written(tmp_path):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))"
     place = {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
@@ -71,7 +75,8 @@ def test_a_cache_that_is_damaged_or_cannot_be_written(tmp_path):
 def test_a_command_to_paste_on_windows(monkeypatch):
     monkeypatch.setattr(request, "WINDOWS", True)
     files = ("C:\\data\\a.csv", "C:\\My Data\\b.csv")
-    command = request.Request("fit", 'y ~ C(g, ref="a")', files).command()
+    with speaking_flags():
+        command = request.Request("fit", 'y ~ C(g, ref="a")', files).command()
     assert command == 'slopewise fit "y ~ C(g, ref=\\"a\\")" C:\\data\\a.csv "C:\\My Data\\b.csv"'
 
 

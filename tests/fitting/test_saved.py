@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from samples import mixed_table
 
 import slopewise as sw
+from slopewise.fitting.storage import _checksum
 
 RELEASED = Path(__file__).parent / "saved"
 
@@ -94,3 +95,38 @@ def test_a_released_file_keeps_its_inference():
     fit = sw.load(RELEASED / "version-1" / "line.json")
     # The textbook's figures for the advertising table.
     assert (fit.n, round(fit.terms["estimate"][1], 2), round(fit.sigma, 3)) == (10, 10.79, 67.194)
+
+
+def rewritten(path, change):
+    """With a checksum that holds, as another program might write it."""
+    stored = json.loads(path.read_text())
+    change(stored)
+    path.write_text(json.dumps({**stored, "checksum": _checksum(json.dumps(stored))}))
+    return path
+
+
+def test_an_unknown_method_is_refused(saved):
+    with pytest.raises(sw.InputError, match=r"method 'forest'.*Upgrade"):
+        sw.load(rewritten(saved, lambda stored: stored.update(method="forest")))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda stored: stored.pop("reach"),
+        lambda stored: stored["solution"].update(rows="90"),
+        lambda stored: stored["solution"]["centre"].pop(),
+        lambda stored: stored["design"].update(columns=[["y", "colour"]]),
+    ],
+)
+def test_a_part_of_the_wrong_type_or_shape_is_refused(saved, change):
+    assert sw.load(rewritten(saved, len)).n == 90
+    with pytest.raises(sw.InputError, match="missing or malformed"):
+        sw.load(rewritten(saved, change))
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.json")), ids=lambda path: path.stem)
+def test_a_released_file_loses_nothing_when_it_is_saved_again(path, tmp_path):
+    sw.load(path).save(tmp_path / "m.json")
+    old, new = (json.loads(file.read_text()) for file in (path, tmp_path / "m.json"))
+    assert {key for key in old if old[key] != new[key]} <= {"version", "checksum"}

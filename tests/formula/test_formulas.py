@@ -121,6 +121,7 @@ def grammatical(chooser, depth):
     return chooser.choice([*shapes, *calls, f"({left})", f"-{left}", f"poly({left}, 2)"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_any_string_gives_a_fit_or_an_input_error(seed, tmp_path):
     chooser, data, fits = random.Random(seed), mixed_table(30), 0
@@ -182,4 +183,4 @@ def test_close_time_stamps_keep_their_digits(dtype, start, step, unit):
     fit, line = sw.fit("y ~ t", data), np.polyfit(range(6), y[:6], 1)
     assert fit.terms["estimate"][1] == pytest.approx(line[0] / step * unit, rel=1e-8, abs=0)
     assert fit.predict(data)["prediction"][5] == pytest.approx(np.polyval(line, 5), rel=1e-8)
-    assert "Linearity" in str(fit)
+    assert "Linearity" in fit.summary(full=True)

@@ -11,7 +11,6 @@ from robust_tables import model, table
 
 import slopewise as sw
 from slopewise import InputError
-from slopewise.fitting.undefined import reasons
 from slopewise.inference import sandwiches as robust
 from slopewise.inference.basis import Basis
 
@@ -41,11 +40,11 @@ def test_errors_tests_and_intervals_match_statsmodels(kind, weighted, levels):
     ours = model("y ~ g + x * z", data, weights="w" if weighted else None, **KINDS[kind])
     theirs = peer("y ~ g + x * z", data, kind, weighted)
     assert Basis.of(ours.design, ours.solution).sparse == (levels == 60)
-    assert_allclose(ours.std_errors, theirs.bse, rtol=1e-9)
+    assert_allclose(ours.estimates.std_errors, theirs.bse, rtol=1e-9)
     assert_allclose(ours.terms["p_value"], theirs.pvalues, rtol=1e-9)
     assert_allclose(ours.terms.select("low", "high"), theirs.conf_int(), rtol=1e-9)
     if levels == 4:
-        assert_allclose([ours.f, ours.f_p_value], [theirs.fvalue, theirs.f_pvalue], rtol=1e-9)
+        assert_allclose(ours.estimates.overall[2:], [theirs.fvalue, theirs.f_pvalue], rtol=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -53,16 +52,17 @@ def test_errors_tests_and_intervals_match_statsmodels(kind, weighted, levels):
 def test_long_factors_without_an_intercept_or_with_slopes(kind, formula):
     data = table(600, 40)
     ours = model(formula, data, **KINDS[kind])
-    assert_allclose(ours.std_errors, peer(formula, data, kind).bse, rtol=1e-9)
+    assert_allclose(ours.estimates.std_errors, peer(formula, data, kind).bse, rtol=1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("levels", [4, 60])
 def test_partitions_shorter_than_the_lag_change_nothing(kind, levels):
     data = table(400, levels).with_columns(z=pl.when(pl.col("time") > 3).then("z"))
     whole = model("y ~ g + x + z", data, **KINDS[kind])
     cut = model("y ~ g + x + z", data, cuts=[1, 3, 6, 8, 9, 100, 107, 115, 398], **KINDS[kind])
-    assert_allclose(cut.std_errors, whole.std_errors, rtol=1e-11)
+    assert_allclose(cut.estimates.std_errors, whole.estimates.std_errors, rtol=1e-11)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -80,7 +80,9 @@ def test_a_row_with_no_cluster_is_left_out_and_counted():
     data = table().with_columns(firm=pl.when(pl.col("time") > 4).then("firm"))
     ours = model("y ~ x", data, cluster="firm")
     assert ours.left_out.gaps == {"firm": 5}
-    assert_allclose(ours.std_errors, peer("y ~ x", data.drop_nulls(), "cluster").bse, rtol=1e-9)
+    assert_allclose(
+        ours.estimates.std_errors, peer("y ~ x", data.drop_nulls(), "cluster").bse, rtol=1e-9
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -103,7 +105,7 @@ def test_an_ill_conditioned_design_keeps_its_digits(kind):
     exact = [float(value) ** 0.5 for value in (shares * middle * shares.T).diagonal()]
     data = {"x": x, "y": y, "time": x, "firm": [step % 6 for step in range(rows)]}
     ours = model("y ~ x + I(x^2) + I(x^3)", data, **KINDS[kind])
-    assert_allclose(ours.std_errors, exact, rtol=1e-10)
+    assert_allclose(ours.estimates.std_errors, exact, rtol=1e-10)
 
 
 @pytest.mark.parametrize("levels", [4, 60])
@@ -111,8 +113,8 @@ def test_clusters_past_the_memory_of_one_pass_take_several(monkeypatch, levels):
     data = table(6000, levels).with_columns(firm=pl.col("time") // 3)
     monkeypatch.setattr(robust, "CELLS_A_PASS", 4000)
     ours = model("y ~ g + x", data, cluster="firm", cuts=[1000, 2000, 2500])
-    assert ours.df == 1999
-    assert_allclose(ours.std_errors, peer("y ~ g + x", data, "cluster").bse, rtol=1e-9)
+    assert ours.estimates.df == 1999
+    assert_allclose(ours.estimates.std_errors, peer("y ~ g + x", data, "cluster").bse, rtol=1e-9)
     monkeypatch.setattr(robust, "CELLS_A_PASS", 100)
     with pytest.raises(InputError, match=r"'firm' has about [12],\d\d\d clusters.*limit"):
         model("y ~ g + x", data, cluster="firm")
@@ -125,7 +127,9 @@ def test_default_lags():
 
 def test_no_lags_gives_whites_errors():
     theirs = smf.ols("y ~ x", table().to_pandas()).fit(cov_type="HC0")
-    assert_allclose(model("y ~ x", table(), "hac", 0, cuts=[9]).std_errors, theirs.bse, rtol=1e-9)
+    assert_allclose(
+        model("y ~ x", table(), "hac", 0, cuts=[9]).estimates.std_errors, theirs.bse, rtol=1e-9
+    )
 
 
 @pytest.mark.parametrize(
@@ -140,8 +144,8 @@ def test_undefined_errors_come_with_the_reason(formula, options, words):
     ours = model(formula, table().with_columns(lone=np.arange(240) == 7, same=1), **options)
     assert ours.terms["estimate"].null_count() == 0
     assert ours.terms["std_error"].is_null().all() and ours.terms["p_value"].is_null().all()
-    assert np.isnan(ours.f)
-    assert words in reasons(ours)[0]
+    assert np.isnan(ours.statistics().f)
+    assert words in ours.undefined()[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -155,8 +159,8 @@ def test_no_residual_degrees_of_freedom(kind):
     ("options", "words"),
     [
         ({"se": "hc9"}, "classical, hc3 or hac"),
-        ({"lags": 3}, "Add --se hac"),
-        ({"se": "hc3", "lags": 3}, "Add --se hac"),
+        ({"lags": 3}, 'Add se="hac"'),
+        ({"se": "hc3", "lags": 3}, 'Add se="hac"'),
         ({"se": "hc3", "cluster": "firm"}, "Give one of them"),
         ({"se": "hac", "lags": -1}, "from 0 to 10,000"),
         ({"se": "hac", "lags": 2.5}, "whole number"),
@@ -173,7 +177,7 @@ def test_an_error_that_is_only_rounding_is_undefined():
     panel = table(240, 6).sort("g").with_columns(x=pl.int_range(240) % 40)
     ours = model("y ~ x + g", panel, cluster="g")
     assert ours.terms["p_value"].is_null().to_list() == [False, False, *[True] * 5]
-    assert "gL001" in reasons(ours)[0]
+    assert "g: L001" in ours.undefined()[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -6,11 +6,13 @@ from robust_tables import model, table
 from statsmodels.stats.anova import anova_lm
 
 import slopewise as sw
-from slopewise.api.anova import Anova, anova
+from slopewise.api.anova import anova
+from slopewise.api.hypotheses import Anova
 
 DATA = table(400, 40).with_columns(total=pl.col("x") + pl.col("z"), region=pl.col("g") > "L020")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", [None, "w"])
 @pytest.mark.parametrize(
     "formulas",
@@ -86,7 +88,7 @@ def test_other_refusals():
     with pytest.raises(sw.InputError, match="different weights: w and none"):
         anova(sw.fit("y ~ x", DATA, weights="w"), large)
     with pytest.raises(sw.InputError, match="same errors"):
-        Anova([model("y ~ x", DATA, "hc3"), large.model])
+        Anova([model("y ~ x", DATA, "hc3"), large._model])
     with pytest.raises(sw.InputError, match="two or more"):
         anova(large)
     with pytest.raises(sw.InputError, match="not a str"):

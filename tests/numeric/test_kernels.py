@@ -49,6 +49,7 @@ DRAWS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [Kernel.FAST, Kernel.COMPILED])
 @pytest.mark.parametrize("draw", DRAWS)
 @pytest.mark.parametrize(("rows", "width"), [(1, 1), (255, 3), (257, 4), (40_001, 2), (9_000, 13)])

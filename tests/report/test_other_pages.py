@@ -23,6 +23,7 @@ NAME = "`" + ODD.replace("\\", "\\\\") + "`"
 QUICK = {"degree": 2, "k": [1, 3]}
 
 
+@pytest.mark.slow
 def test_pages_open_offline_fit_a_phone_and_keep_users_text_as_text(tmp_path):
     results = {
         4: sw.compare(f"y ~ {NAME}", TABLE, with_="log(y) ~ x + kind", folds=3, **QUICK),
@@ -41,6 +42,7 @@ def test_pages_open_offline_fit_a_phone_and_keep_users_text_as_text(tmp_path):
             assert visit.errors == visit.requests == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "rows", "options"),
     [
@@ -72,7 +74,7 @@ def test_one_neighbour_nine_and_the_line_are_drawn_from_their_own_predictions():
 def test_the_learning_curve_ends_at_the_cross_validated_error():
     result = sw.compare("y ~ x + z", TABLE, **QUICK)
     test, training = (line.get_ydata() for line in result.plot("learning").axes[0].lines[:2])
-    assert test[-1] == pytest.approx(result.contest.own.test_mse)
+    assert test[-1] == pytest.approx(result._contest.own.test_mse)
     assert training[0] < training[-1] < test[-1] < test[0]
 
 
@@ -86,6 +88,7 @@ def test_contours_join_points_of_equal_cost_and_the_path_is_the_history():
         np.testing.assert_allclose(costs, costs[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "options", "charts"),
     [
@@ -103,10 +106,11 @@ def test_a_loaded_model_can_still_report(tmp_path, formula, options, charts):
     assert (tmp_path / "page.html").read_text().count("<svg") == charts
 
 
+@pytest.mark.slow
 def test_a_converged_descent_reports_the_checks_too(tmp_path):
     fit = sw.fit("y ~ x", TABLE, method="descent", report=tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text()
-    assert page.index("Converged") < page.index("Conclusion")
+    assert page.index("Conclusion") < page.index("Converged") < page.index("The data and the fit")
     assert [finding.check for finding in fit.check()] == [
         f["check"] for f in fit.to_dict()["findings"]
     ]

@@ -8,20 +8,19 @@ import pytest
 import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import frame_cut_at, mixed_table
+from samples import linear_cut_at, mixed_table
 
 import slopewise as sw
-from slopewise.models.linear.model import fit_linear
 from slopewise.report.picture import measures
 from slopewise.report.picture.clouds import View, gather
 from slopewise.report.picture.curves import curve_at
 from slopewise.report.picture.grid import Grid
-from slopewise.report.picture.overview import survey_of
+from slopewise.report.picture.overview import overview_of
 from slopewise.report.picture.trend import trend
 
 
 def surveyed(formula, data, **options):
-    return survey_of(sw.fit(formula, data, checks=False, **options).model)
+    return overview_of(sw.fit(formula, data, checks=False, **options)._model)
 
 
 def cloud_of(survey, across, up, **options):
@@ -54,7 +53,7 @@ def test_a_grid_is_the_histogram_of_its_edges_however_the_rows_are_cut(values, p
 def test_the_curve_and_bands_are_the_fits_predictions(formula, options):
     data = mixed_table(91)
     fit, x = sw.fit(formula, data, checks=False, **options), np.array([1.5, 4.0, 8.0])
-    curve = curve_at(survey_of(fit.model), {"x": x})
+    curve = curve_at(overview_of(fit._model), {"x": x})
     held = {"z": data["z"].median(), "a": data["a"].mode()[0]}
     told = fit.predict(pl.DataFrame({"x": x, **held}))
     expected = told.select("prediction", "mean_low", "mean_high", "low", "high").to_numpy().T
@@ -98,7 +97,7 @@ def test_predictors_rank_by_what_the_fit_loses_without_them():
 def test_a_large_table_is_counted_whole_and_its_extremes_are_exact_however_it_is_cut():
     data, found = mixed_table(6000), []
     for cuts in ([], [1, 1, 2500, 5999]):
-        survey = survey_of(fit_linear(frame_cut_at("y ~ x + a", data, cuts)))
+        survey = overview_of(linear_cut_at("y ~ x + a", data, cuts))
         up = measures.adjusted(survey, "a")
         found.append(cloud_of(survey, measures.predictor(survey, "a"), up, named=[77]))
     whole, cut = found

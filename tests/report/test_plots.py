@@ -11,20 +11,24 @@ from scipy import stats
 
 import slopewise as sw
 from slopewise.document.charts.frame import framed_chart
-from slopewise.report.charts.plots import KINDS, plot
+from slopewise.report.charts.plots import PLOTS
 
 pytestmark = pytest.mark.filterwarnings("error")
 
 
 def model(formula, data, **options):
-    return sw.fit(formula, data, checks=False, **options).model
+    return sw.fit(formula, data, checks=False, **options)
+
+
+plot = sw.Fit.plot
 
 
 def dots(axes):
     return next(line for line in axes.lines if line.get_marker() == "o").get_xydata().T
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", PLOTS)
 def test_each_kind_is_a_figure_that_saves(kind):
     figure, file = plot(model("y ~ x + z", mixed_table(30)), kind), io.BytesIO()
     assert isinstance(figure, Figure) and figure.axes[0].lines
@@ -83,7 +87,7 @@ def test_panels_are_capped_and_say_so():
 @pytest.mark.parametrize(
     ("formula", "kind", "message"),
     [
-        ("y ~ x", "pie", 'no plot \'pie\'.*"fit".*"qq".*"coefficients"'),
+        ("y ~ x", "pie", "no plot 'pie'.*'fit'.*'qq'.*'coefficients'"),
         ("I(2*x) ~ x", "qq", "passes through every row"),
         ("y ~ 1", "effects", "needs a predictor"),
         ("y ~ a", "added-variable", "one coefficient"),

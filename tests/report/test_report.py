@@ -41,6 +41,7 @@ def curved(rows=80):
     )
 
 
+@pytest.mark.slow
 def test_every_shape_of_model_gets_a_sound_report(any_fit, page_of):
     page = page_of(any_fit)
     assert page.count("<svg") == len(re.findall(r'role="img" aria-label="[^"]{20}', page)) > 0
@@ -122,7 +123,8 @@ def test_noise_is_not_passed_off_as_a_relation_nor_an_unchecked_fit_as_sound(pag
 def test_the_command_reproduces_the_report_and_names_only_the_paths_typed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     mixed_table(20).write_csv("my data.csv", separator=";")
-    sw.fit("y ~ x", "my data.csv", weights="1/x", level=0.9, checks=False).report("first.html")
+    flags = ["--weights", "1/x", "--level", "0.9", "--no-checks", "--report", "first.html"]
+    CliRunner().invoke(commands, ["fit", "y ~ x", "my data.csv", *flags])
     page = (tmp_path / "first.html").read_text(encoding="utf-8")
     assert tmp_path.name not in page
     program, *arguments = shlex.split(unescape(re.findall("<code>(.*?)</code>", page)[-1]))
@@ -130,6 +132,7 @@ def test_the_command_reproduces_the_report_and_names_only_the_paths_typed(tmp_pa
     assert (tmp_path / "report.html").read_text(encoding="utf-8") == page
 
 
+@pytest.mark.slow
 def test_the_file_stays_small_with_the_most_points_terms_and_letters(page_of):
     random = np.random.default_rng(7)
     data = {f"{'<&>' * 100} {k}": random.normal(size=1000) for k in range(12)}
@@ -151,6 +154,7 @@ def test_a_large_table_is_a_density_with_its_worst_row_marked(page_of):
     assert "All 30,000 rows are drawn as a density" in page and len(page) < 300_000
 
 
+@pytest.mark.slow
 def test_the_report_opens_offline_and_keeps_users_text_as_text(tmp_path):
     y, x, g = "<script>boom()</script>", "$cost$ <b>価格", '"><img src=x.png>'
     levels = ["$\\frac{$", "</svg><i>", "&amp; <!--"]

@@ -19,6 +19,7 @@ def column(saved):
     return save
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gap", ["", " ", "NA", "NaN", "n/a", "NULL", "-", ".", "#DIV/0!", "–"])
 @pytest.mark.parametrize("number", ["1.5", "1,5"])
 def test_gaps_among_numbers(gap, number, column):

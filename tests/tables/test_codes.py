@@ -17,6 +17,7 @@ from slopewise.tables.base import Role
 SMALL = [1.5, 4.25, 2.0, 3.75, 0.5, 2.5]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "code", [-999, 9999, -9.99, 99, -99.9, 999.9, -9999, -32768, -888, -999.25, -6999]
 )
@@ -66,6 +67,7 @@ def test_every_code_is_named():
     assert "both" in refusal(data, missing=99, not_missing=99)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("write", [pl.DataFrame.write_csv, pl.DataFrame.write_parquet, None])
 def test_one_code_late_in_a_large_table(write, as_if_large, tmp_path):
     data = pl.DataFrame({"x": np.resize(SMALL, 5000)})
@@ -114,6 +116,7 @@ def test_labels_too_many_to_compare_stay_apart(saved, monkeypatch):
     assert read(saved("\n".join(["g", *cells])), role=Role.CATEGORY)["g"] == cells
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("separator", [",", "\t", " "])
 def test_points_that_may_be_for_thousands(separator, saved, as_if_large):
     for small in (1, 900):
@@ -185,6 +188,7 @@ def test_quarters(form):
     assert read({"x": cells}, role=Role.CATEGORY)["x"] == cells
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", ["y ~ x + z", "y ~ z + x:z", "x ~ g * z", "y ~ abs(x) + z"])
 @pytest.mark.parametrize("gap", [False, True])
 def test_a_large_frame_is_screened_with_its_fit(formula, gap, as_if_large, monkeypatch):

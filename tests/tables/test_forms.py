@@ -124,11 +124,13 @@ TEXTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", TEXTS)
 def test_text(form, saved):
     assert read(saved(TEXTS[form])) == TABLE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", TEXTS)
 def test_text_in_many_blocks(form, saved, as_if_large, monkeypatch):
     monkeypatch.setattr("slopewise.tables.text.BLOCK_BYTES", 60)

@@ -42,6 +42,7 @@ def outcome(path, role, **options):
         return None
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_any_text(seed, saved, monkeypatch):
     chance, tables = random.Random(seed), 0
@@ -68,6 +69,7 @@ def test_any_text(seed, saved, monkeypatch):
     assert tables > ROUNDS / 4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["parquet", "ipc", "excel", "ndjson"])
 def test_damaged_files(form, saved):
     buffer, chance = io.BytesIO(), random.Random(form)

@@ -30,6 +30,7 @@ def long_table(usual, odd=None, at=1000, separator=","):
     return f"k{separator}x\n" + "".join(f"{k}{separator}{x}\n" for k, x in enumerate(values, 1))
 
 
+@pytest.mark.slow
 @EVERYWHERE
 @pytest.mark.parametrize("at", [1, 1000])
 @pytest.mark.parametrize(
@@ -63,6 +64,7 @@ def test_a_late_cell_is_read_as_an_early_one(usual, odd, expected, how, at, run,
     assert found["x"] == [expected[row == at] for row in found["k"]]
 
 
+@pytest.mark.slow
 @EVERYWHERE
 @pytest.mark.parametrize(
     ("usual", "odd", "words"),

@@ -68,6 +68,7 @@ def summary(frame, label, how="sum"):
     return pl.DataFrame({"shop": pl.Series([label], dtype=pl.String), **figures})
 
 
+@pytest.mark.slow
 @SIZES
 @pytest.mark.parametrize(
     "below",
@@ -81,6 +82,7 @@ def test_totals_below_the_table_are_skipped(rows, below, given):
     assert sum("below the table" in note for note in source.notes) == len(below)
 
 
+@pytest.mark.slow
 @SIZES
 @pytest.mark.parametrize("label", ["Subtotal", "East total"])
 def test_subtotals_are_refused(rows, label, given):
@@ -98,6 +100,7 @@ def test_a_lone_subtotal_of_a_few_late_rows(given, monkeypatch):
     assert "Row 601 " in refusal(given(whole), ["x", "y"], run=Elsewhere())
 
 
+@pytest.mark.slow
 @SIZES
 def test_a_total_above_its_parts(rows, given):
     data = shops(rows)
@@ -131,6 +134,7 @@ def test_each_file_has_its_own_total(tmp_path):
     assert read(tmp_path / "*", ["x"])["x"] == [*shops(9)["x"], *shops(9, 1)["x"]]
 
 
+@pytest.mark.slow
 def test_no_row_of_data_is_taken_for_a_total():
     chance = np.random.default_rng(0)
     kinds = [
@@ -148,6 +152,7 @@ def test_no_row_of_data_is_taken_for_a_total():
         assert select(data).rows == rows
 
 
+@pytest.mark.slow
 @SIZES
 def test_a_grand_total_among_the_rows(rows, given):
     data, place = shops(rows), rows * 2 // 3
@@ -172,6 +177,7 @@ def test_a_total_that_only_an_unused_column_bears_out(given, saved):
     assert "Row 1 " in refusal(saved(pl.DataFrame(rates).reverse().write_csv()), ["x"])
 
 
+@pytest.mark.slow
 @SIZES
 def test_a_deviation_below_the_table(rows, given):
     data = shops(rows)

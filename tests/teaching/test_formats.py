@@ -55,6 +55,7 @@ def test_markdown_shows_the_names_as_text(workings):
         assert not [tag for tag in ("<script", "<b>", "<a ") if tag in page]
 
 
+@pytest.mark.slow
 def test_pages_are_offline_and_fit_a_phone(workings, tmp_path):
     with chromium() as browser:
         for working in workings:

@@ -128,6 +128,7 @@ def test_weighting_by_distance():
     assert steps("price ~ .", HOMES, **options).rounded == ["1/d"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("averaging", ["uniform", "distance"])
 @pytest.mark.parametrize(
     "formula", ["y ~ a", "y ~ a * g", "y ~ poly(a, 2) + log(b) + I(a)", "g ~ a + b", "flag ~ a + g"]

@@ -130,6 +130,7 @@ def test_the_fractions_are_sympys(formula, columns, seed):
     assert working.sse == misses.dot(misses)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "formula",
     [

@@ -1,43 +1,19 @@
 """A table and a formula in, a fitted model out."""
 
-from typing import TYPE_CHECKING, Any, Literal, overload
+from collections.abc import Sequence
+from typing import Any, Literal, Unpack
 
-from slopewise.api.fitted import Fitted
-from slopewise.api.linear import Fit
+from slopewise.api.result import Fit
 from slopewise.document.request import Request, file_names
-from slopewise.engine.choice import announce, run_on
-from slopewise.errors import InputError, quoted
-from slopewise.figures import listed
+from slopewise.engine.choice import run_on
+from slopewise.errors import InputError, announce
 from slopewise.files import PathLike, check_output, check_page
 from slopewise.fitting.frame import model_frame
+from slopewise.fitting.registry import DEFAULT_METHOD, kind_with, model_class
 from slopewise.formula.grammar import parse_sides
-from slopewise.inference.sandwiches import check_errors, with_errors
-from slopewise.models.linear.model import fit_linear
-from slopewise.numeric.distributions import check_level
+from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
-
-if TYPE_CHECKING:
-    from slopewise.api.descent import DescentFit
-    from slopewise.api.neighbours import NeighboursFit
-
-_ERRORS = ("se", "lags", "cluster")
-_METHOD_OPTIONS = {
-    "least-squares": _ERRORS,
-    "descent": (*_ERRORS, "rate", "batch_size", "max_steps", "start", "scale", "seed"),
-    "knn": ("k", "max_k", "averaging"),
-}
-
-
-@overload
-def fit(formula: str, data: Data, *, method: Literal["knn"], **options: Any) -> "NeighboursFit": ...
-@overload
-def fit(
-    formula: str, data: Data, *, method: Literal["descent"], **options: Any
-) -> "DescentFit": ...
-@overload
-def fit(
-    formula: str, data: Data, *, method: Literal["least-squares"] = ..., **options: Any
-) -> Fit: ...
+from slopewise.tables.options import lasting
 
 
 def fit(
@@ -48,70 +24,94 @@ def fit(
     weights: str | None = None,
     order: str | None = None,
     level: float = 0.95,
+    se: Literal["classical", "hc3", "hac"] | None = None,
+    lags: int | None = None,
+    cluster: str | None = None,
     checks: bool = True,
+    test: str | Sequence[str] | None = None,
+    against: str | None = None,
+    full: bool = False,
     report: PathLike | None = None,
     save: PathLike | None = None,
+    k: int | None = None,
+    max_k: int | None = None,
+    averaging: Literal["uniform", "distance"] | None = None,
+    rate: float | None = None,
+    batch_size: int | None = None,
+    max_steps: int | None = None,
+    start: str | Sequence[float] | None = None,
+    scale: bool | None = None,
+    seed: int | None = None,
     client: Any = None,
     scheduler: str | None = None,
-    **options: Any,
-) -> Fitted:
-    """Fit `formula`, such as "log(price) ~ area + zone", to files or a frame.
+    **reading: Unpack[ReadOptions],
+) -> Fit:
+    """Fit a formula to a table, as in `fit("sales ~ spend", "example:advertising")`.
 
-    `weights` is a column or arithmetic such as "1/x^2". `order` names the column that puts the
-    rows in time order. `checks` says whether the summary includes them; they run only when it is
-    shown. `client` or `scheduler` runs the work on a Dask cluster. The other options are:
-
-    - for least squares and descent: `se` ("classical", "hc3" or "hac"), `lags`, `cluster`;
-    - for method="descent": `rate`, `batch_size`, `max_steps`, `start`, `scale`, `seed`;
-    - for method="knn": `k`, `max_k`, `averaging`;
-    - for reading: `sheet`, `encoding`, `separator`, `decimal`, `date_format`, `header_row`,
-      `missing`, `not_missing`, `last_year`, `similar_levels`.
+    Args:
+        formula: In R's notation, such as "log(price) ~ area * zone".
+        data: Paths or globs, a dict of columns, or a polars, pandas, Arrow or Dask frame.
+        method: "least-squares", "descent" or "knn".
+        weights: A column, or arithmetic such as "1/x^2".
+        order: The column that puts the rows in time order.
+        level: Of the intervals.
+        se: "hc3" allows for uneven spread, and "hac" also for dependence over so many `lags`.
+        cluster: Errors may be related within this column's groups.
+        checks: Whether the summary includes them. They run only when it is shown.
+        test: A hypothesis such as "a = b", or several, each tested in the summary.
+        against: A formula that lies inside this one, or holds it, for an F test in the summary.
+        full: Whether printing gives `summary(full=True)`.
+        report: Where to write an HTML page.
+        save: Where to write the model.
+        k: For "knn", the neighbours; by default the best up to `max_k` (50) by leave-one-out.
+        averaging: For "knn", "distance" weighs a neighbour by 1/distance.
+        rate: For "descent", the step size; by default a stable one.
+        batch_size: For "descent", the rows a step, shuffled by `seed`; by default all.
+        max_steps: For "descent", when to stop.
+        start: For "descent", the first coefficients; by default zeros.
+        scale: For "descent", False leaves the columns unstandardised.
+        client: A Dask client to run on; or give the address of its `scheduler`.
+        reading: `sheet`, `encoding`, `separator`, `decimal`, `date_format`, `header_row`,
+            `missing`, `not_missing`, `last_year` and `similar_levels`, as the flags.
     """
-    level, (own, reading) = check_level(level), _sorted_options(method, options)
-    check_errors(own.get("se"), own.get("lags"), own.get("cluster"))
+    given = {name: value for name, value in locals().items() if name not in _NO_KIND_HAS}
+    kind, rest = kind_with(method, level, {**given, **reading})
     parse_sides(formula)  # first, since an unquoted formula spills over into the files
-    table = open_table(data, **reading)
+    table = open_table(data, **rest)
     asked_for = ((check_page, report), (check_output, save))
     outputs = [check(path, table.paths) for check, path in asked_for if path is not None]
     if len(set(outputs)) < len(outputs):
         raise InputError("The report and the model would overwrite each other. Use two names.")
+    frame = model_frame(
+        formula,
+        table,
+        run_on(client, scheduler, data),
+        weights=weights,
+        order=order,
+        cluster=cluster,
+        classes=kind.takes_classes,
+        patient=kind.starts_with_least_squares,
+    )
+    announce(frame.source.notes)
+    model = model_class(kind).fit(kind, frame)
+    frame.source.check_unchanged()
     asked = {
-        "method": None if method == "least-squares" else method,
+        "method": None if method == DEFAULT_METHOD else method,
         "weights": weights,
         "order": order,
         "level": None if level == 0.95 else level,
         "checks": None if checks else False,
     }
-    request = Request(
-        "fit", formula, file_names(data), asked | own | reading | {"scheduler": scheduler}
+    options = {**asked, **given, **reading, "scheduler": scheduler}
+    result = Fit(
+        model, lasting(rest), Request("fit", formula, file_names(data), options), table.paths
     )
-    run, cluster = run_on(client, scheduler, data), own.pop("cluster", None)
-    is_knn = method == "knn"
-    frame = model_frame(
-        formula,
-        table,
-        run,
-        weights=weights,
-        order=order,
-        cluster=cluster,
-        classes=is_knn,
-        patient=not is_knn,
-    )
-    announce(frame.source.notes)
-    result: Fitted
-    if is_knn:
-        from slopewise.api.neighbours import fit_neighbours
+    result._full = full
+    result._tests = [*map(result.test, [test] if isinstance(test, str) else test or ())]
+    if against is not None:
+        from slopewise.api.hypotheses import tested_against
 
-        result = fit_neighbours(frame, request, table.paths, **own)
-    elif method == "descent":
-        from slopewise.api.descent import fit_descent
-
-        result = fit_descent(frame, request, table.paths, level=level, checks=checks, **own)
-    else:
-        model = with_errors(fit_linear(frame, level), own.get("se"), own.get("lags"))
-        result = Fit(model, request, table.paths, checks)
-    result.remember(reading)
-    frame.source.check_unchanged()
+        result._against = tested_against(model, against)
     if save is not None:
         result.save(save)
     if report is not None:
@@ -119,21 +119,7 @@ def fit(
     return result
 
 
-def _sorted_options(method: str, options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The method's own options, and the rest, which are the reader's."""
-    if not isinstance(method, str) or method not in _METHOD_OPTIONS:
-        methods = listed(list(_METHOD_OPTIONS), word="or")
-        raise InputError(f"There is no method {quoted(method)}. Use {methods}.")
-    own, reading = {}, {}
-    for name, value in options.items():
-        takers = [other for other, names in _METHOD_OPTIONS.items() if name in names]
-        if not takers:
-            reading[name] = value
-        elif value is not None:
-            if method not in takers:
-                flag = "--" + name.replace("_", "-")
-                raise InputError(
-                    f"{flag} belongs to --method {takers[0]}. Use that, or drop {flag}."
-                )
-            own[name] = value
-    return own, reading
+_NO_KIND_HAS = {
+    *("formula", "data", "method", "weights", "order", "level", "checks", "test", "against"),
+    *("full", "report", "save", "client", "scheduler", "reading"),
+}

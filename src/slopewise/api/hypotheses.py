@@ -1,14 +1,17 @@
-"""The result of `fit.test`."""
+"""The results of `fit.test` and `anova`."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from slopewise.document.blocks import Document
 from slopewise.document.shown import Shown
+from slopewise.figures import defined
+from slopewise.fitting.kind import ParametricKind
+from slopewise.fitting.model import Model
+from slopewise.fitting.parametric import Parametric, parametric_for
 from slopewise.inference.hypotheses import linear_test, why_no_f
-from slopewise.inference.words import linear_test_blocks
-from slopewise.models.linear.model import LinearModel
+from slopewise.inference.nested import nested_tests
+from slopewise.inference.words import linear_test_blocks, nested_blocks
 
 
 class HypothesisTest(Shown):
@@ -18,15 +21,13 @@ class HypothesisTest(Shown):
     `std_error`, `t`, `low` and `high` are attributes too. An undefined figure is None.
     """
 
-    def __init__(self, model: LinearModel, hypothesis: str | Sequence[str]) -> None:
-        self._model, self._test = model, linear_test(model, hypothesis)
-        self.restrictions = self._test.restrictions.clone()
+    def __init__(self, model: Parametric, hypothesis: str | Sequence[str]) -> None:
+        self._model, (self._restrictions, self._test) = model, linear_test(model, hypothesis)
+        self.restrictions = self._restrictions.clone()
         self.hypothesis = ", ".join(self.restrictions["restriction"])
-        self.df, self.df_residual = self.restrictions.height, model.df
-        defined = not math.isnan(self._test.f)
-        self.f = self._test.f if defined else None
-        self.p_value = self._test.p_value if defined else None
-        self.undefined = [] if defined else [why_no_f(model)]
+        self.df, self.df_residual = self._test.df, model.estimates.df
+        self.f, self.p_value = defined(self._test.f), defined(self._test.p_value)
+        self.undefined = [why_no_f(model)] if self.f is None else []
         only: dict[str, float] = self.restrictions.row(0, named=True) if self.df == 1 else {}
         self.estimate, self.std_error, self.t, self.low, self.high = map(
             only.get, ("estimate", "std_error", "t", "low", "high")
@@ -34,12 +35,50 @@ class HypothesisTest(Shown):
 
     def document(self) -> Document:
         title = f"Test of {self.hypothesis} in {self._model.design.formula.text}"
-        return Document(title, linear_test_blocks(self._model, self._test))
+        return Document(title, linear_test_blocks(self._model, self._restrictions, self._test))
 
     def to_dict(self) -> dict[str, Any]:
+        """The same figures, as plain data."""
         names = ("hypothesis", "f", "df", "df_residual", "p_value", "undefined")
         return {
             "formula": self._model.design.formula.text,
             **{name: getattr(self, name) for name in names},
             "restrictions": self.restrictions.to_dicts(),
         }
+
+
+class Anova(Shown):
+    """`table` has a row for each model, smallest first, with its test against the one before.
+
+    `f`, `df`, `sum_sq` and `p_value` are those of the last step. An undefined figure is None.
+    """
+
+    def __init__(self, models: Sequence[Parametric]) -> None:
+        models = sorted(models, key=lambda model: model.solution.rank)
+        self._largest = models[-1]
+        self.table = nested_tests(models)
+        last = self.table.row(-1, named=True)
+        self.n, self.df_residual = self._largest.n, self._largest.estimates.df
+        self.df: int = last["df"]
+        self.sum_sq: float = last["sum_sq"]
+        self.f: float | None = last["f"]
+        self.p_value: float | None = last["p_value"]
+        self.undefined = [why_no_f(self._largest)] if self.table["f"][1:].has_nulls() else []
+
+    def document(self) -> Document:
+        return Document("Nested models", nested_blocks(self._largest, self.table))
+
+    def to_dict(self) -> dict[str, Any]:
+        """The same figures, as plain data."""
+        names = ("n", "f", "df", "df_residual", "sum_sq", "p_value", "undefined")
+        return {**{name: getattr(self, name) for name in names}, "models": self.table.to_dicts()}
+
+
+def tested_against(model: Model, formula: str) -> Anova:
+    """Both are fitted to the rows that are complete for both."""
+    own = parametric_for("A test against another formula", model)
+    errors = {name: getattr(own.kind, name) for name in ParametricKind.options()}
+    frame = own.frame.reread(rivals=[formula])
+    if frame.design.kinds != own.design.kinds:
+        own = own.refit(frame, **errors)
+    return Anova([own, own.refit(frame.with_formula(formula, own.design.weights_label), **errors)])

@@ -40,7 +40,7 @@ def _chart(calibrator: Calibrator, curve: Curve, rows: pl.DataFrame, known: pl.D
     space = np.geomspace if logged else np.linspace
     x = space(at.min(initial=lowest), at.max(initial=highest), 200)
     fitted, weights = curve.fitted(x), curve.design.weights
-    banded = curve.solution.df_residual and (weights is None or weights.columns == [curve.name])
+    banded = curve.df and (weights is None or weights.columns == [curve.name])
     known = known.drop_nulls(["known", "reading"])
     known = known.gather_every(known.height // MOST_STANDARDS + 1)
     with drawing() as figure:

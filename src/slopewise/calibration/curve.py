@@ -11,9 +11,8 @@ from typing import Literal
 import numpy as np
 
 from slopewise.figures import digits_to_tell_apart, figure, listed, p_phrase
-from slopewise.fitting.solution import Solution
-from slopewise.formula.design import Design
-from slopewise.numeric.columns import Columns
+from slopewise.fitting.parametric import Parametric
+from slopewise.formula.design import Design, Settings
 from slopewise.numeric.distributions import t_critical, t_p_value
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
 
@@ -57,11 +56,22 @@ class Branch:
 class Curve:
     """The model's response against its one numeric column, with any factors at set levels."""
 
-    design: Design
-    solution: Solution
+    model: Parametric
     level: float
     standards: tuple[float, float]  # the lowest and highest x that was fitted
     codes: Mapping[str, int]
+
+    @property
+    def design(self) -> Design:
+        return self.model.design
+
+    @property
+    def sigma(self) -> float:
+        return self.model.estimates.scale
+
+    @property
+    def df(self) -> int:
+        return self.model.solution.df_residual
 
     @property
     def name(self) -> str:
@@ -81,18 +91,18 @@ class Curve:
     def label(self) -> str:
         return ", ".join(f"{name} = {level}" for name, level in self.levels.items())
 
-    def _columns(self, x: Floats) -> Columns:
+    def _rows(self, x: Floats) -> Settings:
         codes = {label: np.full(len(x), code) for label, code in self.codes.items()}
-        return self.design.columns({self.name: DoubleDouble(x)}, codes, len(x))
+        return Settings(self.design, {self.name: DoubleDouble(x)}, codes, len(x))
 
     def fitted(self, x: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return self.solution.fitted(self._columns(x))
+            return self.model.fitted(self._rows(x))
 
     def distances(self, x: Floats) -> Floats:
         """The variance of the fitted curve, in units of σ²."""
         with np.errstate(all="ignore"):
-            return self.solution.distances(self._columns(x))
+            return self.model.solution.distances(self.model.gradient(self._rows(x)))
 
     def scatter(self, x: Floats) -> Floats:
         """The factor that x contributes to a reading's variance, which is one over its weight."""
@@ -107,7 +117,7 @@ class Curve:
 
     @cached_property
     def _multiple(self) -> float:
-        return t_critical(self.level, self.solution.df_residual) * self.solution.sigma
+        return t_critical(self.level, self.df) * self.sigma
 
     def margin(self, x: Floats, variances: Floats | float) -> Floats:
         """Half the width of the prediction band. `variances` multiply `scatter`."""
@@ -147,10 +157,10 @@ class Curve:
     @cached_property
     def flaw(self) -> Flaw | None:
         x, name = self._within, self.name
-        columns = self._columns(x)
+        columns = self.model.gradient(self._rows(x))
         if not columns.finite().all():
             return Flaw(f"the curve has a break among the standards' values of {name}", _ONE_SIDE)
-        if not self.solution.determines(columns, self.distances(x)).all():
+        if not self.model.solution.determines(columns, self.distances(x)).all():
             reason = f"the standards do not determine the curve: too few differ in {name}"
             return Flaw(reason, "Measure standards at more values, or fit a simpler curve.")
         fitted = self.fitted(x)
@@ -162,10 +172,10 @@ class Curve:
                 f"{listed([*map(self.written, turns)])}, so a reading can fit more than one {name}"
             )
             return Flaw(reason, _ONE_SIDE)
-        first, last = self.solution.whiten(self._columns(x[[0, -1]]))
+        first, last = self.model.solution.whiten(self.model.gradient(self._rows(x[[0, -1]])))
         rise, spread = abs(fitted[-1] - fitted[0]), float(np.linalg.norm(last - first))
         if rise <= self._multiple * spread:
-            p = t_p_value(rise / (self.solution.sigma * spread), self.solution.df_residual)
+            p = t_p_value(rise / (self.sigma * spread), self.df)
             reason = (
                 f"the curve is too flat: its change across the standards could be chance "
                 f"({p_phrase(p)}), so a reading sets no bounds on {name}"

@@ -15,8 +15,8 @@ from slopewise.calibration.readings import Readings, Samples, joint_codes, sampl
 from slopewise.errors import InputError, quoted
 from slopewise.figures import figure, listed
 from slopewise.fitting.new_rows import Notes
+from slopewise.fitting.parametric import Parametric
 from slopewise.formula.design import Design
-from slopewise.models.linear.prediction import Predictor
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
@@ -25,7 +25,7 @@ _SAMPLES_AT_ONCE = 1 << 16
 _FLAGS = ("extrapolated", "below_detection", "below_quantification")
 
 
-def check_invertible(design: Design) -> None:
+def _check_invertible(design: Design) -> None:
     """Refuse a model in which one reading does not pose one equation in one unknown."""
     names, formula = design.numeric_columns, quoted(design.formula.text, 120)
     if not names:
@@ -49,15 +49,24 @@ def check_invertible(design: Design) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Calibrator:
-    """A model that `check_invertible` has passed, with a curve for each set of factor levels."""
+    """A model with a curve for each set of factor levels."""
 
-    predictor: Predictor
+    model: Parametric
     level: float
     _curves: dict[tuple[int, ...], tuple[Curve, Limits]] = field(default_factory=dict)
 
+    @staticmethod
+    def of(model: Parametric, level: float) -> Calibrator:
+        if not model.assumes_normal:
+            raise InputError(
+                "Calibration reads a prediction band backwards, and this model has none."
+            )
+        _check_invertible(model.design)
+        return Calibrator(model, level)
+
     @property
     def design(self) -> Design:
-        return self.predictor.model.design
+        return self.model.design
 
     @property
     def name(self) -> str:
@@ -65,14 +74,13 @@ class Calibrator:
 
     @cached_property
     def standards(self) -> tuple[float, float]:
-        return self.predictor.reach.ranges[self.name]
+        return self.model.ranges[self.name]
 
     def curve(self, codes: Mapping[str, int]) -> tuple[Curve, Limits]:
         key = tuple(codes.values())
         if key not in self._curves:
-            solution = self.predictor.model.solution
-            curve = Curve(self.design, solution, self.level, self.standards, codes)
-            self._curves[key] = curve, limits_of(curve, self.predictor.back)
+            curve = Curve(self.model, self.level, self.standards, codes)
+            self._curves[key] = curve, limits_of(curve)
         return self._curves[key]
 
     @property
@@ -126,7 +134,7 @@ class Calibrator:
             estimate = curve.solve(readings)
             found = np.isfinite(estimate)
             flags = self._flags(curve, limits, readings, estimate, notes)
-            if curve.solution.df_residual:
+            if curve.df:
                 some = found & np.isfinite(variances)
                 low[some], high[some] = curve.bounds(
                     readings[some], variances[some], estimate[some]
@@ -214,13 +222,13 @@ def _close(curve: Curve, side: str, bound: Floats, end: End, notes: Notes) -> No
 
 def _disagree(curve: Curve, squares: Floats, count: Integers, estimate: Floats) -> Flags:
     """An F test of the replicates' variance against that of the standards."""
-    solution, several = curve.solution, np.flatnonzero((count > 1) & np.isfinite(estimate))
+    df, several = curve.df, np.flatnonzero((count > 1) & np.isfinite(estimate))
     # Below the standards, a weight such as 1/x² promises less scatter than any instrument has.
     at = np.clip(estimate[several], *curve.standards)
     with np.errstate(all="ignore"):
-        ratio = squares[several] / (count[several] - 1) / (solution.sigma**2 * curve.scatter(at))
+        ratio = squares[several] / (count[several] - 1) / (curve.sigma**2 * curve.scatter(at))
     disagree = np.zeros(len(count), dtype=bool)
-    disagree[several] = f_p_value(ratio, count[several] - 1, solution.df_residual) < DISAGREEMENT
+    disagree[several] = f_p_value(ratio, count[several] - 1, df) < DISAGREEMENT
     return disagree
 
 

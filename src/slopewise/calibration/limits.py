@@ -23,8 +23,8 @@ class Limits:
     reason: str | None = None
 
 
-def limits_of(curve: Curve, back: BackTransform | None) -> Limits:
-    name, lowest, solution = curve.name, curve.standards[0], curve.solution
+def limits_of(curve: Curve) -> Limits:
+    name, lowest, back = curve.name, curve.standards[0], curve.model.back
     if curve.flaw:
         return Limits(reason="the curve cannot be read backwards")
     if not curve.is_of_an_amount:
@@ -34,7 +34,7 @@ def limits_of(curve: Curve, back: BackTransform | None) -> Limits:
         return Limits(reason=f"the curve gives no reading for a blank, where {name} is 0")
     if not curve.reaches(0.0):
         return Limits(reason="the curve turns between a blank and the lowest standard")
-    if not solution.sigma > 0:
+    if not curve.sigma > 0:
         return Limits(reason="the standards show no scatter about the curve")
     weights = curve.design.weights
     if weights and (others := set(weights.columns) - {name, back and back.column}):
@@ -57,9 +57,9 @@ def _spread(curve: Curve, back: BackTransform | None, at: float) -> float:
     """The standard deviation of one reading at this x."""
     design, x = curve.design, np.array([at])
     if design.weights is None:
-        return curve.solution.sigma
+        return curve.sigma
     values = {curve.name: DoubleDouble(x)}
     if back is not None:
         values[back.column] = DoubleDouble(back(curve.fitted(x)))
     weight = float(design.evaluate(design.weights, values, 1)[0].high[0])
-    return curve.solution.sigma / math.sqrt(weight) if weight > 0 else math.nan
+    return curve.sigma / math.sqrt(weight) if weight > 0 else math.nan

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from slopewise.engine.fold import each_partition
 from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError, quoted
 from slopewise.fitting.frame import column_roles
@@ -14,12 +13,10 @@ from slopewise.fitting.new_rows import Notes, new_rows
 from slopewise.formula.cells import gaps_of, numbers_of
 from slopewise.formula.design import Design, values_of
 from slopewise.formula.expressions import spelled
-from slopewise.formula.observations import why_unusable
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
 from slopewise.tables.base import Role, Run, Source, Table
 
 MOST_READINGS = 5_000_000
-_MOST_EXPLAINED = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,10 +56,6 @@ def select_readings(
     return source, names
 
 
-def read_whole(source: Source, run: Run) -> pl.DataFrame:
-    return pl.concat(each_partition(source, lambda batch: batch.frame, run, "Reading"))
-
-
 def readings_of(
     design: Design, frame: pl.DataFrame, standards: tuple[float, float], samples: pl.Series | None
 ) -> Readings:
@@ -84,12 +77,7 @@ def readings_of(
     values = values_of(frame, response.columns)
     measured = design.evaluate(response, values, rows)[0].high
     undefined = ~np.isfinite(measured) & ~missing
-    reasons = [
-        why_unusable(design, [response], values, row)[0]
-        for row in np.flatnonzero(undefined)[:_MOST_EXPLAINED]
-    ]
-    rest = int(undefined.sum()) - len(reasons)
-    notes.add(undefined, reasons + [f"{response.label} is undefined"] * rest)
+    notes.add_undefined(undefined, design, [response], values, response.label)
     usable = placed.usable & ~missing & ~undefined
     variances = _variances(design, frame, standards, usable, notes)
     return Readings(
@@ -109,7 +97,7 @@ def _variances(
         notes.add(
             usable,
             f"an interval needs the reading's weight: add the column {quoted(absent[0])}, or fit "
-            f'with the rule itself, such as --weights "1/{spelled(x)}^2"',
+            f'with the rule itself, such as the weights "1/{spelled(x)}^2"',
         )
         return np.full(rows, np.nan)
     cells, ones = values_of(frame, own), dict.fromkeys(own, DoubleDouble(np.ones(rows)))

@@ -9,9 +9,18 @@ import polars as pl
 from slopewise.calibration.curve import Curve
 from slopewise.calibration.estimates import Calibrator
 from slopewise.calibration.limits import DETECTION, QUANTIFICATION, Limits
-from slopewise.document.blocks import Block, Bullets, Document, Heading, Paragraph, Table, Verdict
-from slopewise.figures import UNDEFINED, counted, digits_to_tell_apart, figure, listed, percent
-from slopewise.report.predictions import MOST_ROWS_SHOWN, ROWS_OF_A_PREVIEW
+from slopewise.document.blocks import Block, Document, Heading, Paragraph, Table, Verdict
+from slopewise.errors import spoken
+from slopewise.figures import (
+    UNDEFINED,
+    capitalised,
+    counted,
+    digits_to_tell_apart,
+    figure,
+    listed,
+    percent,
+)
+from slopewise.report.predictions import MOST_ROWS_SHOWN, ROWS_OF_A_PREVIEW, more_rows, notes_by_row
 
 MOST_LISTED = 30  # curves, or values of the standards
 # The tolerances usual in bioanalysis for standards read back off their curve, in percent.
@@ -37,12 +46,12 @@ def calibration_document(
 
 
 def _method(calibrator: Calibrator) -> str:
-    model, name = calibrator.predictor.model, calibrator.name
+    model, name = calibrator.model, calibrator.name
     low, high = calibrator.standards
     digits = digits_to_tell_apart(low, high, 6)
     weights = model.design.weights
     text = (
-        f"The curve rests on {counted(model.solution.rows, 'standard')}, with {name} from "
+        f"The curve rests on {counted(model.n, 'standard')}, with {name} from "
         f"{figure(low, digits)} to {figure(high, digits)}"
         f"{f', weighted by {weights.label}' if weights else ''}."
     )
@@ -54,7 +63,7 @@ def _method(calibrator: Calibrator) -> str:
 def _flaw(curve: Curve) -> Verdict:
     assert curve.flaw is not None
     where = f" where {curve.label}" if curve.codes else ""
-    reason = curve.flaw.reason[0].upper() + curve.flaw.reason[1:]
+    reason = capitalised(curve.flaw.reason)
     return Verdict("problem", f"No estimates{where}", f"{reason}. {curve.flaw.mend}")
 
 
@@ -70,13 +79,13 @@ def _estimates(calibrator: Calibrator, rows: pl.DataFrame) -> list[Block]:
     shown = shown if total <= MOST_ROWS_SHOWN else shown.head(ROWS_OF_A_PREVIEW)
     averaged = bool((shown["replicates"] > 1).any())
     checked = "known" in shown and not shown["known"].is_null().all()
-    response, back = calibrator.design.formula.response.label, calibrator.predictor.back
+    response, back = calibrator.design.formula.response.label, calibrator.model.back
     if back is not None:
         response, own = back.column, back(shown["reading"].to_numpy())
         shown = shown.with_columns(reading=pl.Series(own))
     header = ["row", *["sample"] * named, *["readings"] * averaged, response]
     header += ["estimate", "low", "high", *["known", "recovery"] * checked]
-    table, notes = [], dict[str, list[int]]()
+    table = []
     for row in shown.rows(named=True):
         cells = [f"{row['row']}{' *' if row['extrapolated'] else ''}"]
         cells += [row["sample"] or ""] if named else []
@@ -91,18 +100,12 @@ def _estimates(calibrator: Calibrator, rows: pl.DataFrame) -> list[Block]:
                 _share(row["recovery"]),
             ]
         table.append(cells)
-        if row["note"] is not None:
-            notes.setdefault(row["note"], []).append(row["row"])
     blocks: list[Block] = [Table(header, table, ("l" * (1 + named)).ljust(len(header), "r"))]
     if total > shown.height:
-        more = counted(total - shown.height, "more row")
         outside = counted(int(rows["extrapolated"].sum()), "reading is", "readings are")
-        blocks.append(Paragraph(f"{more}: use --out or --json for all. {outside} out of range."))
+        blocks.append(Paragraph(f"{more_rows(total - shown.height)} {outside} out of range."))
     blocks.append(Paragraph(_guide(calibrator, averaged, bool(shown["extrapolated"].any()))))
-    if notes:
-        said = [f"Row{'s' * (len(at) > 1)} {listed(at, 12)}: {note}." for note, at in notes.items()]
-        blocks.append(Bullets(said))
-    return blocks
+    return [*blocks, *notes_by_row(shown.select("row", "note").rows())]
 
 
 def _guide(calibrator: Calibrator, averaged: bool, starred: bool) -> str:
@@ -110,7 +113,7 @@ def _guide(calibrator: Calibrator, averaged: bool, starred: bool) -> str:
         f"low to high is the {percent(calibrator.level, 6)} interval: the values of "
         f"{calibrator.name} whose prediction band holds the {'mean ' * averaged}reading."
     )
-    if calibrator.predictor.model.sandwich is not None:
+    if calibrator.model.sandwich is not None:
         text += " It is the classical band, since robust errors do not describe a new reading."
     return text + " * marks a reading outside the range of the standards." * starred
 
@@ -176,11 +179,7 @@ def _limits(calibrator: Calibrator) -> list[Block]:
 
 def _recovery(calibrator: Calibrator, recovery: pl.DataFrame | None) -> list[Block]:
     if recovery is None:
-        return [
-            Paragraph(
-                "To read the standards back off the curve, name their table with --standards."
-            )
-        ]
+        return [Paragraph(spoken("To read the standards back, name their table with --standards."))]
     unread = bool(recovery["unread"].sum())
     table = [
         [
@@ -197,7 +196,7 @@ def _recovery(calibrator: Calibrator, recovery: pl.DataFrame | None) -> list[Blo
     blocks: list[Block] = [Table(header, table, "r" * len(header))]
     if recovery.height > MOST_LISTED:
         more = counted(recovery.height - MOST_LISTED, "more value")
-        blocks.append(Paragraph(f"{more}: use --json for all."))
+        blocks.append(Paragraph(spoken(f"{more}: use --json for all.")))
     amounts = recovery.filter(pl.col("known") > 0)
     if amounts.height and calibrator.curves[0][0].is_of_an_amount:
         blocks.append(_recovery_verdict(calibrator, amounts))

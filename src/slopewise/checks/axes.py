@@ -15,6 +15,7 @@ from slopewise.formula.arithmetic import evaluate
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Chain, Expression, bare, literal
 from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.ranks import mid_ranks
 
 CLOSELY_TESTED = 8  # of more axes than this, a quick score picks the ones to test in full
 # A predictor is easier to act on than the fitted values, so it is blamed if it does nearly as well.
@@ -33,22 +34,16 @@ class Axis:
         return replace(self, values=self.values[keep])
 
     @cached_property
-    def _tally(self) -> tuple[Floats, Floats]:
-        return tally(self.values)
+    def _ranked(self) -> tuple[Floats, Floats]:
+        return mid_ranks(self.values)
 
     @property
     def distinct(self) -> Floats:
-        return self._tally[0]
+        return self._ranked[0]
 
     @property
     def ranks(self) -> Floats:
-        return self._tally[1]
-
-
-def tally(values: Floats) -> tuple[Floats, Floats]:
-    """The distinct values, and each value's rank: between 0 and 1, and shared by ties."""
-    distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return distinct, ((np.cumsum(counts) - counts / 2) / len(places))[places]
+        return self._ranked[1]
 
 
 def base_and_power(expression: Expression) -> tuple[Expression, int]:
@@ -67,8 +62,8 @@ def polynomials(design: Design) -> dict[str, tuple[Expression, int]]:
     found: dict[str, tuple[Expression, int]] = {}
     for variable in design.numeric:
         base, power = base_and_power(variable.expression)
-        if str(base) not in plain or variable.kind == "poly":
-            base, power = bare(variable.expression), variable.degree
+        if str(base) not in plain or variable.expansion:
+            base, power = bare(variable.expression), variable.width
         found[str(base)] = base, max(power, found.get(str(base), (base, 1))[1])
     return found
 
@@ -84,9 +79,9 @@ def axes_of(rows: Residuals) -> list[Axis]:
         axes.append(Axis(factor.columns[0], "factor", codes, levels=design.levels[factor.label]))
     solution = rows.solution
     explained = float(np.sqrt(solution.sequential_squares.sum() / solution.weight))
-    if len(axes) > 1 and explained > 1e-9 * solution.norms[-1] / solution.weight**0.5:
+    if len(axes) > 1 and explained > 1e-9 * solution.spreads[-1]:
         # Rounded, so that rows with the same predictors tie.
-        fitted = (solution.fitted(observations.columns) - solution.centre[-1]) / explained
+        fitted = (rows.linear_predictor - solution.centre[-1]) / explained
         axes.append(Axis(FITTED, "fitted", fitted.round(9)))
     if observations.weights is not None:
         axes.append(Axis(WEIGHTS, "weights", observations.weights))

@@ -12,9 +12,9 @@ import numpy as np
 from slopewise.checks.finding import Finding
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.figures import figure, listed
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.design import Design
-from slopewise.models.linear.model import LinearModel
 from slopewise.numeric.double_double import DoubleDouble, Floats
 
 SIZE = 10.0  # the variance inflation factor
@@ -53,13 +53,10 @@ def _remainders(
 
 
 def _inflations(
-    model: LinearModel, solution: Solution, order: Sequence[int], groups: Mapping[str, list[int]]
+    model: Parametric, solution: Solution, order: Sequence[int], groups: Mapping[str, list[int]]
 ) -> list[Inflation]:
     """`solution` is the fit on the places `order` of [1 X y], which `groups` divide up."""
-    fit, row = (
-        model.trained.fit,
-        {place: k - 1 + solution.intercept for k, place in enumerate(order)},
-    )
+    fit, row = model.sums, {place: k - 1 + solution.intercept for k, place in enumerate(order)}
     groups = {n: [p for p in group if not solution.aliased[row[p]]] for n, group in groups.items()}
     groups = {name: places for name, places in groups.items() if places}
     if len(groups) < 2:
@@ -84,7 +81,7 @@ def _places(design: Design) -> dict[str, list[int]]:
     return places
 
 
-def term_inflations(model: LinearModel) -> list[Inflation]:
+def term_inflations(model: Parametric) -> list[Inflation]:
     """For each term, as `vif` in R's car gives them. Empty if there is only one."""
     order = range(model.design.layout.width)
     return _inflations(model, model.solution, order, _places(model.design))
@@ -111,18 +108,16 @@ def _partner(solution: Solution, rows: Mapping[str, list[int]], name: str) -> st
     return max((other for other in rows if other != name), key=lambda o: ties[rows[o]].max())
 
 
-def collinearity(model: LinearModel) -> Finding:
-    design, solution, fit = model.design, model.solution, model.trained.fit
-    aliased = [
-        c.name for c, gone in zip(design.coefficients, solution.aliased, strict=True) if gone
-    ]
+def collinearity(model: Parametric) -> Finding:
+    design, solution, fit = model.design, model.solution, model.sums
+    aliased = [design.coefficients[place] for place in np.flatnonzero(solution.aliased)]
     if aliased:
         verb, pronoun = ("are", "they have") if aliased[1:] else ("is", "it has")
         message = (
-            f"{listed(aliased, 4)} {verb} fixed by the terms before, so {pronoun} no estimate, and "
+            f"{listed([each.label for each in aliased], 4)} {verb} fixed by the terms before, so {pronoun} no estimate, and "
             "those terms' estimates include the effect. Predictions are unharmed."
         )
-        return Finding("collinearity", "problem", message, along=aliased)
+        return Finding("collinearity", "problem", message, along=[each.name for each in aliased])
     groups = _predictor_places(design)
     if len(groups) < 2:
         return Finding("collinearity", "skipped", "It takes two predictors.")

@@ -12,9 +12,11 @@ import numpy as np
 from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist
 from slopewise.checks.finding import ALARM, HINT
 from slopewise.checks.scatter import Scatter, inflation
-from slopewise.models.linear.model import wald
+from slopewise.fitting.estimates import decorrelated
+from slopewise.numeric.bases import legendre, natural_bends, on_unit_range
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
+from slopewise.numeric.projection import leverages, slack_of
 
 SIZE = 0.2  # the curve's root mean square, in residual standard deviations
 FEWEST_DF = 3
@@ -39,24 +41,9 @@ class Terms:
     knots: Sequence[float] = ()
 
     def __call__(self, values: Floats) -> Floats:
-        def unit(x: Floats) -> Floats:
-            return 2 * (x - self.low) / (self.high - self.low) - 1
-
-        x = unit(values)
-        columns = list(np.polynomial.legendre.legvander(x, self.degree).T)
+        x, knots = (on_unit_range(np.asarray(v), self.low, self.high) for v in (values, self.knots))
         # Knots far smaller than the range can round to one place.
-        if len(knots := np.unique(unit(np.array(self.knots)))) > 2:
-            *inner, last = knots
-
-            def bend(knot: float) -> Floats:
-                # The difference of two truncated cubes, factored so that far rows lose no digits.
-                a, b = np.maximum(x - knot, 0.0), np.maximum(x - last, 0.0)
-                bent: Floats = (a * a + a * b + b * b) * np.minimum(a / (last - knot), 1.0)
-                return bent
-
-            final = bend(inner[-1])
-            columns += [bend(knot) - final for knot in inner[:-1]]
-        return np.array(columns).T
+        return np.array([*legendre(x, self.degree), *natural_bends(x, np.unique(knots))]).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,10 +109,11 @@ def _evidence(scatter: Scatter, axis: Axis, terms: Terms, axes: int, share: floa
     # An exact curve leaves only rounding, which the floors stand in for.
     floor = 1e-24 * scatter.sse / df
     ratio = float(effects @ effects / added / max(left @ left / df, floor))
-    slack = np.maximum(scatter.slack - np.einsum("nk,nk->n", novel, novel), 1e-8)
+    slack = slack_of(1 - scatter.slack + leverages(novel))
     # A row that a curve would fit exactly cannot vouch for it.
-    errors = np.where(slack > 1e-8, left / slack, scatter.residual / scatter.slack)
-    robust = wald(effects, (novel.T * (errors**2 + floor)) @ novel) / added
+    errors = np.where(np.isnan(slack), scatter.residual / scatter.slack, left / slack)
+    covariance = (novel.T * (errors**2 + floor)) @ novel
+    robust = float(np.mean(decorrelated(effects, covariance, covariance.max()) ** 2))
     serial = float(scatter.serial(curve[:, None])[0])
     # HC3 guards against a few noisy rows that pass for a curve. Where a curve is plain in many
     # rows, it would only mistake what the terms miss of it for noise.

@@ -5,28 +5,23 @@ import numpy as np
 from slopewise.checks.patterns import Patterns
 from slopewise.checks.scatter import inflation
 from slopewise.figures import figure
-from slopewise.models.linear.model import LinearModel
+from slopewise.fitting.parametric import Parametric
 from slopewise.numeric.double_double import Floats
 
 NOTABLE = 1.15  # a factor on a standard error
 
 
-def _pulls(model: LinearModel, rest: Patterns) -> tuple[list[str], Floats]:
+def _pulls(model: Parametric, rest: Patterns) -> tuple[list[str], Floats]:
     """The slopes, and (rows, slopes): how much each row's error moves each of them."""
-    solution, observations = rest.rows.solution, rest.rows.observations
-    slopes = [
-        place
-        for place, coefficient in enumerate(model.design.coefficients)
-        if (coefficient.parts or not model.df_model) and not solution.aliased[place]
-    ]
-    whitened = solution.whiten(observations.columns)
-    whitened = whitened[np.isin(observations.numbers, rest.scatter.numbers)]
+    solution = rest.rows.solution
+    slopes = [at for at in model.estimates.slopes or [0] if not solution.aliased[at]]
+    whitened = solution.whiten(rest.rows.columns)[np.isin(rest.rows.numbers, rest.scatter.numbers)]
     pulls = whitened * rest.scatter.scale[:, None] @ solution.root[slopes].T
     pulls /= np.abs(pulls).max(axis=0).clip(1e-300)
-    return [model.design.coefficients[place].name for place in slopes], pulls
+    return [model.design.coefficients[place].label for place in slopes], pulls
 
 
-def of_uneven_scatter(model: LinearModel, rest: Patterns, robust: bool) -> str:
+def of_uneven_scatter(model: Parametric, rest: Patterns, robust: bool) -> str:
     """The end of a sentence about prediction intervals."""
     if robust:
         return "; the robust standard errors allow for it"
@@ -49,7 +44,7 @@ def _too_small(name: str, factor: float) -> str:
     return f"the standard error of {name} should be about {figure(factor, 2)} times as large"
 
 
-def of_streaks(model: LinearModel, rest: Patterns, rho: float) -> str:
+def of_streaks(model: Parametric, rest: Patterns, rho: float) -> str:
     names, pulls = _pulls(model, rest)
     factors = np.sqrt([inflation(rho, serial) for serial in rest.scatter.serial(pulls)])
     if len(factors) and factors.max() >= NOTABLE:

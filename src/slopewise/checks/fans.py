@@ -9,15 +9,17 @@ from functools import partial
 
 import numpy as np
 
-from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist, tally
+from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist
 from slopewise.checks.finding import (
     ALARM,
     FEWEST_DF_TO_TEST,
     HINT,
 )
-from slopewise.checks.scatter import Scatter, inflation, orthonormal
+from slopewise.checks.scatter import Scatter, inflation
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
+from slopewise.numeric.projection import orthonormal
+from slopewise.numeric.ranks import mid_ranks
 
 SIZE = 1.5  # the ratio of standard deviations, between the 10th and 90th percentile of an axis
 MOST_FANS = 3
@@ -81,7 +83,7 @@ class _Scores:
 
         errors = scatter.standardised
         absolute = np.abs(errors) - np.sign(errors.round(9)).mean() * errors
-        ranked = ndtri((1 + tally(np.abs(errors - np.median(errors)).round(9))[1]) / 2)
+        ranked = ndtri((1 + mid_ranks(np.abs(errors - np.median(errors)).round(9))[1]) / 2)
         return _Scores(absolute - absolute.mean(), ranked - ranked.mean())
 
 

@@ -17,6 +17,7 @@ from slopewise.checks.finding import (
     too_few,
 )
 from slopewise.checks.scatter import Scatter, inflation
+from slopewise.errors import spoken
 from slopewise.figures import counted, figure, p_phrase
 from slopewise.fitting.residuals import Residuals
 from slopewise.numeric.double_double import Flags, Floats
@@ -27,13 +28,6 @@ FEWEST_EFFECTIVE_ROWS = 8  # with fewer, no standard error can be believed
 LEAST_CAUGHT = 0.5  # the share of the long-run variance that Newey-West lags must take in
 MOST_LAGS = 1_000
 _WIDEST = 4.0  # standard deviations; two wild rows side by side must not decide
-
-SORTED = Finding(
-    "independence",
-    "skipped",
-    "The rows are sorted by the response, which alone makes streaks. If they have an order in "
-    "time, name its column with --order.",
-)
 
 
 @dataclass(frozen=True)
@@ -80,13 +74,21 @@ def dependence(scatter: Scatter, among: Flags | None = None) -> Dependence | Non
     return Dependence(rho, (ratio - mean) / math.sqrt(variance), min(1.0, 2 * float(tail)))
 
 
+def sorted_rows() -> Finding:
+    message = (
+        "The rows are sorted by the response, which alone makes streaks. If they have an order in "
+        "time, name its column with --order."
+    )
+    return Finding("independence", "skipped", spoken(message))
+
+
 def sorted_by_response(rows: Residuals, linked: Flags) -> bool:
     """A steady trend sorts the response too, but then the rows are in order of a predictor."""
     steps = np.diff(rows.observations.response.high)
     if leading_predictor(rows) is None and (_is_monotone(steps) or _one_way(steps[linked[1:]])):
         return True
     # Or the response only breaks the ties of a sort by the predictors.
-    fitted = rows.solution.fitted(rows.observations.columns)
+    fitted = rows.linear_predictor
     tied = np.abs(np.diff(fitted)) <= 1e-12 * np.ptp(fitted)
     return _one_way(steps[linked[1:] & tied]) and tied.mean() > 0.25
 

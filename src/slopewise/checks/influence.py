@@ -8,17 +8,17 @@ from collections.abc import Sequence
 import numpy as np
 
 from slopewise.checks.finding import Finding, Status, too_few
-from slopewise.checks.left_aside import Influential, among
+from slopewise.checks.left_aside import Influential
 from slopewise.checks.outliers import FEWEST_DF
 from slopewise.checks.suspects import COOKS_DISTANCE, WIDENING, Suspects
-from slopewise.figures import digits_to_tell_apart, figure, listed
-from slopewise.models.linear.model import LinearModel
+from slopewise.figures import capitalised, digits_to_tell_apart, figure, named_rows
+from slopewise.fitting.parametric import Parametric
 
 FEWEST_DF_TO_CLEAR = 8
 
 
 def _subject(rows: Sequence[int], verb: str) -> str:
-    return f"Rows {listed(rows)} {verb}" if rows[1:] else f"Row {rows[0]} {verb}s"
+    return f"{capitalised(named_rows(rows))} {verb if rows[1:] else verb + 's'}"
 
 
 def _with_and_without(influential: Influential) -> str:
@@ -27,13 +27,14 @@ def _with_and_without(influential: Influential) -> str:
     assert without is not None
     them = "them" if influential.rows[1:] else "it"
     solution, other = model.solution, without.solution
+    values, others = model.estimates.values, without.estimates.values
     with np.errstate(all="ignore"):
-        moves = np.abs(other.estimates - solution.estimates) / np.linalg.norm(solution.root, axis=1)
+        moves = np.abs(values - others) / np.linalg.norm(solution.root, axis=1)
     moves = np.where(solution.aliased, -1.0, np.where(other.aliased, np.inf, moves))
-    first = int(solution.intercept and model.df_model > 0)
+    first = int(solution.intercept and model.solution.df_model > 0)
     place = first + int(np.argmax(moves[first:]))
-    now, then = solution.estimates[place], other.estimates[place]
-    opening = f"The estimate for {model.design.coefficients[place].name} is"
+    now, then = values[place], others[place]
+    opening = f"The estimate for {model.design.coefficients[place].label} is"
     if math.isnan(then):
         return f"{opening} {figure(now)} with {them}, and cannot be made without."
     digits = min(8, digits_to_tell_apart(now, then, 3))
@@ -45,16 +46,20 @@ def _with_and_without(influential: Influential) -> str:
 
 
 def influence(
-    model: LinearModel, suspects: Suspects, blamed: Influential, determining: int
+    model: Parametric, suspects: Suspects, blamed: Influential, determining: int
 ) -> tuple[Finding, Influential]:
     """The finding, and the rows that pull hardest. `determining` rows have leverage 1."""
     extremes, df = suspects.extremes, model.solution.df_residual
-    numbers, cooks = extremes.observations.numbers, np.nan_to_num(extremes.cooks_distance)
+    numbers, cooks = extremes.numbers, np.nan_to_num(extremes.cooks_distance)
     top = int(np.argmax((cooks / (cooks.max() or 1.0)).round(9)))
     excused = [outlier.row for outlier in suspects.outliers if suspects.shifts(outlier)]
     rows = blamed.rows or sorted({*suspects.pulling, *excused})
     pulling = rows or numbers[[top] if cooks[top] else []].tolist()
-    influential = blamed if pulling == blamed.rows else Influential(model, among(extremes, pulling))
+    influential = (
+        blamed
+        if pulling == blamed.rows
+        else Influential(model, extremes.observations.batch.among(pulling))
+    )
     largest = float(cooks[np.isin(numbers, pulling)].max(initial=0.0))
     distance = f"Cook's distance {'up to ' * bool(rows[1:])}{figure(largest, 2)}"
     status: Status = "problem" if blamed.rows else "unclear"
@@ -84,7 +89,7 @@ def influence(
     elif df < FEWEST_DF:
         return too_few("influence"), influential
     elif df < FEWEST_DF_TO_CLEAR:
-        message = f"No row stands out, but each of {model.solution.rows} rows counts for much."
+        message = f"No row stands out, but each of {model.n} rows counts for much."
     else:
         status = "ok"
         message = f"No row sways the fit much (row {numbers[top]} does most, with {distance})."

@@ -18,7 +18,7 @@ from slopewise.checks.finding import (
 )
 from slopewise.checks.scatter import Scatter, inflation
 from slopewise.checks.shapiro_wilk import MOST_ROWS, shapiro_wilk
-from slopewise.figures import figure, listed, p_phrase, percent
+from slopewise.figures import figure, named_rows, p_phrase, percent
 from slopewise.numeric.distributions import t_critical
 
 SKEW, KURTOSIS = 0.75, 2.0  # the sizes that matter; the kurtosis is the excess over a normal's
@@ -94,7 +94,7 @@ def normality(scatter: Scatter, shape: Shape | None, level: float, sampled: bool
     if status == "problem":
         # A sample's wildest rows are not the table's.
         rows = [] if sampled else _wild_rows(scatter)[:NAMED_ROWS]
-        worst = f", worst in {'rows' if rows[1:] else 'row'} {listed(rows)}" if rows else ""
+        worst = f", worst in {named_rows(rows)}" if rows else ""
         message = f"The residuals have {fault} ({figures}){worst}. {_effect(scatter, shape, level)}"
     elif shape.matters and shape.p_value < HINT:
         message = f"There is a hint of {fault} in the residuals ({figures})."

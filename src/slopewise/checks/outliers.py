@@ -10,11 +10,11 @@ from slopewise.checks.finding import ALARM
 from slopewise.fitting.residuals import Residuals
 from slopewise.numeric.distributions import t_p_value
 from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.projection import LEVERAGE_ROUNDING
 
 MOST_SUSPECTS = 10  # of each kind: far out in the predictors, and far from the fit
 FEWEST_DF = 3
 REMOTE = 3.0  # times the mean leverage
-_LEAST_SLACK = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,10 +36,8 @@ class _Deletions:
     """The exact effect of leaving some of the candidate rows out of the whole fit."""
 
     def __init__(self, rows: Residuals) -> None:
-        solution, weights = rows.solution, rows.observations.weights
-        whitened = solution.whiten(rows.observations.columns)
-        whitened = whitened if weights is None else whitened * np.sqrt(weights)[:, None]
-        self.hat = whitened @ whitened.T
+        solution, basis = rows.solution, rows.basis
+        self.hat = basis @ basis.T
         self.errors, self.df = rows.weighted / solution.sse**0.5, solution.df_residual
 
     def without(self, out: list[int]) -> tuple[Floats, Floats, float]:
@@ -60,12 +58,12 @@ def find_outliers(rows: Residuals, ignored: Flags) -> list[Outlier]:
     remote = np.flatnonzero(leverage > REMOTE * solution.rank / solution.rows)
     out: list[int] = []
     for place in remote[np.argsort(-leverage[remote].round(9), kind="stable")][: most * (df >= 8)]:
-        if not ignored[place] and deletions.without(out)[1][place] < 1 - _LEAST_SLACK:
+        if not ignored[place] and deletions.without(out)[1][place] < 1 - LEVERAGE_ROUNDING:
             out.append(int(place))
     for _ in range(most):
         errors, distances, _ = deletions.without(out)
-        scores = errors**2 / np.maximum(1 - distances, _LEAST_SLACK)
-        scores[ignored | (distances > 1 - _LEAST_SLACK)] = scores[out] = 0.0
+        scores = errors**2 / np.maximum(1 - distances, LEVERAGE_ROUNDING)
+        scores[ignored | (distances > 1 - LEVERAGE_ROUNDING)] = scores[out] = 0.0
         if scores.max() > 0:
             out.append(int(np.argmax((scores / scores.max()).round(9))))
     thresholds = ALARM * risk_shares(rows)
@@ -76,7 +74,7 @@ def find_outliers(rows: Residuals, ignored: Flags) -> list[Outlier]:
         doubts = t_p_value(t, rest) / thresholds[out]
         if doubts.max() < 1:
             cooks = t**2 * (rest + 1) / (rest + t**2) * distances / solution.rank
-            figures = zip(rows.observations.numbers[out], t, cooks, thresholds[out], strict=True)
+            figures = zip(rows.numbers[out], t, cooks, thresholds[out], strict=True)
             return [Outlier(int(row), *map(float, more)) for row, *more in figures]
         out.pop(int(np.argmax(doubts)))
     return []

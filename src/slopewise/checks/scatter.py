@@ -11,28 +11,14 @@ import numpy as np
 from slopewise.checks.axes import Axis, axes_of
 from slopewise.fitting.residuals import Residuals
 from slopewise.numeric.double_double import Flags, Floats, Integers
-
-_NEGLIGIBLE = 1e-12  # of a column's sum of squares
-_LEAST_SLACK = 1e-8
-
-
-def orthonormaliser(columns: Floats, squares: Floats | None = None) -> Floats:
-    """T such that `columns @ T` is an orthonormal basis of their span.
-
-    `squares` are the columns' sums of squares before something was taken out of them, beside
-    which a mere rounding is recognised.
-    """
-    products = columns.T @ columns
-    squares = np.diag(products) if squares is None else squares
-    lengths = np.sqrt(np.where(squares > 0, squares, 1.0))
-    sizes, directions = np.linalg.eigh(products / np.outer(lengths, lengths))
-    kept = sizes > _NEGLIGIBLE * max(1.0, sizes.max(initial=0.0))
-    transform: Floats = directions[:, kept] / np.sqrt(sizes[kept]) / lengths[:, None]
-    return transform
-
-
-def orthonormal(columns: Floats) -> Floats:
-    return columns @ orthonormaliser(columns)
+from slopewise.numeric.projection import (
+    LEVERAGE_ROUNDING,
+    leverages,
+    orthonormal,
+    orthonormaliser,
+    slack_of,
+    unexplained,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,24 +36,19 @@ class Scatter:
     @staticmethod
     def of(rows: Residuals, linked: Flags, keep: Flags) -> Scatter:
         """Refitted to the rows kept, less any that it fits exactly, which say nothing of errors."""
-        observations, solution = rows.observations, rows.solution
-        scale = np.ones(len(keep)) if observations.weights is None else observations.weights**0.5
-        whitened = solution.whiten(observations.columns) * scale[:, None]
-        scale = scale / solution.sigma  # so that fourth powers cannot overflow
-        basis = orthonormal(whitened[keep])
-        free = np.einsum("nk,nk->n", basis, basis) < 1 - _LEAST_SLACK
+        basis, sigma = orthonormal(rows.basis[keep]), rows.solution.sigma
+        free = ~np.isnan(slack_of(leverages(basis)))
         if not free.all():
             keep = keep.copy()
             keep[keep] = free
             basis = orthonormal(basis[free])
-        residual = rows.weighted[keep] / solution.sigma
         return Scatter(
-            observations.numbers[keep],
+            rows.numbers[keep],
             [axis.where(keep) for axis in axes_of(rows)],
             (linked & np.append(False, keep[:-1]))[keep],
-            scale[keep],
+            rows.root_weights[keep] / sigma,  # so that fourth powers cannot overflow
             basis,
-            residual - basis @ (residual @ basis),
+            unexplained(basis, rows.weighted[keep] / sigma),
         )
 
     def __len__(self) -> int:
@@ -88,8 +69,7 @@ class Scatter:
     @cached_property
     def slack(self) -> Floats:
         """1 less the leverage."""
-        slack: Floats = 1 - np.einsum("nk,nk->n", self.basis, self.basis)
-        return np.maximum(slack, _LEAST_SLACK)
+        return np.nan_to_num(slack_of(leverages(self.basis)), nan=LEVERAGE_ROUNDING)
 
     @cached_property
     def standardised(self) -> Floats:
@@ -98,18 +78,18 @@ class Scatter:
     def novel(self, terms: Floats) -> Floats:
         """An orthonormal basis of what the terms would add to the model."""
         terms = self._less_carried(terms * self.scale[:, None])
-        left = terms - self.basis @ (self.basis.T @ terms)
+        left = unexplained(self.basis, terms)
         return left @ orthonormaliser(left, np.einsum("nk,nk->k", terms, terms))
 
     def with_terms(self, terms: Floats) -> Scatter:
         novel = self.novel(terms)
-        residual = self.residual - novel @ (self.residual @ novel)
+        residual = unexplained(novel, self.residual)
         return replace(self, basis=np.hstack([self.basis, novel]), residual=residual)
 
     def evened(self, spread: Floats) -> Scatter:
         """Refitted with each row's error divided by its spread."""
-        basis, residual = orthonormal(self.basis / spread[:, None]), self.residual / spread
-        residual = residual - basis @ (residual @ basis)
+        basis = orthonormal(self.basis / spread[:, None])
+        residual = unexplained(basis, self.residual / spread)
         return replace(self, scale=self.scale / spread, basis=basis, residual=residual)
 
     def differenced(self, rho: float) -> Scatter:
@@ -117,7 +97,7 @@ class Scatter:
         carried = replace(self, carry=rho)
         basis = orthonormal(carried._less_carried(self.basis))
         residual = carried._less_carried(self.residual[:, None])[:, 0]
-        return replace(carried, basis=basis, residual=residual - basis @ (residual @ basis))
+        return replace(carried, basis=basis, residual=unexplained(basis, residual))
 
     def _less_carried(self, columns: Floats) -> Floats:
         if not self.carry:

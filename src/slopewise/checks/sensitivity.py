@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from slopewise.checks.independence import MOST_LAGS, lags_for
-from slopewise.checks.left_aside import other_rows
 from slopewise.checks.verdict import Checks
+from slopewise.fitting.estimates import Sandwich
+from slopewise.fitting.parametric import Parametric
+from slopewise.formula.layout import Coefficient
 from slopewise.inference.sandwiches import hac, hc3_of_free_rows, with_errors
-from slopewise.models.linear.model import LinearModel, Sandwich, Training
 from slopewise.numeric.distributions import t_critical
 
 Way = Literal["classical", "robust", "without"]
@@ -23,6 +23,7 @@ Change = Literal["sign", "loses", "gains", "undetermined"]
 WAYS: tuple[Way, ...] = ("classical", "robust", "without")
 LARGE = 100_000  # rows
 MANY = 12  # coefficients, among which some always lie near the line of significance
+_ERRORS_MOVE = 2  # with an even spread and no influential row, no error changes by this factor
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Survival:
+class Sensitivity:
     level: float
     reported: Way
     sandwich: Sandwich
     rows: Sequence[int]  # the most influential
-    names: Sequence[str]  # of the coefficients that are not aliased
+    coefficients: Sequence[Coefficient]  # that are not aliased
     outcomes: dict[Way, Sequence[Outcome]]  # with no "without" if no row could be left out
 
     def to_dict(self) -> dict[str, Any]:
@@ -57,38 +58,36 @@ class Survival:
             "robust_errors": self.sandwich.kind,
             "without_rows": list(self.rows),
             "terms": [
-                {"name": name, **{way: entry(way, place) for way in WAYS}}
-                for place, name in enumerate(self.names)
+                {"name": coefficient.name, **{way: entry(way, place) for way in WAYS}}
+                for place, coefficient in enumerate(self.coefficients)
             ],
         }
 
 
-def may_change(model: LinearModel, checks: Checks) -> bool:
+def may_change(model: Parametric, checks: Checks) -> bool:
     """False for a large table on which the further pass could find nothing that matters."""
-    if model.solution.rows <= LARGE or checks.problems or model.sandwich is not None:
+    if model.n <= LARGE or checks.problems or model.sandwich is not None:
         return True
     if model.solution.rank > MANY:
         return False
-    # With an even spread and no influential row, no error changes by half.
-    slopes = model.terms["t"][int(model.solution.intercept and model.df_model > 0) :]
-    ratios = slopes.drop_nulls().abs() / t_critical(model.level, model.df)
-    return bool(ratios.is_between(0.5, 2).any())
+    slopes = model.terms["t"][int(model.solution.intercept and model.solution.df_model > 0) :]
+    ratios = slopes.drop_nulls().abs() / t_critical(model.level, model.estimates.df)
+    return bool(ratios.is_between(1 / _ERRORS_MOVE, _ERRORS_MOVE).any())
 
 
-def survival(model: LinearModel, checks: Checks) -> Survival | None:
+def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
     """None if the fit has no scatter, and so no significance to lose."""
-    if not model.mse > 0:
+    if not model.estimates.scale > 0:
         return None
     sandwich, robust = _robust_terms(model, checks)
     classical = replace(model, sandwich=None).terms
     tables: dict[Way, pl.DataFrame] = {"classical": classical, "robust": robust}
     if (without := _without(model, checks)) is not None:
         tables["without"] = without.terms
-    failed = {finding.check for finding in checks.problems}
     suspected = {
         "classical": False,
-        "robust": bool(failed & {"variance", "independence"}),
-        "without": "influence" in failed,
+        "robust": bool(checks.failed & {"variance", "independence"}),
+        "without": "influence" in checks.failed,
     }
     kept = np.flatnonzero(~model.solution.aliased)
     coefficients = [model.design.coefficients[place] for place in kept]
@@ -104,19 +103,19 @@ def survival(model: LinearModel, checks: Checks) -> Survival | None:
             trifling = changes == ("sign",) and not _significant(old, 1 - model.level)
             # That classical errors claim too much is why the user asked for robust ones.
             trifling |= way == "classical" and changes == ("gains",)
-            slope = bool(coefficient.parts) or not model.df_model
+            slope = bool(coefficient.parts) or not model.solution.df_model
             matters = bool(changes) and slope and (suspected[way] or (few and not trifling))
             found.append(
                 Outcome(new["estimate"], new["std_error"], new["p_value"], changes, matters)
             )
         return found
 
-    return Survival(
+    return Sensitivity(
         model.level,
         "classical" if model.sandwich is None else "robust",
         sandwich,
         checks.influential.rows if "without" in tables else [],
-        [coefficient.name for coefficient in coefficients],
+        coefficients,
         {way: outcomes(way) for way in tables},
     )
 
@@ -138,13 +137,13 @@ def _changes(old: dict[str, Any], new: dict[str, Any], size: float) -> tuple[Cha
     return tuple(changes)
 
 
-def _robust_terms(model: LinearModel, checks: Checks) -> tuple[Sandwich, pl.DataFrame]:
+def _robust_terms(model: Parametric, checks: Checks) -> tuple[Sandwich, pl.DataFrame]:
     """Under the errors that were asked for, or else those that suit what the checks found."""
     if model.sandwich is not None:
         return model.sandwich, model.terms
     if (streaks := checks["independence"]).status == "problem":
         # As many lags as the remedy would advise or, where none would do, all that can be used.
-        rows = model.solution.rows
+        rows = model.n
         sandwich = hac(model, lags_for(rows, streaks.size or 0.0) or min(rows // 4, MOST_LAGS))
         return sandwich, replace(model, sandwich=sandwich).terms
     sandwich, pinned = hc3_of_free_rows(model)
@@ -159,13 +158,11 @@ def _robust_terms(model: LinearModel, checks: Checks) -> tuple[Sandwich, pl.Data
     return replace(sandwich, reason=reason), terms
 
 
-def _without(model: LinearModel, checks: Checks) -> LinearModel | None:
+def _without(model: Parametric, checks: Checks) -> Parametric | None:
     """The fit to the other rows, with the kind of errors that was reported."""
     without, sandwich = checks.influential.without, model.sandwich
     if without is None or sandwich is None:
         return without
-    frame = model.frame.where(partial(other_rows, checks.influential.rows))
-    fit = replace(model.trained.fit, solution=without.solution)
-    lags = sandwich.lags and min(sandwich.lags, without.solution.rows - 1)
-    se = None if sandwich.kind == "cluster" else sandwich.kind
-    return with_errors(replace(without, training=Training(frame, fit)), se, lags)
+    kind = replace(model.kind, lags=sandwich.lags and min(sandwich.lags, without.n - 1))
+    frame = model.frame.without(checks.influential.batch.numbers)
+    return with_errors(replace(without, kind=kind, training=frame))

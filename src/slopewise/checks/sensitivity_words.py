@@ -2,10 +2,17 @@
 
 from collections.abc import Callable
 
-from slopewise.checks.sensitivity import Change, Outcome, Survival, Way
-from slopewise.document.blocks import Block, Paragraph, Table
-from slopewise.figures import figure, listed, p_figure, p_phrase, percent
-from slopewise.formula.layout import INTERCEPT
+from slopewise.checks.sensitivity import Change, Outcome, Sensitivity, Way
+from slopewise.document.blocks import Block, Heading, Paragraph, Table
+from slopewise.figures import (
+    capitalised,
+    figure,
+    named_rows,
+    p_figure,
+    p_phrase,
+    percent,
+    prose,
+)
 
 MOST_ROWS = 30  # of the table; past this, the coefficients that change come first
 MOST_TOLD = 3  # coefficients in one sentence
@@ -19,10 +26,10 @@ _VERBS: dict[Change, str] = {
 }
 
 
-def _way(survival: Survival, way: Way) -> str:
+def _way(sensitivity: Sensitivity, way: Way) -> str:
     if way == "without":
-        return f"Without row{'s' * (len(survival.rows) > 1)} {listed(survival.rows, 4)}"
-    return f"With {_ERRORS[survival.sandwich.kind] if way == 'robust' else way} errors"
+        return f"Without {named_rows(sensitivity.rows, 4)}"
+    return f"With {_ERRORS[sensitivity.sandwich.kind] if way == 'robust' else way} errors"
 
 
 def _clause(name: str, old: Outcome, new: Outcome) -> str:
@@ -40,20 +47,21 @@ def _clause(name: str, old: Outcome, new: Outcome) -> str:
     return f"{name} {verbs}" + f" (from {', and '.join(evidence)})" * bool(evidence)
 
 
-def _sentences(survival: Survival, told: Callable[[Outcome], bool]) -> str:
+def _sentences(sensitivity: Sensitivity, told: Callable[[Outcome], bool]) -> str:
     sentences = []
-    for way, outcomes in survival.outcomes.items():
-        compared = zip(survival.names, survival.outcomes[survival.reported], outcomes, strict=True)
-        if clauses := [_clause(name, old, new) for name, old, new in compared if told(new)]:
+    for way, outcomes in sensitivity.outcomes.items():
+        olds = sensitivity.outcomes[sensitivity.reported]
+        compared = zip(sensitivity.coefficients, olds, outcomes, strict=True)
+        if clauses := [_clause(c.label, old, new) for c, old, new in compared if told(new)]:
             more = len(clauses) - MOST_TOLD
             rest = f"; {more:,} more {'changes' if more == 1 else 'change'} too" * (more > 0)
-            sentences.append(f"{_way(survival, way)}, {'; '.join(clauses[:MOST_TOLD])}{rest}.")
+            sentences.append(f"{_way(sensitivity, way)}, {'; '.join(clauses[:MOST_TOLD])}{rest}.")
     return " ".join(sentences)
 
 
-def survival_line(survival: Survival | None) -> str:
+def sensitivity_line(sensitivity: Sensitivity | None) -> str:
     """Empty unless a conclusion changes."""
-    return "" if survival is None else _sentences(survival, lambda outcome: outcome.matters)
+    return "" if sensitivity is None else _sentences(sensitivity, lambda outcome: outcome.matters)
 
 
 def _cells(way: Way, outcome: Outcome) -> list[str]:
@@ -63,31 +71,24 @@ def _cells(way: Way, outcome: Outcome) -> list[str]:
     return ["◆ " * moved + first, "◆ " * crossed + p_figure(outcome.p_value)]
 
 
-def _table(survival: Survival) -> Table:
-    outcomes, errors = survival.outcomes, _ERRORS[survival.sandwich.kind]
+def _table(sensitivity: Sensitivity) -> Table:
+    outcomes, errors = sensitivity.outcomes, _ERRORS[sensitivity.sandwich.kind]
     changed = [any(o.changes for o in each) for each in zip(*outcomes.values(), strict=True)]
     shown = sorted(sorted(range(len(changed)), key=lambda place: not changed[place])[:MOST_ROWS])
-    header = [
-        "Term",
-        "Estimate",
-        "Classical error",
-        "p",
-        f"{errors[0].upper()}{errors[1:]} error",
-        "p",
-    ]
+    header = ["Term", "Estimate", "Classical error", "p", f"{capitalised(errors)} error", "p"]
     if "without" in outcomes:
-        header += [_way(survival, "without"), "p"]
+        header += [_way(sensitivity, "without"), "p"]
     rows = [
         [
-            survival.names[place],
+            sensitivity.coefficients[place].label,
             figure(outcomes["classical"][place].estimate),
             *(cell for way, each in outcomes.items() for cell in _cells(way, each[place])),
         ]
         for place in shown
     ]
-    reported = errors if survival.reported == "robust" else "classical"
+    reported = errors if sensitivity.reported == "robust" else "classical"
     caption = (
-        f"◆ marks a change of sign, or of significance at the {percent(1 - survival.level, 6)} "
+        f"◆ marks a change of sign, or of significance at the {percent(1 - sensitivity.level, 6)} "
         f"level, from the fit with {reported} errors."
     )
     if hidden := len(changed) - len(shown):
@@ -96,23 +97,27 @@ def _table(survival: Survival) -> Table:
     return Table(header, rows, caption=caption)
 
 
-def survival_blocks(survival: Survival | None) -> list[Block]:
-    if survival is None:
+def sensitivity_blocks(sensitivity: Sensitivity | None) -> list[Block]:
+    if sensitivity is None:
         return []
-    known = all(o.p_value is not None for each in survival.outcomes.values() for o in each)
+    known = all(o.p_value is not None for each in sensitivity.outcomes.values() for o in each)
     unchanged = "No coefficient changes its sign or significance"
     unchanged += "." if known else ", where that can be told."
-    notes = [f"The second errors are {survival.sandwich.description}.", survival.sandwich.reason]
-    if survival.rows:
-        which = "rows that pull" if len(survival.rows) > 1 else "row that pulls"
+    notes = [
+        f"The second errors are {sensitivity.sandwich.description}.",
+        sensitivity.sandwich.reason,
+    ]
+    if sensitivity.rows:
+        which = "rows that pull" if len(sensitivity.rows) > 1 else "row that pulls"
         notes.append(f"The last estimate leaves out the {which} hardest, as a trial only.")
-    changes = _sentences(survival, lambda outcome: bool(outcome.changes))
-    others = [outcome for each in survival.outcomes.values() for outcome in each[1:]]
+    changes = _sentences(sensitivity, lambda outcome: bool(outcome.changes))
+    others = [outcome for each in sensitivity.outcomes.values() for outcome in each[1:]]
     only_first = known and others and not any(outcome.changes for outcome in others)
-    if changes and only_first and survival.names[0] == INTERCEPT:
+    if changes and only_first and not sensitivity.coefficients[0].parts:
         changes = f"Every slope keeps its sign and significance. {changes}"
     return [
+        Heading("Does the conclusion survive?"),
         Paragraph(changes or unchanged),
-        _table(survival),
-        Paragraph(" ".join(filter(None, notes))),
+        _table(sensitivity),
+        Paragraph(prose(*notes)),
     ]

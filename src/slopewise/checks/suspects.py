@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from slopewise.checks.axes import axes_of
 from slopewise.checks.curves import Terms
 from slopewise.checks.finding import ALARM, HINT
-from slopewise.checks.left_aside import among
 from slopewise.checks.outliers import FEWEST_DF, Outlier, find_outliers
 from slopewise.checks.patterns import Patterns
-from slopewise.checks.scatter import orthonormaliser
-from slopewise.checks.survey import figures_of
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
-from slopewise.models.linear.model import LinearModel
+from slopewise.formula.observations import Observations
 from slopewise.numeric.distributions import t_p_value
 from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.projection import orthonormaliser, unexplained
 
 COOKS_DISTANCE = 0.5  # from which an outlier matters
 LARGE_COOKS_DISTANCE = 1.0  # from which any row is worth a look
@@ -31,7 +30,7 @@ _CURVE_DOUBT = 0.25  # a curve of unknown form is trusted to this share of its h
 
 def lone_rows(extremes: Residuals, held: Residuals) -> Flags:
     """Those of leverage 1 merely because their level has no more rows than coefficients."""
-    lone = np.zeros(len(extremes.observations), dtype=bool)
+    lone = np.zeros(len(extremes), dtype=bool)
     strands = held.observations.design.layout.strands
     cells = [frozenset(label for label, _ in strand.factors) for strand in strands]
     for place in np.flatnonzero(extremes.leverage == 1):
@@ -59,11 +58,11 @@ class Suspects:
     def pulling(self) -> list[int]:
         """Rows of large Cook's distance, outliers or not."""
         large = self.extremes.cooks_distance > LARGE_COOKS_DISTANCE
-        rows: list[int] = self.extremes.observations.numbers[large].tolist()
+        rows: list[int] = self.extremes.numbers[large].tolist()
         return rows if self.extremes.solution.df_residual >= FEWEST_DF else []
 
     def place(self, row: int) -> int:
-        return int(np.searchsorted(self.extremes.observations.numbers, row))
+        return int(np.searchsorted(self.extremes.numbers, row))
 
     def shifts(self, outlier: Outlier, times: float = 1) -> bool:
         own = self.extremes.cooks_distance[self.place(outlier.row)]
@@ -72,7 +71,7 @@ class Suspects:
 
 
 def find_suspects(extremes: Residuals, held: Residuals, continuous: bool) -> Suspects:
-    solution, numbers = extremes.solution, extremes.observations.numbers
+    solution, numbers = extremes.solution, extremes.numbers
     lone = lone_rows(extremes, held)
     # Where there are barely more rows than coefficients, every leverage is high.
     bar = max(DECIDING_LEVERAGE, 2 * solution.rank / solution.rows)
@@ -83,7 +82,7 @@ def find_suspects(extremes: Residuals, held: Residuals, continuous: bool) -> Sus
     return Suspects(extremes, found.lone, deciding, outliers)
 
 
-def to_blame(suspects: Suspects, rest: Patterns, model: LinearModel) -> list[int]:
+def to_blame(suspects: Suspects, rest: Patterns, model: Parametric) -> list[int]:
     """The suspects that no curve, fan or long tail among the other rows accounts for."""
     outliers = sorted(suspects.outliers, key=lambda outlier: outlier.row)
     if rest.shape is not None and rest.shape.is_problem:
@@ -92,8 +91,10 @@ def to_blame(suspects: Suspects, rest: Patterns, model: LinearModel) -> list[int
     risk = HINT if len(outliers) > 1 else ALARM
     curves = [(c.axis.label, terms) for c, terms in rest.curves.removed if c.p_value() < risk]
     if outliers and (curves or rest.fans.problems()):
-        batch = among(suspects.extremes, [outlier.row for outlier in outliers])
-        p_values = _given_patterns(figures_of(batch, model, rest.rows.solution), rest, curves)
+        batch = suspects.extremes.observations.batch.among([outlier.row for outlier in outliers])
+        p_values = _given_patterns(
+            replace(rest.rows, observations=Observations(model.design, batch)), rest, curves
+        )
         outliers = [
             outlier
             for outlier, p_value in zip(outliers, p_values, strict=True)
@@ -111,20 +112,21 @@ def _given_patterns(
 
     def weighted(rows: Residuals) -> tuple[Floats, Floats]:
         values = {axis.label: axis.values for axis in axes_of(rows)}
-        weights = rows.observations.weights
-        scale = np.ones(len(rows.residual)) if weights is None else np.sqrt(weights)
+        scale = rows.root_weights
         for fan in rest.fans.problems():
             scale = scale / fan.spread_at(values[fan.axis.label])
-        columns = [rows.solution.whiten(rows.observations.columns)]
+        columns = [rows.solution.whiten(rows.columns)]
         columns += [terms(values[label]) for label, terms in curves]
         return np.hstack(columns) * scale[:, None], rows.residual * scale
 
-    kept = np.isin(rest.rows.observations.numbers, rest.scatter.numbers)
+    kept = np.isin(rest.rows.numbers, rest.scatter.numbers)
     (columns, errors), (new, new_errors) = (x[kept] for x in weighted(rest.rows)), weighted(rows)
     transform = orthonormaliser(columns)
     basis, new = columns @ transform, new @ transform
     effects, df = errors @ basis, max(len(errors) - basis.shape[1], 1)
-    sigma = max(np.linalg.norm(errors - basis @ effects), 1e-12 * np.linalg.norm(errors)) / df**0.5
+    sigma = (
+        max(np.linalg.norm(unexplained(basis, errors)), 1e-12 * np.linalg.norm(errors)) / df**0.5
+    )
     expected = new @ effects
     doubt = _CURVE_DOUBT * expected if curves else 0.0
     t = (new_errors - expected) / np.sqrt(sigma**2 * (1 + np.sum(new**2, axis=1)) + doubt**2)

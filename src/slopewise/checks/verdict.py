@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,18 +14,17 @@ from slopewise.checks.collinearity import collinearity
 from slopewise.checks.effects import of_streaks, of_uneven_scatter
 from slopewise.checks.finding import Check, Finding, too_few
 from slopewise.checks.influence import influence
-from slopewise.checks.left_aside import Influential, among
+from slopewise.checks.left_aside import Influential
 from slopewise.checks.linearity import linearity
 from slopewise.checks.normality import normality, two_valued
 from slopewise.checks.patterns import Patterns, find_patterns
 from slopewise.checks.scatter import Scatter
-from slopewise.checks.survey import RESPONSE, Survey, figures_of, share_to_draw, survey
+from slopewise.checks.survey import RESPONSE, Survey, survey_of
 from slopewise.checks.suspects import find_suspects, to_blame
 from slopewise.checks.variance import variance
-from slopewise.engine.summaries.adjacent import is_drawn
+from slopewise.engine.summaries.adjacent import leads_pair
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
-from slopewise.models.linear.classical import Classical, classical_tests
-from slopewise.models.linear.model import LinearModel
 
 # What a spline leaves of a curve this many times the scatter can pass for any other defect.
 OVERWHELMING_CURVE = 3.0
@@ -46,7 +44,7 @@ class Errors:
 class Checks:
     """The six findings, in order; also by name, as in `checks["variance"]`."""
 
-    model: LinearModel
+    model: Parametric
     survey: Survey
     held: Residuals  # all the rows, or a sample
     sampled: bool
@@ -69,9 +67,6 @@ class Checks:
     def findings(self) -> list[Finding]:
         return self.under(self.errors)
 
-    def __iter__(self) -> Iterator[Finding]:
-        return iter(self.findings)
-
     def __getitem__(self, check: Check) -> Finding:
         return next(finding for finding in self.findings if finding.check == check)
 
@@ -79,17 +74,13 @@ class Checks:
     def problems(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.status == "problem"]
 
-    @cached_property
-    def classical(self) -> Classical:
-        return classical_tests(self.model, self.survey, self.held)
-
-    def to_dict(self) -> dict[str, Any]:
-        findings = [finding.to_dict() for finding in self.findings]
-        return {"findings": findings, "classical": self.classical.to_dict()}
+    @property
+    def failed(self) -> set[str]:
+        return {finding.check for finding in self.problems}
 
     def under(self, errors: Errors) -> list[Finding]:
         """The findings as they would stand with these standard errors."""
-        used = int(np.sum(~np.isin(self.held.observations.numbers, self.aside.rows)))
+        used = int(np.sum(~np.isin(self.held.numbers, self.aside.rows)))
         rest = self.patterns
         found = self._without_scatter() if rest is None else self._of_residuals(rest, errors)
         return [*(replace(f, rows_used=used, sampled=self.sampled) for f in found), *self.of_rows]
@@ -108,7 +99,9 @@ class Checks:
         effect = partial(of_uneven_scatter, model, rest, robust)
         fan = variance(rest.scatter, rest.fans, rest.rho, model.level, effect)
         fan = replace(fan, allowed_for=robust and fan.status == "problem")
-        if self.is_binary:
+        if not model.assumes_normal:
+            shape = Finding("normality", "skipped", "This model does not assume normal errors.")
+        elif self.is_binary:
             shape = two_valued(model.design.formula.response.label)
         else:
             shape = normality(rest.fans.evened, rest.shape, model.level, self.sampled)
@@ -125,16 +118,16 @@ class Checks:
 
     def _independence(self, rest: Patterns, errors: Errors) -> Finding:
         if not self.is_ordered:
-            return serial.SORTED
+            return serial.sorted_rows()
         model, order, evened = self.model, self.model.frame.order, rest.fans.evened
         effect = partial(of_streaks, model, rest)
         finding = serial.independence(evened, rest.dependence, order, effect)
         if finding.status != "problem":
             return finding
         if errors.kind == "hac":
-            return serial.under_hac(finding, model.solution.rows, errors.lags or 0)
+            return serial.under_hac(finding, model.n, errors.lags or 0)
         if errors.clusters is not None:
-            labels = errors.clusters.filter(np.isin(self.held.observations.numbers, evened.numbers))
+            labels = errors.clusters.filter(np.isin(self.held.numbers, evened.numbers))
             between = serial.dependence(evened, labels.ne_missing(labels.shift()).to_numpy())
             return serial.under_clusters(finding, between, labels.name)
         return finding
@@ -146,12 +139,12 @@ def _behind_curve(finding: Finding) -> Finding:
     return replace(cleared, status="unclear", message=message, behind_curve=True)
 
 
-def check_fit(model: LinearModel, drawn: float = 1.0) -> Checks:
+def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     """`drawn` is below 1 if the model's rows are themselves pairs, drawn with that share."""
-    surveyed = survey(model, share_to_draw(model) if drawn == 1 else 1.0)
-    held, extremes = figures_of(surveyed.pairs.batch, model), figures_of(surveyed.extremes, model)
-    numbers = held.observations.numbers
-    linked = is_drawn(numbers, min(drawn, surveyed.pairs.share))
+    surveyed = survey_of(model, whole=drawn < 1)
+    held, extremes = model.working_on(surveyed.pairs.batch), model.working_on(surveyed.extremes)
+    numbers = held.numbers
+    linked = leads_pair(numbers, min(drawn, surveyed.pairs.share))
     linked[0] = False
     low, high = surveyed.ranges[RESPONSE]
     is_binary = (
@@ -165,19 +158,19 @@ def check_fit(model: LinearModel, drawn: float = 1.0) -> Checks:
         solution = (aside.without or model).solution
         if solution.is_exact or solution.df_residual < 2:
             return None
-        rows = Residuals(held.observations, solution) if aside.rows else held
+        rows = aside.without.working(held.observations) if aside.without else held
         scatter = Scatter.of(rows, linked, ~np.isin(numbers, aside.rows))
         return find_patterns(rows, scatter, ordered) if scatter.sse else None
 
     suspects = find_suspects(extremes, held, continuous=not is_binary)
-    aside = Influential(model, among(extremes, suspects.rows))
+    aside = Influential(model, extremes.observations.batch.among(suspects.rows))
     rest = patterns(aside)
     if rest is not None and (blamed := to_blame(suspects, rest, model)) != aside.rows:
-        aside = Influential(model, among(extremes, blamed))
+        aside = Influential(model, extremes.observations.batch.among(blamed))
         rest = patterns(aside)
     pull, influential = influence(model, suspects, aside, surveyed.determining)
 
-    of_rows = [replace(f, rows_used=model.solution.rows) for f in (pull, collinearity(model))]
+    of_rows = [replace(f, rows_used=model.n) for f in (pull, collinearity(model))]
     sampled = surveyed.sampled or drawn < 1
     return Checks(
         model, surveyed, held, sampled, is_binary, ordered, rest, aside, influential, of_rows

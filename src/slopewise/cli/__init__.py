@@ -14,8 +14,8 @@ from types import FrameType
 
 import click
 
-from slopewise import __version__
-from slopewise.errors import InputError, printable
+from slopewise.errors import InputError, printable, speaking_flags
+from slopewise.version import __version__
 
 
 class _Commands(click.Group):
@@ -32,9 +32,10 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> None:
         try:
-            super().invoke(ctx)
+            with speaking_flags():
+                super().invoke(ctx)
         except InputError as error:
-            click.echo("Error: " + "\n".join(map(printable, str(error).split("\n"))), err=True)
+            click.echo("Error: " + "\n".join(map(printable, error.args[0].split("\n"))), err=True)
             ctx.exit(2)
         except KeyboardInterrupt:
             click.echo("\nInterrupted.", err=True)

@@ -9,6 +9,9 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from slopewise.errors import printable
+from slopewise.figures import listed
+from slopewise.fitting.kind import Kind
+from slopewise.fitting.registry import DEFAULT_METHOD, every_kind
 
 if TYPE_CHECKING:
     import polars as pl
@@ -86,3 +89,32 @@ def show(text: str) -> None:
 
 def tell(message: str) -> None:
     click.echo(printable(message), err=True)
+
+
+def kind_flags(command: Command) -> Command:
+    """The options of every kind of model, each once, with the methods that take it."""
+    takers: dict[str, list[type[Kind]]] = {}
+    for kind in every_kind():
+        for name in kind.options():
+            takers.setdefault(name, []).append(kind)
+    for name, kinds in reversed(takers.items()):
+        option, flag = kinds[0].options()[name], "--" + name.replace("_", "-")
+        methods = (
+            ""
+            if DEFAULT_METHOD in (k.name for k in kinds)
+            else f"{listed([k.name for k in kinds])}: "
+        )
+        reads = option["type"]
+        command = click.option(
+            f"{flag}/--no{flag[1:]}" if reads is bool else flag,
+            type=click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads,
+            default=None,
+            metavar=option["metavar"],
+            help=f"{methods}{option['help']}.",
+        )(command)
+    return command
+
+
+def tell_written(*paths: str | None) -> None:
+    for path in filter(None, paths):
+        tell(f"Wrote {path}.")

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from slopewise.cli._shared import Command, json_flag, show, strict, tell
+from slopewise.cli._shared import Command, json_flag, show, strict, tell_written
 from slopewise.document.render import FORMATS, render
 from slopewise.errors import InputError
 from slopewise.files import write_text
@@ -32,5 +32,4 @@ def deliver(working: Working, format: str | None, out: str | None, as_json: bool
         click.echo(render(working.document(), format).encode(), nl=False)
     else:
         show(render(working.document(), format or "text"))
-    if out:
-        tell(f"Wrote {out}.")
+    tell_written(out)

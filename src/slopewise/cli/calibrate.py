@@ -2,7 +2,7 @@ from typing import Any
 
 import click
 
-from slopewise.cli._shared import json_flag, reading_flags, show, show_json_rows, tell
+from slopewise.cli._shared import json_flag, reading_flags, show, show_json_rows, tell_written
 
 
 @click.command("calibrate")
@@ -25,12 +25,11 @@ def command(model: str, data: tuple[str, ...], as_json: bool, **options: Any) ->
       slopewise fit "signal ~ conc" standards.csv --save curve.json
       slopewise calibrate curve.json unknowns.csv --sample vial --standards standards.csv
     """
-    from slopewise.api.calibrate import calibrate
+    from slopewise.api.loading import calibrate
 
     result = calibrate(model, data, **options)
     if as_json:
         show_json_rows(result.overview(), [result.rows])
     else:
         show(str(result))
-    for path in filter(None, [options["out"], options["report"]]):
-        tell(f"Wrote {path}.")
+    tell_written(options["out"], options["report"])

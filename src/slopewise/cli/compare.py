@@ -2,13 +2,22 @@ from typing import Any
 
 import click
 
-from slopewise.cli._shared import json_flag, reading_flags, scheduler_flag, show, show_json, tell
+from slopewise.cli._shared import (
+    json_flag,
+    reading_flags,
+    scheduler_flag,
+    show,
+    show_json,
+    tell_written,
+)
+from slopewise.fitting.registry import KINDS
 
 
 @click.command("compare")
 @click.argument("formula")
 @click.argument("data", nargs=-1, required=True)
 @click.option("--with", "with_", multiple=True, metavar="FORMULA", help="A rival; may be repeated.")
+@click.option("--method", type=click.Choice([*KINDS]), multiple=True, help="Try it on the formula.")
 @click.option("--folds", metavar="N", help="By default 10; loo leaves out one row at a time.")
 @click.option("--holdout", type=float, metavar="SHARE", help="Test on this share, such as 0.2.")
 @click.option("--test", metavar="FILE", help="Test on the rows of this table.")
@@ -42,5 +51,4 @@ def command(
     count = int(folds) if folds and folds.isdecimal() and len(folds) < 20 else folds
     result = compare(formula, data, folds=count, k=k or None, **options)
     show_json(result.to_dict()) if as_json else show(str(result))
-    if options["report"] is not None:
-        tell(f"Wrote {options['report']}.")
+    tell_written(options["report"])

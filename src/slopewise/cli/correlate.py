@@ -9,7 +9,7 @@ from slopewise.cli._shared import (
     scheduler_flag,
     show,
     show_json,
-    tell,
+    tell_written,
 )
 
 
@@ -33,9 +33,5 @@ def command(data: tuple[str, ...], columns: tuple[str, ...], as_json: bool, **op
     from slopewise.correlation.correlate import correlate
 
     result = correlate(data, columns or None, **options)
-    if as_json:
-        show_json(result.to_dict())
-    else:
-        show(str(result))
-    if options["report"] is not None:
-        tell(f"Wrote {options['report']}.")
+    show_json(result.to_dict()) if as_json else show(str(result))
+    tell_written(options["report"])

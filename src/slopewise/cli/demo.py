@@ -13,4 +13,4 @@ def command(report: str) -> None:
     show(str(result))
     tell("")
     tell(f"Wrote {report}: open it in a browser.")
-    tell(f"For a table of your own, change this command: {result.request.command()}")
+    tell(f"For a table of your own, change this command: {result._request.command()}")

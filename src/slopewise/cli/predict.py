@@ -8,45 +8,41 @@ from slopewise.cli._shared import (
     scheduler_flag,
     show,
     show_json_rows,
-    tell,
+    tell_written,
 )
 
 
 @click.command("predict")
 @click.argument("model")
-@click.argument("data", nargs=-1, required=True)
+@click.argument("data", nargs=-1)
+@click.option("--at", multiple=True, metavar="X=3,G=A", help="A row to predict; may be repeated.")
 @click.option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet or .xlsx, with the input.")
 @click.option("--level", type=float, help="Level of the intervals; by default the fit's.")
 @scheduler_flag
 @json_flag
 @reading_flags
 def command(
-    model: str, data: tuple[str, ...], out: str | None, as_json: bool, **options: Any
+    model: str,
+    data: tuple[str, ...],
+    at: tuple[str, ...],
+    out: str | None,
+    as_json: bool,
+    **options: Any,
 ) -> None:
     """Predict each row of a table from a saved model, with intervals.
 
     \b
       slopewise fit "sales ~ spend" example:advertising --save model.json
+      slopewise predict model.json --at spend=50
       slopewise predict model.json plans.csv --out forecast.xlsx
     """
-    from slopewise.api.predict import opened
+    from slopewise.api.loading import predictions
     from slopewise.document.render import render
     from slopewise.report.predictions import predictions_document
-    from slopewise.tables.writing import check_writable
 
-    fitted, inputs = opened(model)
-    if out is not None:
-        check_writable(out, inputs)
-    predictions = fitted.predictions(data, **options)
-    if out is not None:
-        predictions.write(out, inputs)
-        tell(f"Wrote {out}.")
+    found = predictions(model, data or None, at=at or None, out=out, **options)
+    tell_written(out)
     if as_json:
-        show_json_rows({}, predictions)
+        show_json_rows({}, found)
     elif out is None:
-        guide = fitted.prediction_guide(options["level"])
-        show(
-            render(
-                predictions_document(fitted.formula, guide, predictions, predictions.source.rows)
-            )
-        )
+        show(render(predictions_document(found, with_inputs=bool(at))))

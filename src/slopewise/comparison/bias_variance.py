@@ -22,18 +22,17 @@ from slopewise.comparison.nearest import ks_of
 from slopewise.comparison.resampling import MOST_ROWS, Learners, bootstrap, simulate
 from slopewise.comparison.truth import with_truth
 from slopewise.document.blocks import Document, Paragraph
-from slopewise.document.render import render
-from slopewise.document.shown import Shown
-from slopewise.engine.choice import announce, run_on
+from slopewise.document.shown import Reported
+from slopewise.engine.choice import run_on
 from slopewise.engine.summaries.left_out import LeftOut
-from slopewise.errors import InputError
-from slopewise.files import PathLike, check_page, write_page
+from slopewise.engine.summaries.reach import Reach
+from slopewise.errors import InputError, announce
+from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import model_frame
-from slopewise.fitting.held import held_rows
+from slopewise.fitting.held import held_rows, refuse_huge
+from slopewise.fitting.words import left_out_sentences
 from slopewise.formula.observations import Observations
-from slopewise.models.neighbours.model import ranges_of, refuse_huge
 from slopewise.options import positive, whole
-from slopewise.report.summary import left_out_sentences
 from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
 
@@ -44,7 +43,7 @@ MOST_REPEATS = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class BiasVariance(Shown):
+class BiasVariance(Reported):
     """`table` has name, bias_squared, variance, noise, bias_squared_plus_noise and error.
 
     Without a true curve, bias_squared and noise are null, and `undefined` says why.
@@ -61,7 +60,8 @@ class BiasVariance(Shown):
 
     @property
     def undefined(self) -> list[str]:
-        return [INSEPARABLE] * (self.noise is None)
+        """Why some figures are null."""
+        return [INSEPARABLE] if self.noise is None else []
 
     def document(self) -> Document:
         if self.noise is None:
@@ -72,19 +72,20 @@ class BiasVariance(Shown):
         return Document(f"Bias and variance around {self.formula}", blocks)
 
     def plot(self) -> Figure:
+        """Each model's error as a bar, in its parts."""
         from slopewise.comparison.charts import decomposition
 
         return decomposition(self.table, self.noise is not None)[0]
 
-    def report(self, path: PathLike) -> None:
+    def page(self) -> Document:
         from slopewise.comparison.charts import decomposition
         from slopewise.document.charts.canvas import chart
 
         document, drawn = self.document(), chart(*decomposition(self.table, self.noise is not None))
-        page = render(Document(document.title, [*document.blocks, drawn]), "html")
-        write_page(path, page, self.inputs)
+        return Document(document.title, [*document.blocks, drawn])
 
     def to_dict(self) -> dict[str, Any]:
+        """The same figures, as plain data."""
         return {
             **{name: getattr(self, name) for name in ("formula", "n", "rows_complete", "repeats")},
             "rows_dropped": self.left_out.rows,
@@ -114,7 +115,9 @@ def bias_variance(
 
     `truth` is the true curve: arithmetic such as "sin(6 * x)", or a function whose parameters name
     columns. `noise` is the standard deviation about it, and `data` then needs only the predictors.
-    With no `truth`, the rows are bootstrapped, which gives the variance alone.
+    With no `truth`, the rows are bootstrapped, which gives the variance alone. There are so
+    many `repeats`. `formula`, `with_`, `weights`, `degree`, `knn`, `k`, `seed`, `report` and
+    `reading` are as in `compare`.
     """
     degree, seed = whole(degree, "degree", 1, HIGHEST_DEGREE), whole(seed, "seed", 0)
     repeats, rivals, run = whole(repeats, "repeats", 10, MOST_REPEATS), rivals_of(with_), run_on()
@@ -136,9 +139,9 @@ def bias_variance(
     if len(rows) < 3:
         raise InputError(f"Bias and variance need at least 3 complete rows, not {len(rows)}.")
     for design in designs:
-        Observations(design, rows.batch, LeftOut()).check()
+        Observations(design, rows.batch).check()
     refuse_huge(rows)
-    units = units_of(designs, ranges_of(rows.values))
+    units = units_of(designs, Reach.of(rows.values).ranges)
     # A resample has fewer distinct rows.
     lineup = line_up(designs, units.target, rows.batch, degree, len(rows) // (1 if truth else 2))
     lineup.sort(key=lambda linear: linear.width)

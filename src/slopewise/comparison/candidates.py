@@ -6,10 +6,12 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import median_low
+from typing import Any
 
 import numpy as np
 
 from slopewise.comparison.folds import Scheme, scheme_of
+from slopewise.comparison.held import HeldSplits, Score
 from slopewise.comparison.lineup import (
     Linear,
     Role,
@@ -19,11 +21,13 @@ from slopewise.comparison.lineup import (
 )
 from slopewise.comparison.nearest import NearestScores, most_rows, score_nearest
 from slopewise.comparison.rows import Rows, count_rows
-from slopewise.comparison.scoring import Judge, Scored
+from slopewise.comparison.scoring import Scored, Scorer
 from slopewise.comparison.training import Units, fit_all
 from slopewise.errors import InputError
 from slopewise.figures import listed
 from slopewise.fitting.frame import ModelFrame
+from slopewise.fitting.kind import Kind
+from slopewise.fitting.registry import DEFAULT_METHOD
 from slopewise.formula.back_transform import back_transform
 from slopewise.formula.design import Design
 from slopewise.tables.base import Source
@@ -42,11 +46,14 @@ class Candidate:
     test_mse_se: float
     linear: Linear | None = None
     k: int | None = None
+    kind: Kind | None = None  # if the formula was refitted by a method that the user named
     tuned: bool = False  # whether each training set chose its own k, of which `k` is the median
 
     @property
     def method(self) -> str:
-        return self.role if self.role in ("mean", "knn") else "least-squares"
+        if self.kind is not None:
+            return self.kind.name
+        return self.role if self.role in ("mean", "knn") else DEFAULT_METHOD
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +83,13 @@ class Contest:
         good = [one for one in self.candidates if one.test_mse <= self.ceiling]
         return min(
             good,
-            key=lambda one: (one.role == "knn", one.flexibility, one.tuned, one.role != "mean"),
+            key=lambda c: (
+                c.role == "knn",
+                c.flexibility,
+                c.tuned,
+                c.linear is None,
+                c.role != "mean",
+            ),
         )
 
 
@@ -101,13 +114,14 @@ def contest(
     degree: int,
     knn: bool,
     k: int | Sequence[int] | None,
+    kinds: Sequence[Kind],
     seed: int,
 ) -> Contest:
     """The first of `designs` is the frame's own."""
     knn = knn and bool(frame.design.formula.terms)
-    held = most_rows(frame.design) if knn else _POLYNOMIAL_SAMPLE * (degree > 1)
-    rows = count_rows(frame, designs, test, group, held, seed)
-    closed_form = all(map(learns_nothing_that_matters, designs))
+    most = most_rows(frame.design) if knn or kinds else _POLYNOMIAL_SAMPLE * (degree > 1)
+    rows = count_rows(frame, designs, test, group, most, seed)
+    closed_form = not kinds and all(map(learns_nothing_that_matters, designs))
     scheme = scheme_of(
         rows,
         folds=folds,
@@ -122,27 +136,32 @@ def contest(
     fits = fit_all(
         line_up(designs, units.target, training, degree, _smallest(rows, scheme)), rows, scheme
     )
-    judge, set_aside = Judge(fits, scheme, units), {}
-    scored = judge.score(rows)
+    scorer, set_aside = Scorer(fits, scheme, units), {}
+    scored = scorer.score(rows)
     if hopeless := _hopeless(scored):
         set_aside = {linear.name: _why(scored, linear) for linear in hopeless}
-        judge = Judge({key: fit for key, fit in fits.items() if key not in hopeless}, scheme, units)
-        scored = judge.score(rows)
+        scorer = Scorer(
+            {key: fit for key, fit in fits.items() if key not in hopeless}, scheme, units
+        )
+        scored = scorer.score(rows)
     main = next(iter(fits))
     if scored.test[main].rows < 2:
         raise InputError(
             "Only one test row can be scored, and a standard error needs at least 2. Test on "
             "more rows."
         )
-    linears = [_linear(linear, judge, scored) for linear in judge.fits]
+    linears = [_linear(linear, scorer, scored) for linear in scorer.fits]
     best = min(linears, key=lambda one: (math.isnan(one.test_mse), one.test_mse))
-    nearest = None
-    if knn and best.linear is not None:
-        nearest = score_nearest(rows, judge, k, not scored.unscored.rows, best.linear)
-        if nearest is None:
+    nearest, refitted = None, []
+    if (knn or kinds) and best.linear is not None:
+        held = HeldSplits.of(rows, scorer, not scored.unscored.rows)
+        if held.scored.sum() >= 2:
+            nearest = score_nearest(held, k) if knn else None
+            refitted = _refitted(held, nearest, kinds, frame, best if rows.is_sampled else None)
+        if knn and nearest is None:
             set_aside["k-NN"] = "the rows that it would train or be tested on are too few"
     candidates = []
-    for one in [*linears, *(_neighbours(nearest, best, judge) if nearest else ())]:
+    for one in [*linears, *refitted]:
         if math.isfinite(one.train_mse + one.test_mse + one.test_mse_se):
             candidates.append(one)
         elif (
@@ -154,8 +173,8 @@ def contest(
                 f"{one.name} cannot be scored: {_BOUNDLESS}. Try another response, such as its log."
             )
         else:
-            set_aside[one.name] = _BOUNDLESS
-    candidates.sort(key=lambda one: (one.test_mse, one.role == "knn", one.flexibility))
+            set_aside[one.name] = "some rows have no finite prediction" if one.kind else _BOUNDLESS
+    candidates.sort(key=lambda one: (one.test_mse, one.linear is None, one.flexibility))
     return Contest(candidates, rows, scheme, units, scored, nearest, set_aside, seed)
 
 
@@ -208,12 +227,12 @@ def _unscorable(scored: Scored, main: Linear) -> InputError:
     )
 
 
-def _linear(linear: Linear, judge: Judge, scored: Scored) -> Candidate:
-    losses, square, whole = scored.test[linear], judge.unit**2, judge.fits[linear].whole.solution
+def _linear(linear: Linear, scorer: Scorer, scored: Scored) -> Candidate:
+    losses, square, whole = scored.test[linear], scorer.unit**2, scorer.fits[linear].whole.solution
     figures = (scored.training[linear], losses.mean, losses.std_error)
     # An exact fit leaves only rounding, in the rows that it was fitted to and so in each fold's.
     exact = [whole.is_exact] + [
-        whole.is_exact and judge.scheme.whole not in judge.scheme.splits
+        whole.is_exact and scorer.scheme.whole not in scorer.scheme.splits
     ] * 2
     train, test, error = (
         0.0 if zero and math.isfinite(v) else float(v) * square
@@ -224,25 +243,35 @@ def _linear(linear: Linear, judge: Judge, scored: Scored) -> Candidate:
     )
 
 
-def _neighbours(nearest: NearestScores, yardstick: Candidate, judge: Judge) -> list[Candidate]:
-    """A sample may happen to be easy or hard. The best formula, scored on both, tells how much."""
-    square, luck = judge.unit**2, 1.0
-    if nearest.yardstick > 0 and 0 < yardstick.test_mse < math.inf:
-        luck = yardstick.test_mse / (nearest.yardstick * square)
-    ks = [*nearest.ks, *([median_low(nearest.tuned)] if nearest.tuned else [])]
-    return [
-        Candidate(
-            f"k-NN, k = {k}" if at < len(nearest.ks) else "k-NN, k chosen in each fold",
-            "knn",
-            next(iter(judge.fits)).formula,
-            nearest.rows / k,
-            training * square * luck,
-            losses.mean * square * luck,
-            losses.std_error * square * luck,
-            k=k,
-            tuned=at == len(nearest.ks),
+def _refitted(
+    held: HeldSplits,
+    nearest: NearestScores | None,
+    kinds: Sequence[Kind],
+    frame: ModelFrame,
+    reference: Candidate | None,
+) -> list[Candidate]:
+    """A sample may happen to be easy or hard. The `reference`, scored on both, tells how much."""
+    formula, unit = held.scorer.main.formula, held.scorer.unit**2
+    if reference and reference.linear and 0 < reference.test_mse < math.inf:
+        on_sample = held.score_linear(reference.linear).test.mean
+        unit = reference.test_mse / on_sample if on_sample > 0 else unit
+
+    def candidate(name: str, role: Role, score: Score, flexibility: float, **own: Any) -> Candidate:
+        training, test, error = (
+            unit * score.training,
+            unit * score.test.mean,
+            unit * score.test.std_error,
         )
-        for at, (k, training, losses) in enumerate(
-            zip(ks, nearest.training, nearest.test, strict=True)
-        )
+        return Candidate(name, role, formula, flexibility, training, test, error, **own)
+
+    found = [
+        candidate(f"{formula} by {kind.name}", "method", *held.score_kind(kind, frame), kind=kind)
+        for kind in kinds
     ]
+    for at, score in enumerate(nearest.scores if nearest else ()):
+        assert nearest is not None
+        tuned = at == len(nearest.ks)
+        k = median_low(nearest.tuned) if tuned else nearest.ks[at]
+        name = "k-NN, k chosen in each fold" if tuned else f"k-NN, k = {k}"
+        found.append(candidate(name, "knn", score, len(held.whole) / k, k=k, tuned=tuned))
+    return found

@@ -22,10 +22,11 @@ from slopewise.document.charts.canvas import (
     drawing,
     label,
 )
+from slopewise.document.charts.errors import RING, TEST, TRAINING, identity, k_axis
 from slopewise.engine.summaries.base import Batch
+from slopewise.engine.summaries.sample import places_drawn
 from slopewise.figures import figure as shown
 from slopewise.formula.cells import numbers_of
-from slopewise.models.neighbours.charts import RING, TEST, TRAINING, identity, k_axis
 from slopewise.numeric.double_double import Floats
 
 _MOST_DRAWN_ROWS = 400
@@ -121,8 +122,7 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
     own = contest.own.linear
     assert own is not None
     design, training = own.design, held.batch.filter(held.positions < contest.rows.count)
-    some = np.random.default_rng(contest.seed).permutation(len(training)) < _MOST_DRAWN_ROWS
-    batch = training.filter(some)
+    batch = training.take(places_drawn(training.numbers, _MOST_DRAWN_ROWS, contest.seed))
     ks = [k for k in (1, 9) if k <= len(batch) and design.formula.terms]
     learners, observed = (
         Learners([own], design, ks, contest.units),

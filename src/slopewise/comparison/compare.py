@@ -16,13 +16,13 @@ from slopewise.comparison.resampling import few_rows
 from slopewise.comparison.rows import Placed, source_to_test
 from slopewise.comparison.words import comparison_blocks, fit_command, note_sentences, verdict
 from slopewise.document.blocks import Block, Document, Heading
-from slopewise.document.render import render
 from slopewise.document.request import Request, file_names
-from slopewise.document.shown import Shown
-from slopewise.engine.choice import announce, run_on
-from slopewise.errors import InputError
-from slopewise.files import PathLike, check_page, write_page
+from slopewise.document.shown import Reported
+from slopewise.engine.choice import run_on
+from slopewise.errors import InputError, announce
+from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import ModelFrame, model_frame
+from slopewise.fitting.registry import kind_named
 from slopewise.formula.design import Design
 from slopewise.formula.grammar import parse_sides
 from slopewise.options import one_of, whole
@@ -40,11 +40,11 @@ _HEADINGS = {
 }
 
 
-class Comparison(Shown):
-    """`request` is the call of `fit` that a candidate's formula can be put into."""
+class Comparison(Reported):
+    """Rival models, scored on rows that they did not see."""
 
     def __init__(self, contest: Contest, request: Request, inputs: Sequence[Path]) -> None:
-        self.contest, self.request, self.inputs = contest, request, inputs
+        self._contest, self._request, self.inputs = contest, request, inputs
 
     def _described(self, one: Candidate) -> dict[str, Any]:
         return {
@@ -56,61 +56,62 @@ class Comparison(Shown):
             "formula": one.formula,
             "k": None if one.tuned else one.k,
             "flexibility": float(one.flexibility),
-            "recommended": one is self.contest.recommended,
+            "recommended": one is self._contest.recommended,
         }
 
     @property
     def candidates(self) -> pl.DataFrame:
         """Best first: name, method, train_mse, test_mse, test_mse_se, formula, k, flexibility."""
-        rows = [self._described(one) for one in self.contest.candidates]
+        rows = [self._described(one) for one in self._contest.candidates]
         return pl.DataFrame(rows, schema_overrides={"k": pl.Int64})
 
     @property
     def best(self) -> Candidate:
-        return self.contest.candidates[0]
+        """The model with the least test error."""
+        return self._contest.candidates[0]
 
     @property
     def recommended(self) -> Candidate:
         """The simplest model within one standard error of the best."""
-        return self.contest.recommended
+        return self._contest.recommended
 
     @property
     def verdict(self) -> str:
         """Whether the first formula underfits or overfits."""
-        return verdict(self.contest).text
+        return verdict(self._contest).text
 
     @property
     def notes(self) -> list[str]:
-        return note_sentences(self.contest)
+        """What was set aside, sampled or assumed."""
+        return note_sentences(self._contest)
 
     def document(self) -> Document:
-        title = f"Comparison with {self.contest.own.name}"
-        return Document(title, comparison_blocks(self.contest, self.request))
+        title = f"Comparison with {self._contest.own.name}"
+        return Document(title, comparison_blocks(self._contest, self._request))
 
     @cached_property
     def _held(self) -> Placed:
-        return few_rows(self.contest)
+        return few_rows(self._contest)
 
     def plot(self, kind: str = "flexibility") -> Figure:
-        """One of "flexibility", "scores", "fits" and "learning"."""
+        """The `kind` is one of "flexibility", "scores", "fits" and "learning"."""
         from slopewise.comparison.charts import PLOTS
 
-        return PLOTS[one_of(kind, "The kind of plot", list(PLOTS))](self.contest, self._held)[0]
+        return PLOTS[one_of(kind, "The kind of plot", list(PLOTS))](self._contest, self._held)[0]
 
-    def report(self, path: PathLike) -> None:
-        """One offline page, with the table and all four plots."""
+    def page(self) -> Document:
         from slopewise.comparison.charts import PLOTS
         from slopewise.document.charts.canvas import chart
 
-        check_page(path, self.inputs)
         document = self.document()
         blocks: list[Block] = list(document.blocks)
         for kind, draw in PLOTS.items():
-            blocks += [Heading(_HEADINGS[kind]), chart(*draw(self.contest, self._held))]
-        write_page(path, render(Document(document.title, blocks), "html"), self.inputs)
+            blocks += [Heading(_HEADINGS[kind]), chart(*draw(self._contest, self._held))]
+        return Document(document.title, blocks)
 
     def to_dict(self) -> dict[str, Any]:
-        contest = self.contest
+        """What `--json` prints."""
+        contest = self._contest
         rows, scored = contest.rows, contest.scored
         return {
             "formula": contest.own.name,
@@ -126,7 +127,7 @@ class Comparison(Shown):
             "seed": contest.seed,
             "candidates": [self._described(one) for one in contest.candidates],
             "recommended": self.recommended.name,
-            "command": fit_command(self.recommended, self.request),
+            "command": fit_command(self.recommended, self._request),
             "verdict": self.verdict,
             "set_aside": dict(contest.set_aside),
             "notes": self.notes,
@@ -151,6 +152,7 @@ def compare(
     data: Data,
     *,
     with_: str | Sequence[str] | None = None,
+    method: str | Sequence[str] | None = None,
     folds: int | str | None = None,
     holdout: float | None = None,
     test: Data | None = None,
@@ -166,12 +168,15 @@ def compare(
     scheduler: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Comparison:
-    """Score the mean, `formula`, each of `with_`, polynomials up to `degree` and k-NN.
+    """Score the mean, `formula`, each of `with_`, polynomials up to `degree` and k-NN on `data`.
 
-    Rows are split into 10 `folds` ("loo" leaves out one at a time), or a `holdout` share or a
-    `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
-    only forward in time.
+    Each `method` of `fit` is tried on the formula too. k-NN tries each `k`, unless `knn` is false.
+    Rows are dealt by `seed` into 10 `folds` ("loo" leaves out one at a time), or a `holdout` share
+    or a `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
+    only forward in time. `weights`, `report`, `client`, `scheduler` and `reading` are as in `fit`.
     """
+    methods = method if isinstance(method, list | tuple) else [*filter(None, [method])]
+    kinds = [kind_named(name)() for name in dict.fromkeys(methods)]
     parse_sides(formula)  # before the tables, whose names an unquoted formula runs into
     check_choices(folds, holdout, test, group, order)
     degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
@@ -199,6 +204,7 @@ def compare(
         degree=degree,
         knn=knn,
         k=k,
+        kinds=kinds,
         seed=seed,
     )
     for read in filter(None, [frame.source, source]):

@@ -25,7 +25,7 @@ FORWARD_FOLDS = 5  # more would leave the first with little to train on
 MOST_FOLDS = 1_000
 _RUN = 1 << 16  # rows that are shuffled together
 
-Kind = Literal["k-fold", "leave-one-out", "grouped", "forward", "hold-out", "test-table"]
+SchemeKind = Literal["k-fold", "leave-one-out", "grouped", "forward", "hold-out", "test-table"]
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Split:
 
 @dataclass(frozen=True, eq=False)
 class Scheme:
-    kind: Kind
+    kind: SchemeKind
     blocks: int
     splits: tuple[Split, ...]  # none for leave-one-out, which is in closed form
     blocks_of: Callable[[Placed], Integers]
@@ -64,18 +64,12 @@ class Scheme:
         blocks = self.blocks_of(rows).astype(np.uint8 if self.blocks < 256 else np.uint16)
         order = np.argsort(blocks, kind="stable")
         ends = np.searchsorted(blocks, np.arange(self.blocks + 1, dtype=blocks.dtype), sorter=order)
-        whole = taken(rows.batch, order)
+        whole = rows.batch.take(order)
         for block in np.flatnonzero(np.diff(ends)).tolist():
             yield block, whole.slice(int(ends[block]), int(ends[block + 1]))
 
 
-def taken(batch: Batch, rows: Integers) -> Batch:
-    labels = batch.labels
-    numbers = rows + labels.start if isinstance(labels, range) else labels[rows]
-    return Batch(batch.frame[pl.Series(rows.astype(np.uint32))], numbers)
-
-
-def _each_in_turn(blocks: int) -> tuple[Split, ...]:
+def each_in_turn(blocks: int) -> tuple[Split, ...]:
     return tuple(Split(range(block, block + 1)) for block in range(blocks))
 
 
@@ -184,7 +178,7 @@ def scheme_of(
         return Scheme("leave-one-out", 1, (), partial(_from, count))
     blocks = _folds(folds, FOLDS, count, "complete row", not closed_form)
     label = partial(_in_turn, blocks)
-    return Scheme("k-fold", blocks, _each_in_turn(blocks), partial(_shuffled, label, count, seed))
+    return Scheme("k-fold", blocks, each_in_turn(blocks), partial(_shuffled, label, count, seed))
 
 
 def _folds(folds: int | str | None, usual: int, most: int, unit: str, refits: bool = False) -> int:
@@ -195,7 +189,7 @@ def _folds(folds: int | str | None, usual: int, most: int, unit: str, refits: bo
             f"Give --folds of at most {most:,}."
         )
     if wanted > MOST_FOLDS:
-        why = ", since a formula here learns from the data and is refitted in each" * refits
+        why = ", since a model here is refitted in each" if refits else ""
         raise InputError(
             f"{wanted:,} folds are past the limit of {MOST_FOLDS:,}{why}. Give fewer --folds."
         )
@@ -223,13 +217,13 @@ def _grouped(
         )
     if holdout is None:
         blocks = _folds(folds, FOLDS, count, f"{quoted(column)} group")
-        shares, splits = np.full(blocks, 1 / blocks), _each_in_turn(blocks)
+        shares, splits = np.full(blocks, 1 / blocks), each_in_turn(blocks)
     else:
         tested = min(max(1, round(holdout * count)), count - 1)
         blocks = 1 + min(FOLDS, tested)
         shares = np.array([1 - holdout, *[holdout / (blocks - 1)] * (blocks - 1)])
         splits = (Split(range(1, blocks)),)
-    kind: Kind = "grouped" if holdout is None else "hold-out"
+    kind: SchemeKind = "grouped" if holdout is None else "hold-out"
     if rows.groups is None:
         hashed = partial(_hashed, column, np.cumsum(shares)[:-1], seed)
         return Scheme(kind, blocks, splits, hashed, column)
@@ -267,5 +261,5 @@ def _forward(rows: Rows, folds: int | str | None, holdout: float | None, column:
             "there is no earlier time to train on. Choose another --order, or use --group."
         )
     splits = tuple(Split(range(block, block + 1), False) for block in range(1, len(cuts) + 1))
-    kind: Kind = "forward" if holdout is None else "hold-out"
+    kind: SchemeKind = "forward" if holdout is None else "hold-out"
     return Scheme(kind, len(cuts) + 1, splits, partial(_in_time, column, cuts), column)

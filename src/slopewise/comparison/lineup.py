@@ -9,7 +9,6 @@ from typing import Literal
 import numpy as np
 
 from slopewise.engine.summaries.base import Batch
-from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, quoted
 from slopewise.formula.arithmetic import LEARNED, evaluate
 from slopewise.formula.design import Design
@@ -17,23 +16,23 @@ from slopewise.formula.expressions import Call, Chain, Column, Expression, bare,
 from slopewise.formula.observations import Observations
 from slopewise.formula.terms import Formula, Term, term_label
 from slopewise.formula.variables import Variable
-from slopewise.models.neighbours.model import classes_of
+from slopewise.numeric.bases import legendre, on_unit_range
 from slopewise.numeric.columns import Columns
 
 DEGREE = 5
 HIGHEST_DEGREE = 12
 MOST_POLYNOMIAL_COEFFICIENTS = 300
 
-Role = Literal["mean", "formula", "rival", "polynomial", "knn"]
+Role = Literal["mean", "formula", "rival", "polynomial", "knn", "method"]
 
 
 @dataclass(frozen=True)
 class Power:
-    """Of a standardised number. With the lower powers it spans what poly() does, in any fold."""
+    """A Legendre polynomial. With those of lower degree it spans what poly() does, in any fold."""
 
     base: Expression
-    centre: float
-    spread: float
+    low: float
+    high: float
     degree: int
 
 
@@ -50,18 +49,15 @@ class Linear:
         return self.design.layout.width + len(self.powers)
 
     def rows(self, batch: Batch) -> Observations:
-        return Observations(self.design, batch, LeftOut())
+        return Observations(self.design, batch)
 
     def columns(self, rows: Observations) -> Columns:
-        latest, extra = {}, []
+        highest, curves = {power.base: power for power in self.powers}, {}
         with np.errstate(all="ignore"):
-            for power in self.powers:
-                if power.degree == 2:
-                    x = evaluate(power.base, rows.values, self.design.constants).high
-                    latest[power.base] = [(x - power.centre) / power.spread] * 2
-                first, last = latest[power.base]
-                latest[power.base][1] = first * last
-                extra.append(latest[power.base][1])
+            for base, power in highest.items():
+                x = evaluate(base, rows.values, self.design.constants).high
+                curves[base] = legendre(on_unit_range(x, power.low, power.high), power.degree)
+        extra = [curves[power.base][power.degree] for power in self.powers]
         return rows.columns.beside(extra) if extra else rows.columns
 
     def covers(self, other: Linear) -> bool:
@@ -90,10 +86,13 @@ def learns_nothing_that_matters(design: Design) -> bool:
     formula = design.formula
     present = {frozenset(term) for term in (*formula.terms, *[()] * formula.intercept)}
     return all(
-        _only_rescaled(variable) and frozenset(term) - {variable} in present
+        _only_rescaled(variable)
+        and frozenset(term) - {variable} in present
+        and (variable.expansion is None or variable.expansion.keeps_span)
         for term in ((formula.response,), *formula.terms)
         for variable in term
-        if _learns(variable.expression) or (variable.kind == "poly" and not variable.raw)
+        if _learns(variable.expression)
+        or (variable.expansion and not variable.expansion.is_learned(()))
     )
 
 
@@ -129,7 +128,7 @@ def refuse_classes(designs: Sequence[Design]) -> None:
         if design.is_factor(response := design.formula.response):
             raise InputError(
                 f"The response {quoted(response.columns[0])} holds categories "
-                f"({quoted(classes_of(design)[0])}, ...), and squared error needs numbers. "
+                f"({quoted(design.classes[0])}, ...), and squared error needs numbers. "
                 "fit --method knn gives a classifier's accuracy on rows left out, for each k."
             )
 
@@ -166,7 +165,7 @@ def _polynomials(main: Linear, sample: Batch, degree: int, rows: int) -> list[Li
     for reached in range(2, min(degree, max(highest.values(), default=0)) + 1):
         for base, x in numbers.items():
             if reached <= highest[base]:
-                powers.append(Power(base, float(x.mean()), float(np.ptp(x)) / 2, reached))
+                powers.append(Power(base, float(x.min()), float(x.max()), reached))
         written = [
             f"poly({base}, {min(reached, highest[base])})" if highest[base] > 1 else part.label
             for base, part in zip(bases, plain, strict=False)

@@ -35,7 +35,7 @@ class Losses:
 
     @property
     def mean(self) -> float:
-        return float(self.sums[:, LOSS].sum()) / float(self.sums[:, WEIGHT].sum())
+        return float(self.sums[:, LOSS].sum()) / (float(self.sums[:, WEIGHT].sum()) or math.nan)
 
     @property
     def std_error(self) -> float:

@@ -9,13 +9,13 @@ import numpy as np
 import polars as pl
 
 from slopewise.comparison.candidates import Candidate, Contest
-from slopewise.comparison.folds import taken
 from slopewise.comparison.lineup import Linear
 from slopewise.comparison.nearest import Nearest
 from slopewise.comparison.rows import Placed
 from slopewise.comparison.training import Units, fit_to
 from slopewise.engine.progress import tracked
 from slopewise.engine.summaries.base import Batch
+from slopewise.engine.summaries.sample import places_drawn
 from slopewise.errors import InputError
 from slopewise.formula.design import Design
 from slopewise.numeric.double_double import Floats, Integers
@@ -47,8 +47,8 @@ def few_rows(contest: Contest) -> Placed:
     rows, held = contest.rows, contest.rows.held
     if not len(held):
         held = rows.holding(MOST_ROWS, contest.seed)
-    kept = np.sort(np.random.default_rng(contest.seed).permutation(len(held))[:MOST_ROWS])
-    return Placed(taken(held.batch, kept), held.positions[kept])
+    kept = places_drawn(held.positions, MOST_ROWS, contest.seed)
+    return Placed(held.batch.take(kept), held.positions[kept])
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +65,9 @@ def learning_curve(contest: Contest, held: Placed) -> LearningCurve:
     own, scheme = contest.own, contest.scheme
     assert own.linear is not None
     others = [contest.recommended, *contest.candidates]
-    rival = next((one for one in others if one is not own and one.role != "mean"), None)
+    rival = next(
+        (one for one in others if one is not own and one.role not in ("mean", "method")), None
+    )
     shown = [own, *filter(None, [rival])]
     lineup = [one.linear for one in shown if one.linear is not None]
     learners = Learners(lineup, own.linear.design, [one.k for one in shown if one.k], contest.units)
@@ -81,11 +83,8 @@ def learning_curve(contest: Contest, held: Placed) -> LearningCurve:
     most = min((len(training) for training, _ in sets), default=1)
     least = min(most, max(2 * max(linear.width for linear in lineup) + 2, most // 30))
     sizes = np.unique(np.geomspace(least, most, _SIZES).round().astype(np.intp))
-    observed, weights = (
-        contest.units.observed(own.linear, held.batch),
-        own.linear.rows(held.batch).weights,
-    )
-    weights = np.ones(len(held)) if weights is None else weights
+    observed = contest.units.observed(own.linear, held.batch)
+    weights = own.linear.rows(held.batch).weights_or_ones
     # For the training and the test rows: squared errors, weight with a prediction, all weight.
     sums = np.zeros((2, 3, len(shown), len(sizes)))
     for training, test in tracked(sets, len(sets), "Drawing the learning curve", "folds"):
@@ -93,9 +92,7 @@ def learning_curve(contest: Contest, held: Placed) -> LearningCurve:
         for at, size in enumerate(sizes):
             both = np.concatenate([order[:size], test])
             try:
-                predicted = learners.predict(
-                    taken(held.batch, order[:size]), taken(held.batch, both)
-                )
+                predicted = learners.predict(held.batch.take(order[:size]), held.batch.take(both))
             except InputError:  # too few distinct values for what the formula learns
                 predicted = np.full((len(shown), len(both)), np.nan)
             with np.errstate(over="ignore"):
@@ -187,10 +184,9 @@ def bootstrap(learners: Learners, batch: Batch, repeats: int, seed: int) -> Deco
     for _ in tracked(range(repeats), repeats, "Resampling", "samples"):
         drawn = random.integers(len(batch), size=len(batch))
         if len(absent := np.setdiff1d(np.arange(len(batch)), drawn)):
-            spread.add(learners.predict(taken(batch, drawn), taken(batch, absent)), absent)
+            spread.add(learners.predict(batch.take(drawn), batch.take(absent)), absent)
             wanted += len(absent)
-    weights = first.rows(batch).weights
-    weights = np.ones(len(batch)) if weights is None else weights
+    weights = first.rows(batch).weights_or_ones
     missed = (spread.mean - learners.units.observed(first, batch)) ** 2
     return Decomposition(
         spread.over_rows(spread.variance, weights),

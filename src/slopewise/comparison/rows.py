@@ -14,15 +14,15 @@ import numpy as np
 import polars as pl
 
 from slopewise.engine.fold import read_batch
-from slopewise.engine.summaries.base import Batch
+from slopewise.engine.summaries.base import Batch, joined
 from slopewise.engine.summaries.left_out import LeftOut
-from slopewise.engine.summaries.sample import draws
+from slopewise.engine.summaries.reach import Reach
+from slopewise.engine.summaries.sample import is_drawn
 from slopewise.errors import InputError, quoted
 from slopewise.fitting.frame import ModelFrame
-from slopewise.fitting.held import joined
 from slopewise.fitting.new_rows import new_source
-from slopewise.formula.cells import kind_of, numbers_of
-from slopewise.formula.design import Design
+from slopewise.formula.cells import kind_of
+from slopewise.formula.design import Design, values_of
 from slopewise.formula.learning import no_rows_error
 from slopewise.formula.observations import Observations, observe
 from slopewise.numeric.double_double import Integers
@@ -58,7 +58,7 @@ class _Part:
 class _Count:
     rows: int
     left_out: LeftOut
-    ranges: Mapping[str, tuple[float, float]]
+    reach: Reach
     groups: pl.DataFrame | None
     drawn: Placed
 
@@ -93,7 +93,7 @@ class Rows:
 def _drawn(share: float, seed: int, rows: Placed) -> Placed:
     if not 0 < share < 1:
         return rows if share else Placed(rows.batch.slice(0, 0), np.arange(0))
-    keep = draws(rows.batch.numbers, seed + _SAMPLING) < share
+    keep = is_drawn(rows.batch.numbers, share, seed + _SAMPLING)
     return Placed(rows.batch.filter(keep), rows.positions[keep])
 
 
@@ -116,17 +116,15 @@ def _counted(
         # Training rows are all checked when they are fitted, but no longer in the table's order.
         for piece in (rows.batch if part.is_test else drawn.batch).pieces(1 << 15):
             for design in designs:
-                Observations(design, piece, LeftOut()).check()
+                Observations(design, piece).check()
     except InputError as error:
         if part.is_test:
             raise InputError(f"In the test table: {error}") from error
         raise
-    table, ranges = rows.batch.frame, {}
-    for name in designs[0].formula.response.columns if len(rows) else ():
-        values = numbers_of(table[name])
-        ranges[name] = float(values.min()), float(values.max())
+    table = rows.batch.frame
+    reach = Reach.of(values_of(table, designs[0].formula.response.columns))
     groups = None if group is None else _few(table[group].alias("group").value_counts(name="rows"))
-    return _Count(len(rows), rows.left_out, ranges, groups, drawn)
+    return _Count(len(rows), rows.left_out, reach, groups, drawn)
 
 
 def _few(groups: pl.DataFrame) -> pl.DataFrame | None:
@@ -174,9 +172,8 @@ def count_rows(
 
 def _totalled(frame: ModelFrame, parts: list[_Part], counts: Iterator[_Count]) -> Rows:
     totals, left_out = [0, 0], [LeftOut(), LeftOut()]
-    ranges: dict[str, tuple[float, float]] = {}
     kept: list[_Part] = []
-    groups, drawn = None, []
+    reach, groups, drawn = Reach({}), None, []
     for part, count in zip(parts, counts, strict=True):
         start, first = sum(totals), not kept
         totals[part.is_test] += count.rows
@@ -185,27 +182,16 @@ def _totalled(frame: ModelFrame, parts: list[_Part], counts: Iterator[_Count]) -
             continue
         kept.append(_Part(part.partition, part.first, part.is_test, start, count.left_out.rows > 0))
         drawn.append(Placed(count.drawn.batch, count.drawn.positions + start))
-        for name, (low, high) in ({} if part.is_test else count.ranges).items():
-            known = ranges.get(name, (low, high))
-            ranges[name] = min(low, known[0]), max(high, known[1])
+        reach = reach if part.is_test else reach.merge(count.reach)
         if first or count.groups is None:
             groups = count.groups
         elif groups is not None:
             groups = _few(pl.concat([groups, count.groups]).group_by("group").sum())
     if not totals[0]:
         raise no_rows_error(left_out[0])
-    held = _joined(drawn)
+    counted = totals[0], totals[1], left_out[0], left_out[1]
     return Rows(
-        frame.design,
-        frame.run,
-        tuple(kept),
-        totals[0],
-        totals[1],
-        left_out[0],
-        left_out[1],
-        ranges,
-        groups,
-        held,
+        frame.design, frame.run, tuple(kept), *counted, reach.ranges, groups, _joined(drawn)
     )
 
 

@@ -22,7 +22,7 @@ from slopewise.numeric.double_double import Flags, Floats, power_of_two_above
 
 @dataclass(frozen=True, eq=False)
 class Scored:
-    """Errors are in multiples of the judge's unit, so that their fourth powers stay finite."""
+    """Errors are in multiples of the scorer's unit, so that their fourth powers stay finite."""
 
     test: Mapping[Linear, Losses]
     training: Mapping[Linear, float]
@@ -32,18 +32,22 @@ class Scored:
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
+class Scorer:
     """A row is scored for every model or for none: only if each formula determines it."""
 
     fits: Mapping[Linear, Fits]
     scheme: Scheme
     units: Units
 
+    @property
+    def main(self) -> Linear:
+        """The user's own formula."""
+        return next(iter(self.fits))
+
     @cached_property
     def unit(self) -> float:
         if self.units.target.kind != "column":
-            solution = next(iter(self.fits.values())).whole.solution
-            return float(power_of_two_above(solution.norms[-1] / solution.weight**0.5))
+            return float(power_of_two_above(self.fits[self.main].whole.solution.spreads[-1]))
         low, high = self.units.ranges[self.units.target.columns[0]]
         return float(power_of_two_above(high - low))
 
@@ -69,7 +73,7 @@ class Judge:
         return errors, np.isnan(errors[self._asked]).sum(axis=0) == 0
 
     def _missed_by(self, predicted: list[Floats], batch: Batch) -> Floats:
-        observed = self.units.observed(next(iter(self.fits)), batch)
+        observed = self.units.observed(self.main, batch)
         return (observed - np.array(predicted)) / self.unit
 
     def score(self, rows: Rows) -> Scored:
@@ -114,7 +118,7 @@ class Judge:
         return {f.label: linear for linear in self.fits for f in linear.design.factors}
 
     def _tally(self, placed: Placed) -> Several[Sums, Sums, Sums, LeftOut, *tuple[Sums, ...]]:
-        models, blocks, first = len(self.fits), self.scheme.blocks, next(iter(self.fits))
+        models, blocks, first = len(self.fits), self.scheme.blocks, self.main
         test, training = np.zeros((models, blocks, MOMENTS)), np.zeros((models, MOMENTS))
         missing, unscored = np.zeros(models, dtype=np.intp), LeftOut()
         # The last place counts levels that only a test table has.

@@ -20,20 +20,23 @@ from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.errors import InputError
 from slopewise.fitting.frame import batch_rows
-from slopewise.fitting.least_squares import PRECISE_CELLS, check_magnitudes
+from slopewise.fitting.least_squares import (
+    FEWEST_DIGITS,
+    PRECISE_CELLS,
+    check_magnitudes,
+    kernels_to_try,
+)
 from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.back_transform import BackTransform, back_transform
 from slopewise.formula.design import Design
-from slopewise.formula.layout import Part
 from slopewise.formula.learning import Fold, learn
 from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding, atoms, rounding_of, sensitivities
 from slopewise.formula.variables import Variable
 from slopewise.numeric.double_double import DoubleDouble, Floats
 from slopewise.numeric.kernels import Kernel
+from slopewise.numeric.projection import slack_of
 
-FEWEST_DIGITS = 8
 MOST_PRODUCTS = 15_000_000  # held at once, over all the blocks
-_LEAST_SLACK = 1e-10
 
 
 @dataclass(frozen=True)
@@ -78,11 +81,8 @@ class Trained:
 
     def leave_one_out(self, batch: Batch, units: Units) -> Floats:
         """What the fit to the other rows predicts for each of its own, in closed form."""
-        rows = self.linear.rows(batch)
-        columns, weights = self.linear.columns(rows), 1.0 if rows.weights is None else rows.weights
-        slack = 1 - weights * self.solution.distances(columns)
-        # At leverage 1 the other rows do not determine the prediction.
-        slack[slack < _LEAST_SLACK] = np.nan
+        columns = self.linear.columns(rows := self.linear.rows(batch))
+        slack = slack_of(rows.weights_or_ones * self.solution.distances(columns))
         error = self.solution.residuals(columns, rows.response) / slack
         return units.of(self.linear.design, rows.response.high - error)
 
@@ -121,7 +121,7 @@ class _ByBlock:
 
 
 def _tally(linear: Linear, kernel: Kernel, block: int, batch: Batch) -> Several[_ByBlock, Sums]:
-    computed = [atom for atom in atoms(linear.design) if isinstance(atom, Part)]
+    powers = atoms(linear.design)
 
     def of(piece: Batch) -> Several[_ByBlock, Sums]:
         rows = linear.rows(piece)
@@ -129,7 +129,7 @@ def _tally(linear: Linear, kernel: Kernel, block: int, batch: Batch) -> Several[
         # A bad value shows in the sums, unless a factor hides it.
         if rows.codes or not np.isfinite(products.matrix.high).all():
             rows.check()
-        return Several(_ByBlock({block: products}), Sums(sensitivities(computed, rows)))
+        return Several(_ByBlock({block: products}), Sums(sensitivities(powers, rows)))
 
     return merged(map(of, batch.pieces(rows_at_once([linear]))))
 
@@ -234,7 +234,7 @@ def fit_all(lineup: Sequence[Linear], rows: Rows, scheme: Scheme) -> dict[Linear
             f"{MOST_PRODUCTS:,}. Give fewer --folds, or --holdout 0.2."
         )
     cells = rows.count * sum(len(w.design.layout.strands) + len(w.powers) + 1 for w in waiting)
-    for kernel in [Kernel.FAST] * (cells > PRECISE_CELLS) + [Kernel.PRECISE]:
+    for kernel in kernels_to_try(Kernel.FAST if cells > PRECISE_CELLS else Kernel.PRECISE):
         if waiting:
             tallies = merged(rows.each(partial(_tallies, list(waiting), kernel, scheme), "Fitting"))
             for widest, tally in zip(list(waiting), tallies.parts, strict=True):

@@ -8,8 +8,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.comparison.resampling import MOST_ROWS
-from slopewise.engine.fold import each_partition
-from slopewise.engine.summaries.base import Batch
+from slopewise.engine.fold import read_whole
 from slopewise.errors import InputError, quoted
 from slopewise.formula.arithmetic import LEARNED, evaluate
 from slopewise.formula.cells import gaps_of, kind_of, numbers_of
@@ -46,7 +45,7 @@ def with_truth(
             f"A simulation refits every model many times, and {source.rows:,} rows are past the "
             f"limit of {MOST_ROWS:,}. Give it fewer."
         )
-    frame = pl.concat(each_partition(source, _frame, run, "Reading"))
+    frame = read_whole(source, run)
     values, known = np.full(frame.height, np.nan), np.ones(frame.height, dtype=bool)
     for gaps in (gaps_of(frame[name]) for name in used):
         known &= True if gaps is None else ~gaps
@@ -59,10 +58,6 @@ def with_truth(
         raise InputError(f"Row {wrong[0] + 1}: truth is not a finite number. Change it or the row.")
     name = table.find(response.name) or response.name
     return frame.with_columns(pl.Series(name, values, nan_to_null=True))
-
-
-def _frame(batch: Batch) -> pl.DataFrame:
-    return batch.frame
 
 
 def _curve(

@@ -6,8 +6,8 @@ from slopewise.comparison.candidates import Candidate, Contest
 from slopewise.document.blocks import Block, Bullets, Code, Paragraph, Table, Verdict
 from slopewise.document.request import Request
 from slopewise.errors import quoted
-from slopewise.figures import counted, digits_to_tell_apart, figure, listed
-from slopewise.report.summary import left_out_sentences
+from slopewise.figures import counted, digits_to_tell_apart, figure, listed, named_rows
+from slopewise.fitting.words import left_out_sentences
 
 
 def comparison_blocks(contest: Contest, request: Request) -> list[Block]:
@@ -90,7 +90,7 @@ def recommendation(contest: Contest) -> str:
 def fit_command(one: Candidate, request: Request) -> str:
     """`request` is for `fit`, with the options that carry over to it."""
     if one.role != "knn":
-        return request.command(one.formula)
+        return request.command(one.formula, method=one.kind and one.kind.name)
     return request.command(one.formula, method="knn", k=None if one.tuned else one.k)
 
 
@@ -139,14 +139,13 @@ def note_sentences(contest: Contest) -> list[str]:
     scored, nearest, target = contest.scored, contest.nearest, contest.units.target
     said = [f"Set aside: {name}, as {why}." for name, why in contest.set_aside.items()]
     if count := scored.unscored.rows:
-        named = [*scored.unscored.first_rows[:8], *[f"{count - 8:,} more"] * (count > 8)]
         cause = (
             f"lack {listed(scored.lonely, 5, 'or')}"
             if scored.lonely
             else "hold no such combination of values"
         )
         said.append(
-            f"{counted(count, 'test row')} (row{'s' * (count > 1)} {listed(named, 9)}) "
+            f"{counted(count, 'test row')} ({named_rows(scored.unscored.first_rows, 8, count)}) "
             f"{'is' if count == 1 else 'are'} scored for no model: the training rows {cause}, so "
             "a formula gives no prediction."
         )
@@ -166,10 +165,11 @@ def note_sentences(contest: Contest) -> list[str]:
         said.append(
             "k-NN left each row out of one search, with predictors standardised by all rows."
         )
-    if nearest is not None and contest.rows.is_sampled:
+    refitted = {one.name if one.kind else "k-NN": 0 for one in contest.candidates if not one.linear}
+    if refitted and contest.rows.is_sampled:
         said.append(
-            f"k-NN used a random sample of {len(contest.rows.held):,} rows, in the same folds, and "
-            "would do somewhat better on all. Its errors are scaled by how the best formula's "
-            "error on all rows compares with that on the sample."
+            f"{listed([*refitted])} used a random sample of {len(contest.rows.held):,} rows, in the "
+            "same folds, and would do somewhat better on all. Those errors are scaled by how the "
+            "best formula's error on all rows compares with that on the sample."
         )
     return said

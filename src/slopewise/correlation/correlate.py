@@ -14,29 +14,29 @@ from slopewise.correlation.figures import MOST_COLUMNS, Correlations, NumericTab
 from slopewise.correlation.pairs import pairs_of
 from slopewise.correlation.words import correlation_document, line_facts, with_sentences
 from slopewise.document.blocks import Document
-from slopewise.document.render import render
-from slopewise.document.shown import Shown
-from slopewise.engine.choice import announce, run_on
-from slopewise.errors import InputError, quoted
+from slopewise.document.shown import Reported
+from slopewise.engine.choice import run_on
+from slopewise.errors import InputError, announce, quoted
 from slopewise.figures import listed
-from slopewise.files import PathLike, check_page, write_page
-from slopewise.numeric.distributions import check_level
+from slopewise.files import PathLike, check_page
+from slopewise.options import check_level
 from slopewise.tables.base import ReadOptions, Role, Run, Source, Table
 from slopewise.tables.opening import Data, open_table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Correlation(Shown):
+class Correlation(Reported):
     """`pairs` has one row for each pair of columns; `skipped` names those that hold no numbers."""
 
     pairs: pl.DataFrame
     level: float
     skipped: Sequence[str]
     _found: Correlations
-    _inputs: Sequence[Path]
+    inputs: Sequence[Path]
 
     @property
     def columns(self) -> list[str]:
+        """Those that were correlated."""
         return list(self._found.names)
 
     @property
@@ -45,7 +45,7 @@ class Correlation(Shown):
         return line_facts(self._found)
 
     def matrix(self, figure: str = "r") -> pl.DataFrame:
-        """ "r", "spearman", "covariance" or "n" as a square table, in the order of `columns`."""
+        """The `figure` "r", "spearman", "covariance" or "n", as a square table over `columns`."""
         found = self._found
         squares = {
             "r": found.r,
@@ -62,13 +62,11 @@ class Correlation(Shown):
     def document(self) -> Document:
         return correlation_document(self._found, self.pairs, self.level, self.skipped)
 
-    def report(self, path: PathLike) -> None:
-        """Write one offline page, with a scatter matrix and a heat map."""
+    def page(self) -> Document:
         from slopewise.correlation.charts import correlation_charts
 
         charts = correlation_charts(self._found, self.pairs)
-        document = correlation_document(self._found, self.pairs, self.level, self.skipped, charts)
-        write_page(path, render(document, "html"), self._inputs)
+        return correlation_document(self._found, self.pairs, self.level, self.skipped, charts)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -93,10 +91,10 @@ def correlate(
     scheduler: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Correlation:
-    """Covariance, Pearson's r and Spearman's correlation for every pair of `columns`.
+    """Covariance, Pearson's r and Spearman's correlation for every pair of `columns` in `data`.
 
     `columns` is a list or "a,b"; by default, every numeric column. Each pair uses the rows that
-    have both of its values. `client` or `scheduler` runs the work on a Dask cluster.
+    have both of its values. `level`, `report`, `client`, `scheduler` and `reading` are as in `fit`.
     """
     level = check_level(level)
     table = open_table(data, **reading)

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from slopewise.correlation.ranks import Standings
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
+from slopewise.numeric.ranks import mid_ranks
 
 CURVE_ROWS = 10_000
 LEAST_GAIN, LARGE_GAIN = 0.02, 0.2  # in R² over the line
@@ -40,7 +40,7 @@ def _bends(values: Floats) -> Floats:
     pattern, squares = np.cumsum(gappy) * gappy, scaled**2
     for i in usable:
         rank = np.zeros(rows)
-        rank[present[i]] = Standings.of(values[i, None]).centred_ranks(present[i])[0] / rows
+        rank[present[i]] = mid_ranks(values[i, present[i]])[1] - 0.5
         basis = np.array([present[i], scaled[i], rank, rank * rank, rank * rank * rank])
         sums = np.empty((6, 6, width))
         pairs = (basis[:, None] * basis).reshape(25, rows)

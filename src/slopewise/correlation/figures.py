@@ -15,7 +15,7 @@ from slopewise.engine.fold import Merged, fold, merged
 from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.engine.summaries.reach import Reach
-from slopewise.engine.summaries.sample import draws
+from slopewise.engine.summaries.sample import is_drawn
 from slopewise.errors import InputError, quoted
 from slopewise.fitting.frame import batch_rows
 from slopewise.fitting.least_squares import LARGEST, SMALLEST
@@ -45,7 +45,7 @@ class Cells:
         """Those in a random share of the table, which is the same however the table is cut up."""
         if share >= 1:
             return self
-        chosen = np.flatnonzero(draws(self.numbers) < share)
+        chosen = np.flatnonzero(is_drawn(self.numbers, share))
         return Cells(self.values.take(chosen, axis=1), self.numbers[chosen])
 
 
@@ -156,7 +156,7 @@ def _summarise(
     # Only a lone pair is given its regression lines.
     x, y = values[:, ~np.isnan(values).any(axis=0)] if len(names) == 2 else np.zeros((2, 0))
     products = CrossProducts.of(Columns.of([x]), DoubleDouble(y))
-    return Several(PairMoments.of(values), Reach(ranges, 0.0), Sums([cells.drawn(share)]), products)
+    return Several(PairMoments.of(values), Reach(ranges), Sums([cells.drawn(share)]), products)
 
 
 def _too_large(names: Sequence[str], cells: Cells) -> InputError:

@@ -16,7 +16,7 @@ from slopewise.document.blocks import (
     Table,
     Verdict,
 )
-from slopewise.errors import quoted
+from slopewise.errors import quoted, spoken
 from slopewise.figures import (
     UNDEFINED,
     counted,
@@ -196,7 +196,9 @@ def _pairs_table(found: Correlations, pairs: pl.DataFrame, level: float, most: i
     ]
     said = "The strongest pair is first."
     if pairs.height > most:
-        said = f"These are the {most} strongest of {pairs.height:,} pairs; --json gives all."
+        said = spoken(
+            f"These are the {most} strongest of {pairs.height:,} pairs; --json gives all."
+        )
     if shown["warning"].count():
         said += " * marks an r that is misleading."
     if pairs.height >= 20:
@@ -219,14 +221,14 @@ def _sayings(pairs: pl.DataFrame) -> list[Block]:
     ]
     if doubted.height > MOST_WARNINGS:
         more = counted(doubted.height - MOST_WARNINGS, "more pair has", "more pairs have")
-        blocks.append(Paragraph(f"{more} a warning; --json gives all."))
+        blocks.append(Paragraph(spoken(f"{more} a warning; --json gives all.")))
     notes = pairs.drop_nulls("note").group_by("note", maintain_order=True).agg("x", "y")
     said = []
     for note, xs, ys in notes.head(MOST_WARNINGS).rows():
         which = f"{xs[0]} and {ys[0]}" if len(xs) == 1 else f"{len(xs):,} pairs"
         said.append(f"For {which}, {note}.")
     if notes.height > MOST_WARNINGS:
-        said.append("Other figures are undefined too; --json gives each reason.")
+        said.append(spoken("Other figures are undefined too; --json gives each reason."))
     return [*blocks, Bullets(said)] if said else blocks
 
 

@@ -4,7 +4,7 @@ Every `str` here is plain text and is escaped by the renderer, so users' text st
 Signs such as x̄, b₁, R², Σ and ≤ may stand in any text: every format can write them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -36,6 +36,7 @@ class Table:
     align: str = ""
     caption: str = ""
     totals: Sequence[str] = ()  # a last row, under a rule
+    glued: Container[int] = ()  # columns that a narrow page must not part from the one before
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from slopewise.errors import in_shell
+
 WINDOWS = os.name == "nt"
 
 
 @dataclass(frozen=True)
 class Request:
-    """`files` is empty for a table in memory, which gets a Python call instead of a command."""
+    """`files` is empty for a table in memory."""
 
     function: str
     formula: str | None
@@ -20,17 +22,18 @@ class Request:
     options: Mapping[str, Any] = field(default_factory=dict)  # keyword arguments; None is unset
 
     def command(self, formula: str | None = None, **changes: Any) -> str:
-        """The request again, perhaps with another formula or other options."""
+        """The request again, as a command or a Python call, perhaps with changes."""
         first = [text for text in [formula or self.formula] if text]
         options = {key: v for key, v in {**self.options, **changes}.items() if v not in (None, ())}
-        if not self.files:
+        if not in_shell():
+            files = [*self.files] if self.files[1:] else self.files and self.files[0]
             keywords = [f"{key}={_literal(value)}" for key, value in options.items()]
-            return f"sw.{self.function}({', '.join([*map(_literal, first), 'data', *keywords])})"
+            arguments = [*map(_literal, first), _literal(files) if files else "data", *keywords]
+            return f"sw.{self.function}({', '.join(arguments)})"
         words = [*first, *self.files]
         for key, value in options.items():
             flag = "--" + key.rstrip("_").replace("_", "-")
-            items = value if isinstance(value, list | tuple) else [value]
-            for item in [",".join(map(str, items))] if key == "start" else items:
+            for item in value if isinstance(value, list | tuple) else [value]:
                 switch = flag if item is True else f"--no{flag[1:]}" if item is False else None
                 words += [switch] if switch else [flag, str(item)]
         return " ".join(["slopewise", self.function, *map(_shell_word, words)])

@@ -1,13 +1,11 @@
-"""What the public functions do first: choose where to run, and tell what the reader assumed."""
+"""Where the work runs: on threads, or on a Dask cluster."""
 
-import logging
 import sys
-from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from slopewise.engine.threads import Threads
-from slopewise.errors import InputError, printable
+from slopewise.errors import InputError
 from slopewise.tables.base import Run
 
 
@@ -23,9 +21,3 @@ def run_on(client: Any = None, scheduler: str | None = None, data: Any = None) -
     from slopewise.engine.cluster import Cluster
 
     return Cluster(client) if scheduler is None else Cluster.at(scheduler)
-
-
-def announce(notes: Iterable[str]) -> None:
-    """One line on standard error, unless the program has set up logging of its own."""
-    if line := "; ".join(dict.fromkeys(notes)):
-        logging.getLogger("slopewise").warning("Note: %s.", printable(line))

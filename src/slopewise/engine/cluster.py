@@ -7,9 +7,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from slopewise import __version__
 from slopewise.engine.progress import tracked
 from slopewise.errors import InputError, quoted
+from slopewise.version import __version__
 
 CONNECTION_SECONDS = 10
 WORKER_SECONDS = 60  # a cluster that scales on demand starts with none
@@ -120,8 +120,7 @@ def _of_version(ours: str) -> Callable[..., Any]:
     """A nested function travels as code, so it can check a worker of any release."""
 
     def slopewise_task(function: bytes, shared: list[Any], item: bytes, own: list[Any]) -> Any:
-        import slopewise
-
+        slopewise = __import__("slopewise")  # the worker's own
         if (theirs := getattr(slopewise, "__version__", "an older release")) != ours:
             raise InputError(
                 f"A worker has slopewise {theirs}, and this machine has {ours}. "

@@ -50,3 +50,7 @@ def read_batch(partition: Partition, first: int) -> Batch:
 
 def _on_partition(task: Callable[[Batch], Result], item: tuple[Partition, int]) -> Result:
     return task(read_batch(*item))
+
+
+def read_whole(source: Source, run: Run, label: str = "Reading") -> pl.DataFrame:
+    return pl.concat(each_frame(source, run, label))

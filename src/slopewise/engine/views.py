@@ -55,6 +55,11 @@ class _Held:
         return self.frame
 
 
+def holding(source: Source, batch: Batch) -> Source:
+    """Only these rows of it, which are in hand."""
+    return replace(source, partitions=(_Held(_with_numbers(batch)),), in_memory=False, screen=None)
+
+
 def _ends(column: str, batch: Batch) -> pl.Series | None:
     """The first and last value, or None if the batch is out of order."""
     values = batch.frame[column].drop_nulls()

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, TypeVar
 
+import numpy as np
 import polars as pl
 
 from slopewise.engine.fold import Merged, each_partition, fold, merged
 from slopewise.engine.summaries.base import Batch
-from slopewise.engine.views import filtered, in_order
+from slopewise.engine.threads import Threads
+from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
 from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.cells import kind_of
@@ -21,7 +23,7 @@ from slopewise.formula.learning import learn
 from slopewise.formula.observations import Observations, observe
 from slopewise.formula.terms import Formula, read_formula, read_weights
 from slopewise.formula.variables import Variable
-from slopewise.numeric.double_double import Flags
+from slopewise.numeric.double_double import Flags, Integers
 from slopewise.tables.base import Role, Run, Source, Table
 
 Result = TypeVar("Result")
@@ -65,9 +67,22 @@ class ModelFrame:
         design = Design(read_formula(formula, self.table), self.design.kinds, weighting)
         return replace(self, design=design).learned()
 
-    def where(self, keep: Callable[[Batch], Flags]) -> ModelFrame:
-        """Only these rows, under the same design. Call `learned` to learn it from them alone."""
-        return replace(self, source=filtered(self.source, keep, self.run))
+    def reread(self, **changes: Any) -> ModelFrame:
+        """The same formula, read again with other keywords of `model_frame`."""
+        kept: Any = {
+            "weights": self.design.weights_label,
+            "order": self.order,
+            "cluster": self.cluster,
+        }
+        return model_frame(self.design.formula.text, self.table, self.run, **kept | changes)
+
+    def without(self, rows: Integers) -> ModelFrame:
+        """All but the rows of these numbers, under the same design."""
+        return replace(self, source=filtered(self.source, partial(_others, rows), self.run))
+
+    def holding(self, batch: Batch) -> ModelFrame:
+        """Only these rows, which are in hand, under the same design."""
+        return replace(self, source=holding(self.source, batch), run=Threads())
 
     def learned(self) -> ModelFrame:
         def over_source(task: Callable[[Batch], Any]) -> Any:
@@ -75,6 +90,10 @@ class ModelFrame:
 
         design, vanished = learn(replace(self.design, levels={}, constants={}), over_source)
         return replace(self, design=design, vanished=vanished)
+
+
+def _others(rows: Integers, batch: Batch) -> Flags:
+    return ~np.isin(batch.numbers, rows)
 
 
 def _in_pieces(task: Callable[[Batch], Merged], batch: Batch) -> Merged:

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import polars as pl
 
-from slopewise.engine.summaries.base import Batch, Sums
+from slopewise.engine.summaries.base import Batch, Sums, joined
 from slopewise.engine.summaries.left_out import LeftOut
-from slopewise.engine.summaries.sample import draws
+from slopewise.engine.summaries.sample import is_drawn
+from slopewise.errors import InputError, quoted
 from slopewise.fitting.frame import ModelFrame
+from slopewise.fitting.least_squares import LARGEST
 from slopewise.formula.learning import no_rows_error
 from slopewise.formula.observations import Observations
 
@@ -34,16 +35,21 @@ def held_rows(frame: ModelFrame, most: int, seed: int = 0, complete: int | None 
     return Held(Observations(frame.design, joined(batches), left_out), count)
 
 
-def joined(batches: list[Batch]) -> Batch:
-    """A test table may order its columns differently, or hold whole numbers for decimals."""
-    table = pl.concat([batch.frame for batch in batches], how="diagonal_relaxed", rechunk=True)
-    return Batch(table, np.concatenate([batch.numbers for batch in batches]))
-
-
 def _counted(rows: Observations) -> Sums:
     return Sums(len(rows))
 
 
 def _drawn(share: float, seed: int, rows: Observations) -> tuple[Batch, LeftOut, int]:
-    batch = rows.batch if share >= 1 else rows.batch.filter(draws(rows.numbers, seed) < share)
+    batch = rows.batch if share >= 1 else rows.batch.filter(is_drawn(rows.numbers, share, seed))
     return batch, rows.left_out, len(rows)
+
+
+def refuse_huge(rows: Observations) -> None:
+    """Errors are squared, and spreads are differences."""
+    for name, column in {**rows.values, rows.design.formula.response.label: rows.response}.items():
+        row = int(np.argmax(np.abs(column.high)))
+        if abs(column.high[row]) > LARGEST:
+            raise InputError(
+                f"Row {rows.numbers[row]}: {quoted(name)} is {column.high[row]:.6g}, past the "
+                f"limit of {LARGEST:g}. Change its units, or correct the cell."
+            )

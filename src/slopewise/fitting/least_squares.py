@@ -1,7 +1,7 @@
 """The pass that reduces the rows to cross-products, and the choice of kernel for it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate, pairwise
@@ -22,7 +22,7 @@ from slopewise.formula.design import Design
 from slopewise.formula.layout import Part
 from slopewise.formula.learning import no_rows_error
 from slopewise.formula.observations import Observations, observe
-from slopewise.formula.rounding import Rounding, atoms, rounding_of, sensitivities
+from slopewise.formula.rounding import Atom, Rounding, atoms, rounding_of, sensitivities
 from slopewise.numeric.kernels import Kernel
 
 FEWEST_DIGITS = 10
@@ -54,9 +54,8 @@ def least_squares(frame: ModelFrame) -> LeastSquares:
             "squares needs numbers. To predict a category, use --method knn."
         )
     powers = atoms(design)
-    computed = [atom for atom in powers if isinstance(atom, Part)]
-    for kernel in dict.fromkeys([quickest_kernel(frame), Kernel.PRECISE]):
-        task = partial(_tally, design, partial(_summarise, kernel, computed), kernel)
+    for kernel in kernels_to_try(quickest_kernel(frame)):
+        task = partial(_tally, design, partial(_summarise, kernel, powers), kernel)
         products, left_out, sums = fold(frame.source, task, frame.run, "Fitting").parts
         if frame.source.screen is not None:
             frame.source.screen({} if left_out.rows else _ends(design, products))
@@ -69,6 +68,11 @@ def least_squares(frame: ModelFrame) -> LeastSquares:
         if solution.digits >= FEWEST_DIGITS:
             break
     return LeastSquares(products, rounding, solution, left_out, kernel)
+
+
+def kernels_to_try(quickest: Kernel) -> list[Kernel]:
+    """In turn, until one leaves `FEWEST_DIGITS`."""
+    return list(dict.fromkeys([quickest, Kernel.PRECISE]))
 
 
 def _ends(design: Design, products: CrossProducts) -> dict[str, tuple[float, float]]:
@@ -96,28 +100,28 @@ def quickest_kernel(frame: ModelFrame) -> Kernel:
     return Kernel.COMPILED if repays else Kernel.FAST
 
 
-def _summarise(kernel: Kernel, computed: list[Part], rows: Observations) -> _Tally:
+def _summarise(kernel: Kernel, powers: Iterable[Atom], rows: Observations) -> _Tally:
     products = CrossProducts.of(rows.columns, rows.response, rows.weights, kernel)
-    return Several(products, rows.left_out, Sums(sensitivities(computed, rows)))
+    return Several(products, rows.left_out, Sums(sensitivities(powers, rows)))
 
 
 def _tally(
     design: Design, summarise: Callable[[Observations], _Tally], kernel: Kernel, batch: Batch
 ) -> _Tally:
-    def carefully(piece: Batch) -> _Tally:
+    def checked(piece: Batch) -> _Tally:
         observations = observe(design, piece)
         observations.check()
         return summarise(observations)
 
-    def hopefully(piece: Batch) -> _Tally:
+    def unchecked(piece: Batch) -> _Tally:
         """Columns go to the kernel where they lie. A NaN or infinity shows in the sums."""
         if kernel is not Kernel.PRECISE and _lies_ready(design, piece.frame):
-            tally = summarise(Observations(design, piece, LeftOut()))
+            tally = summarise(Observations(design, piece))
             if np.isfinite(tally.parts[0].matrix.high).all():
                 return tally
-        return merged(map(carefully, piece.pieces(batch_rows(len(design.layout.strands) + 1))))
+        return merged(map(checked, piece.pieces(batch_rows(len(design.layout.strands) + 1))))
 
-    return merged(map(hopefully, _chunks(batch)))
+    return merged(map(unchecked, _chunks(batch)))
 
 
 def _chunks(batch: Batch) -> Iterator[Batch]:

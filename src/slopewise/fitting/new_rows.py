@@ -1,7 +1,8 @@
 """New rows under a frozen design, with the reason for each that cannot be predicted."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,8 @@ from slopewise.fitting.frame import column_roles
 from slopewise.formula.arithmetic import Values
 from slopewise.formula.cells import gaps_of, kind_of, level_names
 from slopewise.formula.design import Design, values_of
-from slopewise.formula.observations import why_unusable
+from slopewise.formula.observations import weights_of, why_unusable
+from slopewise.formula.variables import Variable
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import Flags, Floats, Integers
 from slopewise.tables.base import Partition, Role, Run, Source, Table
@@ -61,6 +63,14 @@ class Notes:
     def __init__(self, rows: int) -> None:
         self.texts = pl.repeat(None, rows, dtype=pl.String, eager=True).alias("note")
 
+    def add_undefined(
+        self, rows: Flags, design: Design, variables: Sequence[Variable], values: Values, what: str
+    ) -> None:
+        """Why the variables are undefined in the flagged rows: in detail for the first of them."""
+        places = np.flatnonzero(rows)
+        causes = [why_unusable(design, variables, values, at)[0] for at in places[:_MOST_EXPLAINED]]
+        self.add(rows, causes + [f"{what} is undefined"] * (len(places) - len(causes)))
+
     def add(self, rows: Flags, text: str | list[str]) -> None:
         """One text for all the flagged rows, or one for each."""
         if rows.any():
@@ -70,6 +80,7 @@ class Notes:
 
 @dataclass(frozen=True, eq=False)
 class NewRows:
+    design: Design
     usable: Flags  # over the whole batch; the other arrays run over the usable rows
     notes: Notes
     batch: Batch
@@ -77,14 +88,43 @@ class NewRows:
     codes: Mapping[str, Integers]
     columns: Columns
 
+    def __len__(self) -> int:
+        return len(self.batch)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """NaN, with a note, where a row has none."""
+        weighting, weights = self.design.weights, np.ones(len(self.batch))
+        if weighting is None:
+            return weights
+        known = all(name in self.batch.frame for name in weighting.columns)
+        weights = weights_of(self.design, self.batch) if known else np.nan * weights
+        usable = (weights > 0) & (weights < np.inf)
+        needs = f"an interval for a new observation needs a positive weight in {weighting.label}"
+        self.note(~usable, needs)
+        return np.where(usable, weights, np.nan)
+
     def spread(self, values: Floats) -> Floats:
         """Over the whole batch, with NaN for the rows that are not usable."""
         whole = np.full(len(self.usable), np.nan)
         whole[self.usable] = values
         return whole
 
-    def note(self, rows: Flags, text: str | list[str]) -> None:
-        self.notes.add(self.spread(rows.astype(np.float64)) == 1, text)
+    def note(self, rows: Flags | bool, text: str) -> None:
+        flagged = self.usable.copy()
+        flagged[self.usable] = rows
+        self.notes.add(flagged, text)
+
+
+@dataclass(frozen=True, eq=False)
+class Predicted:
+    """What a model says of the usable rows, with NaN for what it cannot say."""
+
+    fitted: Floats
+    # The ends on the model's scale, by the prefix of their columns' names.
+    intervals: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)
+    more: Mapping[str, Floats] = field(default_factory=dict)  # further columns, as they stand
+    unusual: Flags | bool = False  # the fitted rows hold no such combination of values
 
 
 def new_rows(design: Design, batch: Batch) -> NewRows:
@@ -107,18 +147,14 @@ def new_rows(design: Design, batch: Batch) -> NewRows:
     values = values_of(frame, design.numeric_columns)
     columns = design.columns(values, codes, len(batch))
     undefined = usable & ~columns.finite()
-    reasons = [
-        why_unusable(design, design.numeric, values, row)[0]
-        for row in np.flatnonzero(undefined)[:_MOST_EXPLAINED]
-    ]
-    notes.add(undefined, reasons + ["a predictor is undefined"] * (undefined.sum() - len(reasons)))
+    notes.add_undefined(undefined, design, design.numeric, values, "a predictor")
     usable &= ~undefined
     if not usable.all():
         batch = batch.filter(usable)
         values = {name: column[usable] for name, column in values.items()}
         codes = {label: code[usable] for label, code in codes.items()}
         columns = design.columns(values, codes, len(batch))
-    return NewRows(usable, notes, batch, values, codes, columns)
+    return NewRows(design, usable, notes, batch, values, codes, columns)
 
 
 def _unseen_notes(cells: pl.Series, levels: Sequence[str]) -> list[str]:
@@ -137,16 +173,3 @@ def _check_kind(design: Design, column: pl.Series) -> None:
         raise InputError(
             f"{quoted(column.name)} held {then} in the fit but holds {now} here. Give it {then}."
         )
-
-
-def outside_ranges(rows: NewRows, ranges: Mapping[str, tuple[float, float]]) -> Flags:
-    """Flag and note the usable rows that lie beyond a predictor's range."""
-    outside = np.zeros(len(rows.batch), dtype=bool)
-    for name, column in rows.values.items():
-        low, high = ranges[name]
-        # The ends may have been stored in single precision.
-        slack = 1e-6 * (high - low)
-        beyond = (column.high < low - slack) | (column.high > high + slack)
-        rows.note(beyond, f"{quoted(name)} is outside the range that was fitted")
-        outside |= beyond
-    return outside

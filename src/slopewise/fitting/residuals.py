@@ -7,47 +7,81 @@ import numpy as np
 
 from slopewise.fitting.solution import Solution
 from slopewise.formula.observations import Observations
-from slopewise.numeric.double_double import Floats
-
-_LEVERAGE_ROUNDING = 1e-10
+from slopewise.numeric.columns import Columns
+from slopewise.numeric.double_double import Floats, Integers
+from slopewise.numeric.projection import slack_of
 
 
 @dataclass(frozen=True, eq=False)
 class Residuals:
-    """A batch of the fitted rows. A figure is NaN where leverage is 1 or there is no scatter."""
+    """A batch of the fitted rows. A figure is NaN where leverage is 1 or there is no scatter.
+
+    A model that is not linear overrides the first four with its working versions.
+    """
 
     observations: Observations
     solution: Solution
 
+    @property
+    def columns(self) -> Columns:
+        return self.observations.columns
+
+    @property
+    def weights(self) -> Floats | None:
+        return self.observations.weights
+
     @cached_property
     def residual(self) -> Floats:
         if self.solution.is_exact:
-            return np.zeros(len(self.observations))
-        return self.solution.residuals(self.observations.columns, self.observations.response)
+            return np.zeros(len(self))
+        return self.solution.residuals(self.columns, self.observations.response)
 
     @cached_property
     def fitted(self) -> Floats:
         return self.observations.response.high - self.residual
 
+    def __len__(self) -> int:
+        return len(self.observations)
+
+    @property
+    def numbers(self) -> Integers:
+        return self.observations.numbers
+
+    @property
+    def linear_predictor(self) -> Floats:
+        """The fitted values from the columns alone, so that like rows get the very same one."""
+        return self.solution.fitted(self.columns)
+
+    @cached_property
+    def root_weights(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else np.sqrt(self.weights)
+
+    @property
+    def basis(self) -> Floats:
+        """(rows, rank), orthonormal over all the fitted rows."""
+        return self.solution.whiten(self.columns) * self.root_weights[:, None]
+
     @cached_property
     def weighted(self) -> Floats:
         """The residual times √weight, which the model says has one spread in all rows."""
-        weights = self.observations.weights
-        return self.residual if weights is None else self.residual * np.sqrt(weights)
+        return self.residual if self.weights is None else self.residual * self.root_weights
 
     @cached_property
     def distance(self) -> Floats:
-        return self.solution.distances(self.observations.columns)
+        return self.solution.distances(self.columns)
+
+    @cached_property
+    def slack(self) -> Floats:
+        return slack_of(self.distance if self.weights is None else self.distance * self.weights)
 
     @cached_property
     def leverage(self) -> Floats:
-        weights = self.observations.weights
-        leverage = self.distance if weights is None else self.distance * weights
-        return np.where(leverage > 1 - _LEVERAGE_ROUNDING, 1.0, leverage)
+        leverage = self.distance if self.weights is None else self.distance * self.weights
+        return np.where(np.isnan(self.slack), 1.0, leverage)
 
     @cached_property
     def standardised(self) -> Floats:
-        spread = self.solution.sigma * np.sqrt(1 - self.leverage)
+        spread = self.solution.sigma * np.sqrt(self.slack)
         return self.weighted / np.where(spread > 0, spread, np.nan)
 
     @cached_property
@@ -55,12 +89,11 @@ class Residuals:
         """Against the spread of the other rows; infinite if those lie exactly on their fit."""
         df = self.solution.df_residual
         if df < 2:
-            return np.full(len(self.observations), np.nan)
+            return np.full(len(self), np.nan)
         rest = df - self.standardised**2
         with np.errstate(divide="ignore"):
             return self.standardised * np.sqrt((df - 1) / np.where(rest < 1e-14 * df, 0.0, rest))
 
     @cached_property
     def cooks_distance(self) -> Floats:
-        with np.errstate(all="ignore"):
-            return self.standardised**2 * self.leverage / (1 - self.leverage) / self.solution.rank
+        return self.standardised**2 * self.leverage / self.slack / (self.solution.rank or np.nan)

@@ -78,6 +78,21 @@ class Solution:
         """What each coefficient adds to the explained sum of squares; 0 for the intercept."""
         return np.append(0.0, self.effects[1:] ** 2)[self._model]
 
+    @property
+    def df_model(self) -> int:
+        return self.rank - self.intercept
+
+    @cached_property
+    def explained(self) -> float:
+        """The model's sum of squares: about the mean, or about zero with no intercept."""
+        explained = math.fsum(self.sequential_squares)
+        return 0.0 if self.is_exact and math.sqrt(explained) <= self.floors[-1] else explained
+
+    @property
+    def spreads(self) -> Floats:
+        """The root mean square of each centred column of [1 X y]."""
+        return self.norms / math.sqrt(self.weight)
+
     @cached_property
     def _uncentred(self) -> DoubleDouble:
         """The combinations of the columns as they stand. Only the constant's share differs."""

@@ -3,27 +3,22 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, quoted
+from slopewise.figures import listed
 from slopewise.files import PathLike, write_text
+from slopewise.fitting.model import Model
+from slopewise.fitting.registry import KINDS, kind_named, model_class
+from slopewise.fitting.schema import Shared, plain_data, typed
 from slopewise.forking import check_not_forked
-from slopewise.formula.design import Design
-from slopewise.formula.grammar import parse_expression
-from slopewise.formula.terms import Formula, bound
-from slopewise.formula.variables import Variable, arithmetic, variable
-from slopewise.numeric.double_double import Floats
 
 FORMAT = "slopewise model"
 VERSION = 2
 
 Stored: TypeAlias = dict[str, Any]
-Model = TypeVar("Model")
 
 
 def _from_version_1(stored: Stored) -> Stored:
@@ -34,8 +29,14 @@ def _from_version_1(stored: Stored) -> Stored:
 _MIGRATIONS = [_from_version_1]
 
 
-def write_model(path: PathLike, stored: Stored, inputs: Iterable[PathLike]) -> None:
-    body = {"format": FORMAT, "version": VERSION, **stored}
+def write_model(
+    path: PathLike, model: Model, reading: Mapping[str, Any], inputs: Iterable[PathLike]
+) -> None:
+    """`reading` has the flags that hold for new rows too."""
+    # The estimates are for people to read; loading works from the state.
+    head = {"method": model.kind.name, "estimates": model.terms.select("name", "estimate").rows()}
+    parts = plain_data(Shared.of(model, reading)) | plain_data(model.state())
+    body = {"format": FORMAT, "version": VERSION, **head, **parts}
     text = json.dumps(body, allow_nan=False)
     entries = {**body, "checksum": _checksum(text)}.items()
     lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in entries]
@@ -53,7 +54,8 @@ def _unsigned(digits: str) -> float:
     return float(digits) + 0.0  # -0.0 becomes 0.0
 
 
-def read_model(path: PathLike, restore: Callable[[Stored], Model]) -> Model:
+def read_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
+    """The model, and its flags for reading."""
     check_not_forked()
     name, again = quoted(os.fspath(path), 200), "Save it again with slopewise fit --save."
     try:
@@ -76,60 +78,16 @@ def read_model(path: PathLike, restore: Callable[[Stored], Model]) -> Model:
         )
     if version not in range(1, VERSION + 1) or stored.get("checksum") != _checksum(text):
         raise InputError(f"{name} is damaged: it has changed since it was saved. {again}")
+    if isinstance(method := stored.get("method"), str) and method not in KINDS:
+        raise InputError(
+            f"{name} was fitted by the method {quoted(method)}, and this slopewise has only "
+            f"{listed([*KINDS], 20)}. Upgrade slopewise."
+        )
     try:
         for migrate in _MIGRATIONS[int(stored["version"]) - 1 :]:
             stored = migrate(stored)
-        return restore(stored)
+        shared, kind = typed(stored, Shared), kind_named(method)
+        model = model_class(kind)
+        return model.restore(typed(stored, model.State), **shared.fields(kind)), shared.reading
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} is damaged: a part is missing or malformed. {again}") from error
-
-
-def store_array(values: Floats | float) -> Any:
-    """Nested lists, with null for what JSON lacks."""
-    return np.where(np.isfinite(values), values, None).tolist()  # type: ignore[call-overload]
-
-
-def restore_array(stored: Any, *shape: int) -> Floats:
-    return np.array(stored, dtype=np.float64).reshape(shape)
-
-
-def store_design(design: Design) -> Stored:
-    formula = design.formula
-    return {
-        "formula": formula.text,
-        "response": formula.response.label,
-        "terms": [[part.label for part in term] for term in formula.terms],
-        "intercept": formula.intercept,
-        "weights": design.weights and design.weights.label,
-        # Pairs, since the order of the columns and of the factors is part of the design.
-        "columns": list(design.kinds.items()),
-        "levels": list(design.levels.items()),
-        "constants": dict(design.constants),
-    }
-
-
-def restore_design(stored: Stored) -> Design:
-    kinds = dict(stored["columns"])
-    names = {name: name for name in kinds}
-
-    def part(label: str) -> Variable:
-        return variable(bound(parse_expression(label), names.get, names.__getitem__), label)
-
-    terms = tuple(tuple(map(part, term)) for term in stored["terms"])
-    formula = Formula(stored["formula"], part(stored["response"]), terms, stored["intercept"])
-    weights = None
-    if (label := stored["weights"]) is not None:
-        weights = Variable(label, "number", arithmetic(part(label).expression, label))
-    levels = {label: tuple(map(str, found)) for label, found in stored["levels"]}
-    constants = {call: tuple(map(float, values)) for call, values in stored["constants"].items()}
-    return Design(formula, kinds, weights, levels, constants)
-
-
-def store_left_out(left_out: LeftOut, vanished: Mapping[str, Iterable[str]]) -> Stored:
-    lost = {column: list(levels) for column, levels in vanished.items()}
-    return {**vars(left_out), "gaps": dict(left_out.gaps), "vanished": lost}
-
-
-def restore_left_out(stored: Stored) -> tuple[LeftOut, dict[str, list[str]]]:
-    rows = tuple(stored["first_rows"])
-    return LeftOut(stored["rows"], stored["gaps"], stored["zero_weight"], rows), stored["vanished"]

@@ -1,30 +1,22 @@
-"""Why some of a linear model's figures are undefined."""
+"""Why some of the figures of a model with coefficients are undefined."""
 
 import numpy as np
 
 from slopewise.figures import listed
-from slopewise.models.linear.model import LinearModel
-
-_NEGLIGIBLE_SHARE = 1e-6
+from slopewise.fitting.estimates import Estimates
 
 
-def alias_partners(model: LinearModel) -> dict[str, list[str]]:
+def _alias_partners(estimates: Estimates) -> dict[str, list[str]]:
     """For each aliased coefficient, the earlier ones whose columns add up to its own."""
-    solution, first = model.solution, int(not model.solution.intercept)
-    names = [""] * first + [coefficient.name for coefficient in model.design.coefficients]
-    partners = {}
-    for place in np.flatnonzero(solution.aliased) + first:
-        shares = np.abs(solution.combinations.high[place, :place]) * solution.norms[:place]
-        varies = solution.norms[place] > solution.floors[place]
-        taking = np.flatnonzero(varies & (shares > _NEGLIGIBLE_SHARE * solution.norms[place]))
-        partners[names[place]] = [names[other] for other in taking if other]
-    return partners
+    labels = [coefficient.label for coefficient in estimates.coefficients if coefficient.parts]
+    taking = ([labels[at] for at in np.flatnonzero(row[1:])] for row in estimates.relations)
+    return {own: others for *others, own in taking}
 
 
-def reasons(model: LinearModel) -> list[str]:
+def reasons(estimates: Estimates, response: str) -> list[str]:
     """A sentence for each cause."""
-    solution, found = model.solution, []
-    partners = alias_partners(model)
+    solution, found = estimates.solution, []
+    partners = _alias_partners(estimates)
     if constant := [name for name, others in partners.items() if not others]:
         one = len(constant) == 1
         found.append(
@@ -47,18 +39,18 @@ def reasons(model: LinearModel) -> list[str]:
         ]
         if combined[10:]:
             found.append(f"So too are {listed([name for name, _ in combined[10:]])}.")
-    return found + _about_scatter(model)
+    return found + _about_scatter(estimates, response)
 
 
-def _about_scatter(model: LinearModel) -> list[str]:
-    solution, response = model.solution, model.design.formula.response.label
+def _about_scatter(estimates: Estimates, response: str) -> list[str]:
+    solution, sandwich = estimates.solution, estimates.sandwich
     if not solution.df_residual:
         return [
             "There are no residual degrees of freedom: with as many coefficients as rows the fit "
             "passes through every point, so standard errors, tests and intervals are undefined. "
             "Add rows or drop terms."
         ]
-    if model.is_constant:
+    if not solution.explained + solution.sse:
         return [
             f"{response} is constant, so there is nothing to explain: R², t, p, F, AIC and BIC "
             "are undefined."
@@ -68,17 +60,17 @@ def _about_scatter(model: LinearModel) -> list[str]:
             "The fit is exact: every residual is zero, so t, p, F, AIC and BIC are undefined. "
             f"Check whether {response} was computed from the predictors."
         ]
-    if model.sandwich is not None and model.sandwich.reason:
-        return [model.sandwich.reason]
+    if sandwich is not None and sandwich.reason:
+        return [sandwich.reason]
     found = []
-    blind = np.flatnonzero(np.isnan(model.std_errors) & ~solution.aliased)
-    if names := [model.design.coefficients[place].name for place in blind]:
+    blind = np.flatnonzero(np.isnan(estimates.std_errors) & ~solution.aliased)
+    if names := [estimates.coefficients[place].label for place in blind.tolist()]:
         found.append(
             f"The robust errors of {listed(names)} are undefined: the residuals carry no "
             "information on them, as when a term is fitted to single clusters."
         )
-    if not model.df_model:
+    if not solution.df_model:
         found.append("F is undefined: no term but the intercept is estimated.")
-    elif np.isnan(model.f):
+    elif np.isnan(estimates.overall.f):
         found.append("F is undefined: the robust covariance has too low a rank to test every term.")
     return found

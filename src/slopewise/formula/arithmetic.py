@@ -83,18 +83,6 @@ def _apply(function: str, inner: Expression, x: DoubleDouble, constants: Constan
     return DoubleDouble(np.where(np.isfinite(x.high), _ELEMENTWISE[function](x.high), np.nan))
 
 
-def orthogonal_polynomials(x: DoubleDouble, basis: tuple[float, ...]) -> list[Floats]:
-    """Degrees 0, 1, ... by their recurrence. `basis` is (rows, mean, a₀, b₁, a₁, b₂, ...)."""
-    rows, mean, *steps = basis
-    centred = (x - mean).high
-    found, below, link = [np.full_like(centred, rows**-0.5)], np.zeros_like(centred), 0.0
-    with np.errstate(all="ignore"):
-        for middle, norm in zip(steps[::2], steps[1::2], strict=True):
-            found.append(((centred - middle) * found[-1] - link * below) / norm)
-            below, link = found[-2], norm
-    return found
-
-
 def why_undefined(node: Expression, row: Values, constants: Constants) -> tuple[str, str]:
     """The cause and the mend, for one row in which `node` is not a finite number."""
     failing = next(

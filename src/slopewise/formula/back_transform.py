@@ -55,9 +55,15 @@ class BackTransform:
         """A value that no response could give goes to the nearest end of the range."""
         return self._undo(values)[0]
 
-    def reaches(self, values: Floats) -> Flags:
-        """Whether some response would give each value."""
-        return self._undo(values)[1]
+    def where_possible(self, values: Floats) -> Floats:
+        """NaN for a value that no response could give."""
+        undone, possible = self._undo(values)
+        return np.where(possible, undone, np.nan)
+
+    def ends(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Of an interval, which a falling transformation turns round. One may be infinite."""
+        ends = self(low), self(high)
+        return np.minimum(*ends), np.maximum(*ends)
 
     def _undo(self, values: Floats) -> tuple[Floats, Flags]:
         possible = np.ones(np.shape(values), dtype=bool)

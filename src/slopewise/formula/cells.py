@@ -12,12 +12,12 @@ import polars as pl
 from slopewise.formula.grammar import NUMBER
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
 
-Kind: TypeAlias = Literal["number", "whole", "float32", "date", "boolean", "text"]
+ColumnKind: TypeAlias = Literal["number", "whole", "float32", "date", "boolean", "text"]
 
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
 
 
-def kind_of(dtype: pl.DataType) -> Kind:
+def kind_of(dtype: pl.DataType) -> ColumnKind:
     if dtype == pl.Float32:
         return "float32"
     if dtype.is_numeric():

@@ -3,12 +3,13 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 import polars as pl
 
-from slopewise.formula.arithmetic import Constants, Values, evaluate, orthogonal_polynomials
-from slopewise.formula.cells import Kind, codes_of, precise_numbers_of
+from slopewise.formula.arithmetic import Constants, Values, evaluate
+from slopewise.formula.cells import ColumnKind, codes_of, precise_numbers_of
 from slopewise.formula.layout import Coefficient, Layout, Part, Strand, lay_out
 from slopewise.formula.terms import Formula
 from slopewise.formula.variables import Variable
@@ -19,7 +20,7 @@ from slopewise.numeric.double_double import DoubleDouble, Integers
 @dataclass(frozen=True)
 class Design:
     formula: Formula
-    kinds: Mapping[str, Kind]  # of every column that a row needs, to be an observation
+    kinds: Mapping[str, ColumnKind]  # of every column that a row needs, to be an observation
     weights: Variable | None = None
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by label; reference first
     constants: Constants = field(default_factory=dict)
@@ -52,22 +53,30 @@ class Design:
         """The table's columns that the predictors use as numbers."""
         return list(dict.fromkeys(name for part in self.numeric for name in part.columns))
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """Of a response that can be taken for classes; none for a numeric one."""
+        response = self.formula.response
+        if response.kind == "column" and self.kinds[response.columns[0]] == "boolean":
+            return ("FALSE", "TRUE")
+        return self.levels[response.label] if self.is_factor(response) else ()
+
+    @property
+    def weights_label(self) -> str | None:
+        return None if self.weights is None else self.weights.label
+
     def codes(self, frame: pl.DataFrame) -> dict[str, Integers]:
         """For each factor's label, each row's level; -1 if the fit did not see it."""
         return {f.label: codes_of(frame[f.columns[0]], self.levels[f.label]) for f in self.factors}
 
     def evaluate(self, variable: Variable, values: Values, rows: int) -> list[DoubleDouble]:
-        """A numeric variable's columns: one, or one for each degree."""
+        """A numeric variable's columns: one, or those of its expansion."""
         x = evaluate(variable.expression, values, self.constants)
         if x.high.ndim == 0:
             x = DoubleDouble(np.full(rows, x.high), np.full(rows, x.rest))
-        if variable.kind != "poly":
+        if variable.expansion is None:
             return [x]
-        with np.errstate(all="ignore"):
-            if variable.raw:
-                return [x**degree for degree in range(1, variable.degree + 1)]
-            polynomials = orthogonal_polynomials(x, self.constants[variable.label])
-        return [DoubleDouble(column) for column in polynomials[1:]]
+        return variable.expansion.evaluate(x, self.constants.get(variable.label, ()))
 
     def columns(self, values: Values, codes: Mapping[str, Integers], rows: int) -> Columns:
         evaluated = {part.label: self.evaluate(part, values, rows) for part in self.numeric}
@@ -82,10 +91,6 @@ class Design:
         width, intercept = self.layout.width, self.formula.intercept
         return Columns(rows, width, intercept, np.array(places, dtype=np.intp), numeric, coded)
 
-    def columns_of(self, frame: pl.DataFrame) -> Columns:
-        """For rows that are known to be complete, such as a grid to draw a curve on."""
-        return self.columns(values_of(frame, self.numeric_columns), self.codes(frame), frame.height)
-
     def _joint_codes(self, strand: Strand, codes: Mapping[str, Integers]) -> Integers:
         joint, stride = np.zeros((), dtype=np.intp), 1
         filled = np.ones((), dtype=bool)
@@ -94,6 +99,38 @@ class Design:
             joint, filled = joint + code * stride, filled & (code >= 0)
             stride *= len(self.levels[label]) - omitted
         return np.where(filled, joint, stride)
+
+
+class Predictors(Protocol):
+    """Rows as a model sees them."""
+
+    def __len__(self) -> int: ...
+
+    @property
+    def values(self) -> Values: ...
+
+    @property
+    def codes(self) -> Mapping[str, Integers]: ...
+
+    @property
+    def columns(self) -> Columns: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Settings:
+    """Predictors that come from no table, such as a grid to draw a curve on."""
+
+    design: Design
+    values: Values
+    codes: Mapping[str, Integers]
+    count: int
+
+    def __len__(self) -> int:
+        return self.count
+
+    @cached_property
+    def columns(self) -> Columns:
+        return self.design.columns(self.values, self.codes, self.count)
 
 
 def values_of(frame: pl.DataFrame, names: Iterable[str]) -> dict[str, DoubleDouble]:
@@ -105,7 +142,7 @@ def _product(
 ) -> DoubleDouble | None:
     product = None
     for part in parts:
-        column = evaluated[part.variable.label][part.degree - 1]
+        column = evaluated[part.variable.label][part.column - 1]
         if product is not None:
             with np.errstate(all="ignore"):
                 column = product * column

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+from slopewise.errors import InputError, printable
+
 
 @dataclass(frozen=True)
 class _Node:
@@ -153,3 +155,23 @@ def literal(node: Expression) -> float | None:
         value = literal(node.inner)
         return None if value is None else -value
     return node.value if isinstance(node, Number) else None
+
+
+def syntax_error(text: str, at: int, cause: str) -> InputError:
+    """An error that shows the formula with a mark under the place."""
+    start = max(0, at - 50)
+    before = ("..." if start else "") + printable(text[start:at])
+    after = printable(text[at : start + 72]) + ("..." if len(text) > start + 72 else "")
+    return InputError(f"{cause}\n  {before}{after}\n  {' ' * len(before)}^")
+
+
+def arguments_of(
+    node: Call, names: tuple[str, ...], usage: str, text: str
+) -> dict[str, Expression]:
+    given: dict[str, Expression] = {}
+    for keyword, value in node.options:
+        name = keyword or names[0]
+        if name not in names or name in given:
+            raise syntax_error(text, value.at, f"This argument is not known. Write {usage}.")
+        given[name] = value
+    return given

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from difflib import get_close_matches
 from typing import NamedTuple
 
-from slopewise.errors import InputError, printable, quoted
+from slopewise.errors import InputError, quoted
+from slopewise.formula.expansions import EXPANSIONS
 from slopewise.formula.expressions import (
     Call,
     Chain,
@@ -19,26 +20,35 @@ from slopewise.formula.expressions import (
     Text,
     is_name_part,
     is_name_start,
+    syntax_error,
 )
 
 LONGEST = 50_000  # characters
 DEEPEST = 30  # brackets, calls, signs and powers inside one another
 
+FACTORS = ("factor", "C", "as.factor")
 FUNCTIONS = (
-    *("I", "factor", "C", "poly", "log", "log2", "log10", "log1p", "exp", "sqrt", "abs"),
+    *("I", *FACTORS, *EXPANSIONS, "log", "log2", "log10", "log1p", "exp", "sqrt", "abs"),
     *("sin", "cos", "scale", "center", "mean", "sd"),
 )
-_OTHER_SPELLINGS = {"ln": "log", "as.factor": "factor", "centre": "center", "std": "sd"}
+_NUMPY = re.compile(r"^(np|numpy|math)\.")
+_OTHER_SPELLINGS = {"ln": "log", "centre": "center", "std": "sd"}
 _REFERENCE = 'To choose the reference level, write factor(column, ref="level").'
 _COMPARISON = "To compare values, add a true/false column to the table."
-# What R and patsy allow, and how it is written here.
-_INSTEAD = {
-    "relevel": _REFERENCE,
-    "Treatment": _REFERENCE,
+_GROUPS = "For rows that come in groups, use --cluster."
+_SURVIVAL = "Survival models need another program, such as lifelines or R's survival."
+# What R and patsy allow, and what to do here.
+_UNSUPPORTED = {
+    **dict.fromkeys(("relevel", "Treatment"), _REFERENCE),
+    **dict.fromkeys(("Surv", "strata"), _SURVIVAL),
+    **dict.fromkeys(("Error", "|"), f"It makes error strata or random effects. {_GROUPS}"),
+    **dict.fromkeys(("s", "te", "bs", "ns", "cr", "lo"), "For a curve, use poly(x, 3)."),
+    **dict.fromkeys(("<", ">", "==", "!=", "ifelse", "cut"), _COMPARISON),
+    "cbind": "Fit one response at a time.",
     "offset": "Subtract it from the response, as in I(y - z) ~ x.",
     "%in%": "For b %in% a, write a:b.",
-    **dict.fromkeys(("<", ">", "==", "!="), _COMPARISON),
 }
+_SIGNS = [sign for sign in _UNSUPPORTED if not sign.isidentifier()]
 _BACKTICKS = "A column name with spaces or signs goes in backticks, as in `dose (mg)`."
 
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -47,18 +57,19 @@ _ENCLOSED = {mark: re.compile(rf"{mark}((?:[^{mark}\\]|\\.)*){mark}", re.DOTALL)
 LOOKALIKES = {"−": "-", "–": "-", "∼": "~", "˜": "~", "×": "*"}
 
 
-def syntax_error(text: str, at: int, cause: str) -> InputError:
-    """An error that shows the formula with a mark under the place."""
-    start = max(0, at - 50)
-    before = ("..." if start else "") + printable(text[start:at])
-    after = printable(text[at : start + 72]) + ("..." if len(text) > start + 72 else "")
-    return InputError(f"{cause}\n  {before}{after}\n  {' ' * len(before)}^")
-
-
 class _Token(NamedTuple):
     kind: str  # name, backticked, text, number, end, or the sign itself
     text: str
     at: int
+
+
+def _unsupported(text: str, at: int, word: str) -> InputError:
+    cause = f"{word}()" if word.isidentifier() else f"The sign {quoted(word)}"
+    cause += f" is not supported. {_UNSUPPORTED[word]}"
+    # Between two letters, a sign is likelier to be part of a column's name.
+    if word in ("<", ">") and re.fullmatch(r"\S+", text[at - 1 : at + len(word) + 1]):
+        cause += f" {_BACKTICKS}"
+    return syntax_error(text, at, cause)
 
 
 def _tokens(text: str) -> Iterator[_Token]:
@@ -79,13 +90,15 @@ def _tokens(text: str) -> Iterator[_Token]:
         elif is_name_start(letter):
             while stop < len(text) and is_name_part(text[stop]):
                 stop += 1
+            # Before its arguments, whose signs would raise another error.
+            if text[at:stop] in _UNSUPPORTED and text.startswith("(", stop):
+                raise _unsupported(text, at, text[at:stop])
             yield _Token("name", text[at:stop], at)
         elif text.startswith("**", at):
             stop += 1
             yield _Token("^", "**", at)
-        elif sign := next((s for s in _INSTEAD if text.startswith(s, at)), None):
-            cause = f"A formula cannot hold {quoted(sign)}. {_INSTEAD[sign]} {_BACKTICKS}"
-            raise syntax_error(text, at, cause)
+        elif sign := next((s for s in _SIGNS if text.startswith(s, at)), None):
+            raise _unsupported(text, at, sign)
         elif letter in "~+-*/:^(),=":
             yield _Token(letter, letter, at)
         else:
@@ -179,7 +192,7 @@ class _Parser:
         return Dot(at=at) if (kind, text) == ("name", ".") else Column(text, at=at)
 
     def call(self, function: str, at: int) -> Call:
-        if function not in FUNCTIONS:
+        if (function := _NUMPY.sub("", function)) not in FUNCTIONS:
             raise syntax_error(self.text, at, _not_allowed(function))
         self.take()
         inner, options = self.sum(), []
@@ -195,14 +208,12 @@ class _Parser:
 
 
 def _not_allowed(function: str) -> str:
-    word = function.lower()
-    word = _OTHER_SPELLINGS.get(word, word.rpartition(".")[2])
+    word = function.lower().rpartition(".")[2]
+    word = _OTHER_SPELLINGS.get(word, word)
     near = get_close_matches(word, [name.lower() for name in FUNCTIONS], 1, 0.75)
-    hint = (
-        f"Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?"
-        if near
-        else _INSTEAD.get(function, _BACKTICKS)
-    )
+    hint = _BACKTICKS
+    if near:
+        hint = f"Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?"
     return (
         f"The function {quoted(function)} is not allowed. {hint}\n"
         f"The functions are {', '.join(FUNCTIONS)}."

@@ -17,17 +17,37 @@ INTERCEPT = "(Intercept)"
 
 @dataclass(frozen=True)
 class Part:
-    """One variable's share in a coefficient: a level, a polynomial's degree, or just itself."""
+    """One variable's share in a coefficient: a level, an expansion's column, or just itself."""
 
     variable: Variable
     level: str | None = None
     reference: str | None = None  # the level that it is measured from, if there is one
-    degree: int = 1
+    column: int = 1
 
     @property
     def name(self) -> str:
-        numbered = self.variable.kind == "poly" and self.variable.degree > 1
-        return self.variable.label + (str(self.degree) if numbered else self.level or "")
+        """As R has it."""
+        own = str(self.column) if self.variable.width > 1 else self.level or ""
+        return self.variable.label + own
+
+    @property
+    def label(self) -> str:
+        """As a paper has it."""
+        if self.level is not None:
+            return f"{self.variable.columns[0]}: {self.level}"
+        label = self.variable.title
+        return f"{label}: {self.column}" if self.variable.width > 1 else label
+
+    @property
+    def symbol(self) -> str:
+        """As an equation has it: [zone = north] is 1 in that level's rows and 0 in others."""
+        return self.name if self.level is None else f"[{self.variable.columns[0]} = {self.level}]"
+
+    @property
+    def power(self) -> int | None:
+        """Of the variable's expression; None for a column of an expansion that is no one power."""
+        expansion = self.variable.expansion
+        return 1 if expansion is None else expansion.power(self.column)
 
 
 @dataclass(frozen=True)
@@ -35,6 +55,10 @@ class Coefficient:
     name: str
     term: str
     parts: tuple[Part, ...]  # none for the intercept
+
+    @property
+    def label(self) -> str:
+        return " × ".join(part.label for part in self.parts) or "Intercept"
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +104,7 @@ def lay_out(formula: Formula, levels: Mapping[str, Sequence[str]]) -> Layout:
 
 def _choices(variable: Variable, levels: Sequence[str] | None, omit: bool) -> list[Part]:
     if levels is None:
-        return [Part(variable, degree=degree) for degree in range(1, variable.degree + 1)]
+        return [Part(variable, column=column) for column in range(1, variable.width + 1)]
     return [Part(variable, level, levels[0] if omit else None) for level in levels[omit:]]
 
 

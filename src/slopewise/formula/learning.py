@@ -1,9 +1,8 @@
-"""Learns what a formula needs from the data: levels, means, spreads and polynomial bases."""
+"""Learns what a formula needs from the data: levels, means, spreads and the states of expansions."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -12,17 +11,17 @@ import numpy as np
 import polars as pl
 
 from slopewise.engine.summaries.base import Batch, Several, Sums
-from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, quoted
-from slopewise.figures import listed
-from slopewise.formula.arithmetic import LEARNED, evaluate, orthogonal_polynomials
-from slopewise.formula.cells import distinct, in_level_order
+from slopewise.figures import counted, listed
+from slopewise.formula.arithmetic import LEARNED, Constants, evaluate
+from slopewise.formula.cells import codes_of, distinct, in_level_order
 from slopewise.formula.design import Design, values_of
+from slopewise.formula.expansions import Expansion, State
 from slopewise.formula.expressions import Call, Expression, columns_of, walk
+from slopewise.formula.moments import check_sums, mean_and_sd, sums_of
 from slopewise.formula.observations import observe, weights_of
 from slopewise.formula.variables import Variable
-from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import DoubleDouble
 
 MOST_LEVELS = 1_000
@@ -35,13 +34,13 @@ Fold: TypeAlias = Callable[[Callable[[Batch], Any]], Any]
 def no_rows_error(left_out: LeftOut) -> InputError:
     if not left_out.rows:
         return InputError("The table has no rows of data. Give one with rows below its header.")
-    causes = [f"{quoted(name)} is missing in {count:,}" for name, count in left_out.gaps.items()]
-    if left_out.zero_weight:
-        causes.append(f"the weight is zero in {left_out.zero_weight:,}")
-    return InputError(
-        f"No rows are left to fit: of {left_out.rows:,} rows, {listed(causes)}. "
-        "Fill the gaps, or leave the emptiest column out of the formula."
-    )
+    mend = _mend_of_gaps(left_out) if left_out.gaps else "Give some rows a weight."
+    return InputError(f"No rows are left to fit: of {left_out.rows:,}, {left_out.causes}. {mend}")
+
+
+def _mend_of_gaps(left_out: LeftOut) -> str:
+    emptiest = max(left_out.gaps, key=left_out.gaps.__getitem__)
+    return f"Fill the gaps in {quoted(emptiest)}, or leave it out."
 
 
 def learn(design: Design, fold: Fold) -> tuple[Design, dict[str, list[str]]]:
@@ -110,18 +109,33 @@ def _learn_levels(design: Design, fold: Fold) -> tuple[Design, dict[str, list[st
         _refuse_many(factor, len(used))
         if lost := [level for level in in_level_order(values.seen) if level not in used]:
             vanished[factor.columns[0]] = lost
-        _refuse_useless(factor, used, rows.total, bool(lost))
+        if lost and len(used) == 1:
+            raise _emptied(factor, used[0], fold(partial(_of_levels, design, factor, lost)))
+        _refuse_useless(factor, used, rows.total)
         levels[factor.label] = _reference_first(factor, used)
     return replace(design, levels=levels), vanished
 
 
-def _refuse_useless(factor: Variable, levels: list[str], rows: int, some_lost: bool) -> None:
+def _of_levels(design: Design, factor: Variable, levels: list[str], batch: Batch) -> LeftOut:
+    theirs = batch.filter(codes_of(batch.frame[factor.columns[0]], levels) >= 0)
+    return observe(design, theirs).left_out
+
+
+def _emptied(factor: Variable, level: str, others: LeftOut) -> InputError:
+    name = quoted(factor.columns[0])
+    mend = _mend_of_gaps(others) if others.gaps else f"Leave {name} out of the formula."
+    return InputError(
+        f"{name} has only the level {quoted(level)} in the rows that are complete, so there is "
+        f"nothing to compare: of its {counted(others.rows, 'other row')}, {others.causes}. {mend}"
+    )
+
+
+def _refuse_useless(factor: Variable, levels: list[str], rows: int) -> None:
     name = quoted(factor.columns[0])
     if len(levels) == 1:
-        where = " in the rows that are complete" if some_lost else ""
         raise InputError(
-            f"{name} has only the level {quoted(levels[0])}{where}, so there is nothing to "
-            "compare. Leave it out of the formula."
+            f"{name} has only the level {quoted(levels[0])}, so there is nothing to compare. "
+            "Leave it out of the formula."
         )
     if factor.kind == "column" and len(levels) == rows >= _FEWEST_ROWS_OF_AN_ID:
         raise InputError(
@@ -145,11 +159,12 @@ def _reference_first(factor: Variable, levels: list[str]) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class _Lesson:
-    """The mean and spread of `argument`, or the next degree of `polynomial` on it."""
+    """The mean and spread of `argument`, or the next step of an expansion of it."""
 
     argument: Expression
-    polynomial: Variable | None = None
-    basis: tuple[float, ...] = ()
+    expansion: Expansion | None = None
+    label: str = ""
+    state: State = ()
 
 
 def _learned_arguments(node: Expression) -> list[Expression]:
@@ -159,18 +174,15 @@ def _learned_arguments(node: Expression) -> list[Expression]:
 
 
 def _next_lessons(design: Design) -> list[_Lesson]:
-    """All that one more pass can settle. Nested calls and higher degrees wait their turn."""
+    """All that one more pass can settle. Nested calls and later steps wait their turn."""
     known, lessons = design.constants, []
     for variable in [design.formula.response, *design.numeric]:
-        orthogonal = variable.kind == "poly" and not variable.raw
-        wanted = _learned_arguments(variable.expression) + [variable.expression] * orthogonal
+        wanted = _learned_arguments(variable.expression)
         unknown = [argument for argument in wanted if f"mean({argument})" not in known]
         lessons += [_Lesson(a) for a in unknown if not set(_learned_arguments(a)) & set(unknown)]
-        if orthogonal and not unknown:
-            mean, rows = known[f"mean({variable.expression})"]
-            basis = known.get(variable.label, (rows, mean))
-            if len(basis) < 2 + 2 * variable.degree:
-                lessons.append(_Lesson(variable.expression, variable, basis))
+        expansion, state = variable.expansion, known.get(variable.label, ())
+        if expansion and not unknown and not expansion.is_learned(state):
+            lessons.append(_Lesson(variable.expression, expansion, variable.label, state))
     return list(dict.fromkeys(lessons))
 
 
@@ -186,37 +198,14 @@ def _moments(design: Design, lessons: list[_Lesson], batch: Batch) -> Any:
         if x.high.ndim == 0:
             x = DoubleDouble(np.full(len(batch), x.high))
         x = x[np.isfinite(x.high)]
-        if lesson.polynomial is None:
-            columns = Columns(len(x.high), 1, True, np.zeros(0, dtype=np.intp), [])
-        else:
-            *_, last, raised = orthogonal_polynomials(x, (*lesson.basis, 0.0, 1.0))
-            columns, x = Columns.of([last]), DoubleDouble(raised)
-        summaries.append(CrossProducts.of(columns, x))
+        expansion = lesson.expansion
+        summaries.append(expansion.summarise(x, lesson.state) if expansion else sums_of(x))
     return Several(*summaries)
 
 
-def _conclude(lesson: _Lesson, summary: CrossProducts) -> Mapping[str, tuple[float, ...]]:
-    if not summary.rows or not np.isfinite(summary.matrix.high).all():
-        raise InputError(
-            f"{lesson.argument} is missing, undefined or too large in every row, so it has no "
-            "mean. Check that column."
-        )
-    if lesson.polynomial is None:
-        sums = summary.matrix
-        mean = sums[0, 1] / sums[0, 0]
-        squares = max(float((sums[1, 1] - mean * sums[0, 1]).high), 0.0)
-        return {
-            f"mean({lesson.argument})": (float((mean + summary.shifts[1]).high), summary.rows),
-            f"sd({lesson.argument})": (math.sqrt(squares / max(summary.rows - 1, 1)),),
-        }
-    sums = summary.about(np.zeros(3)).matrix
-    middle = sums[1, 2] / sums[1, 1]
-    norm = math.sqrt(max(float((sums[2, 2] - middle * sums[1, 2]).high), 0.0))
-    degree = len(lesson.basis) // 2
-    before = lesson.basis[-1] if degree > 1 else 0.0
-    if norm <= 1e-10 * math.hypot(math.sqrt(sums.high[2, 2]), before):
-        raise InputError(
-            f"{lesson.polynomial.label} needs more than {lesson.polynomial.degree} distinct values "
-            f"of {lesson.argument}, and there are only {degree}. Lower the degree."
-        )
-    return {lesson.polynomial.label: (*lesson.basis, float(middle.high), norm)}
+def _conclude(lesson: _Lesson, summary: Any) -> Constants:
+    if lesson.expansion is not None:
+        return {lesson.label: lesson.expansion.learn(summary, lesson.state, lesson.argument)}
+    check_sums(summary, lesson.argument)
+    mean, sd = mean_and_sd(summary)
+    return {f"mean({lesson.argument})": (mean, summary.rows), f"sd({lesson.argument})": (sd,)}

@@ -1,7 +1,7 @@
 """The rows of a batch that a fit can use, and a count of the others."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +23,7 @@ class Observations:
 
     design: Design
     batch: Batch
-    left_out: LeftOut
+    left_out: LeftOut = field(default_factory=LeftOut)
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -60,6 +60,10 @@ class Observations:
     def weights(self) -> Floats | None:
         return None if self.design.weights is None else weights_of(self.design, self.batch)
 
+    @property
+    def weights_or_ones(self) -> Floats:
+        return np.ones(len(self)) if self.weights is None else self.weights
+
     def check(self) -> None:
         """Refuse the first row in which the response or a predictor is not a finite number."""
         design, response = self.design, self.design.formula.response
@@ -93,14 +97,14 @@ def observe(design: Design, batch: Batch) -> Observations:
     """Leave out rows with a gap or no weight. Values are not checked: see `Observations.check`."""
     gaps = {name: gap for name in design.kinds if (gap := gaps_of(batch.frame[name])) is not None}
     if not gaps and design.weights is None:
-        return Observations(design, batch, LeftOut())
+        return Observations(design, batch)
     unusable = np.zeros(len(batch), dtype=bool)
     for gap in gaps.values():
         unusable |= gap
     weightless = _weightless(design, batch, ~unusable)
     unusable |= weightless
     if not unusable.any():
-        return Observations(design, batch, LeftOut())
+        return Observations(design, batch)
     left_out = LeftOut(
         int(unusable.sum()),
         {name: int(gap.sum()) for name, gap in gaps.items()},

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fractions import Fraction
 from itertools import pairwise
@@ -12,9 +12,9 @@ from typing import Any, TypeAlias
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import is_name_part
-from slopewise.formula.grammar import DEEPEST, LONGEST, LOOKALIKES, NUMBER, syntax_error
-from slopewise.formula.layout import INTERCEPT
+from slopewise.formula.expressions import is_name_part, syntax_error
+from slopewise.formula.grammar import DEEPEST, LONGEST, LOOKALIKES, NUMBER
+from slopewise.formula.layout import Part
 
 _CONSTANT = -1
 _LONGEST_FRACTION = 4096  # bits
@@ -43,7 +43,7 @@ def read_restrictions(hypothesis: str | Sequence[str], design: Design) -> list[R
     if (length := sum(map(len, texts))) > LONGEST:
         raise InputError(
             f"The hypothesis has {length:,} characters and the limit is {LONGEST:,}. "
-            "To test many coefficients against zero, compare two models with sw.anova."
+            "To test many coefficients against zero, give the smaller model to --against."
         )
     names = _Names(design)
     return _independent([each for text in texts for each in _Parser(text, names).restrictions()])
@@ -81,6 +81,10 @@ def _plain(name: str) -> str:
     return "".join(name.split()).replace("`", "").casefold()
 
 
+def _is_named(part: Part, name: str) -> bool:
+    return _plain(name) in (_plain(part.name), _plain(part.label))
+
+
 class _Names:
     """Coefficients by their printed names, or failing that without regard to spaces and case."""
 
@@ -91,8 +95,11 @@ class _Names:
         for place, coefficient in enumerate(design.coefficients):
             self.exact.setdefault(coefficient.name, []).append(place)
             self.loose.setdefault(_plain(coefficient.name), []).append(place)
-        if design.formula.intercept:
-            self.loose.setdefault(_plain(INTERCEPT.strip("()")), [0])
+        labels: dict[str, list[int]] = {}
+        for place, coefficient in enumerate(design.coefficients):
+            labels.setdefault(coefficient.label, []).append(place)
+        self.loose = {_plain(label): places for label, places in labels.items()} | self.loose
+        self.exact = labels | self.exact
         self.reach = 2 * max(map(len, self.exact)) + 8
 
     def find(self, name: str) -> list[int]:
@@ -103,16 +110,17 @@ class _Names:
         if members:
             return (
                 f"{quoted(name)} is a term whose coefficients are {listed(members)}. Name those, "
-                "or see fit.term_tests for the term as a whole."
+                "or see the full summary for the term as a whole."
             )
         for part in (part for c in self.design.coefficients for part in c.parts):
-            if part.reference is not None and part.variable.label + part.reference == name:
+            if part.reference is not None and _is_named(replace(part, level=part.reference), name):
                 return (
                     f"{quoted(name)} is the reference level, from which the other levels are "
                     "measured. Write 0 in its place."
                 )
-        near = get_close_matches(name, self.exact, 1)
-        hint = f"Did you mean {near[0]}?" if near else f"They are {listed([*self.exact], 10)}."
+        names = [coefficient.name for coefficient in self.design.coefficients]
+        near = get_close_matches(name, names, 1)
+        hint = f"Did you mean {near[0]}?" if near else f"They are {listed(names, 10)}."
         return f"{quoted(name)} is not one of the coefficients. {hint}"
 
 

@@ -4,7 +4,7 @@ Each column is a product of powers of atoms: table columns, or expressions such 
 rounding of x moves x, x² and x:z together, so it cannot make them look dependent.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -76,10 +76,8 @@ def atoms(design: Design) -> dict[Atom, Floats]:
     owners = [(part, strand.places) for strand in design.layout.strands for part in strand.numbers]
     found: dict[Atom, Floats] = {}
     for part, places in [*owners, (Part(design.formula.response), np.array([width]))]:
-        orthogonal = part.variable.kind == "poly" and not part.variable.raw
-        for atom, power in (
-            [(part, 1.0)] if orthogonal else _powers(part.variable.expression, part.degree)
-        ):
+        own = _powers(part.variable.expression, part.power) if part.power else [(part, 1.0)]
+        for atom, power in own:
             found.setdefault(atom, np.zeros(width + 1))[places] += power
     return found
 
@@ -89,19 +87,20 @@ def _own_rounding(design: Design, name: str) -> float:
     return {"float32": FLOAT32_ROUNDING, "whole": 0.0}.get(design.kinds[name], DOUBLE_ROUNDING)
 
 
-def sensitivities(computed: list[Part], observations: Observations) -> Floats:
+def sensitivities(atoms: Iterable[Atom], observations: Observations) -> Floats:
     """(atoms, 2): sums of squares of each computed atom, and of its change under rounding."""
+    computed = [atom for atom in atoms if isinstance(atom, Part)]
     sums = np.zeros((len(computed), 2))
     design, step = observations.design, len(observations) // _SAMPLE + 1
     rows = len(range(0, len(observations), step))
     for total, part in zip(sums, computed, strict=True):
         values = {name: observations.values[name][::step] for name in part.variable.columns}
         with np.errstate(all="ignore"):
-            value = design.evaluate(part.variable, values, rows)[part.degree - 1]
+            value = design.evaluate(part.variable, values, rows)[part.column - 1]
             total[0] = np.sum(value.high**2)
             for name, column in values.items():
                 nudged = {**values, name: column * (1 + _own_rounding(design, name))}
-                change = design.evaluate(part.variable, nudged, rows)[part.degree - 1] - value
+                change = design.evaluate(part.variable, nudged, rows)[part.column - 1] - value
                 total[1] += np.nansum(change.high**2)
     return sums
 

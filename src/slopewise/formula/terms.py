@@ -18,9 +18,10 @@ from slopewise.formula.expressions import (
     bare,
     literal,
     spelled,
+    syntax_error,
     with_columns,
 )
-from slopewise.formula.grammar import parse_expression, parse_sides, syntax_error
+from slopewise.formula.grammar import parse_expression, parse_sides
 from slopewise.formula.variables import Variable, arithmetic, variable
 from slopewise.tables.base import Table
 
@@ -80,20 +81,20 @@ def read_formula(text: str, table: Table) -> Formula:
     resolve = partial(_resolve, text, table)
     left, right = (bound(side, table.find, resolve) for side in parse_sides(text))
     response = variable(left, text)
-    if response.kind == "poly" or not response.columns:
+    if response.expansion or not response.columns:
         raise syntax_error(
             text, left.at, "The response must be a column, or arithmetic on columns."
         )
-    expansion = _Expansion(text, [name for name in table.names if name not in response.columns])
-    found = sorted(expansion.terms(right), key=len)
-    terms = tuple(tuple(expansion.variables[index] for index in sorted(term)) for term in found)
+    listing = _TermList(text, [name for name in table.names if name not in response.columns])
+    found = sorted(listing.terms(right), key=len)
+    terms = tuple(tuple(listing.variables[index] for index in sorted(term)) for term in found)
     if any(
         bare(part.expression) == bare(left) and len(term) == 1 for term in terms for part in term
     ):
         raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
-    if not terms and not expansion.intercept:
+    if not terms and not listing.intercept:
         raise InputError("The formula has no terms and no intercept. Add a predictor.")
-    return Formula(f"{left} ~ {right}", response, terms, expansion.intercept)
+    return Formula(f"{left} ~ {right}", response, terms, listing.intercept)
 
 
 def read_weights(text: str, table: Table) -> Variable:
@@ -107,7 +108,7 @@ def read_weights(text: str, table: Table) -> Variable:
     return Variable(str(node), "number", node)
 
 
-class _Expansion:
+class _TermList:
     def __init__(self, text: str, others: Sequence[str]) -> None:
         self.text, self.others = text, others
         self.variables: list[Variable] = []

@@ -19,26 +19,24 @@ import polars as pl
 from slopewise.engine.summaries.base import Several, Sums
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted
-from slopewise.fitting.frame import model_frame
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
-from slopewise.formula.design import Design
 from slopewise.formula.expressions import bare
 from slopewise.formula.observations import Observations
 from slopewise.inference.basis import Basis
-from slopewise.inference.hypotheses import Departure
-from slopewise.models.linear.model import LinearModel
-from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
 
 _OUTSIDE = 1e-9  # the share of a column's sum of squares that may lie outside the larger model
 
 
-def nested_tests(models: Sequence[LinearModel]) -> pl.DataFrame:
+def nested_tests(models: Sequence[Parametric]) -> pl.DataFrame:
     """Each model against the one before it, judged by the last and largest one's errors."""
     *smaller, largest = models
+    if not all(model.assumes_normal for model in models):
+        raise InputError("F tests of nested models need normal errors. Rank these with compare.")
     for model in smaller:
         _check_alike(model, largest)
-    tasks = [(model.design, Basis.of(model.design, model.solution)) for model in smaller]
+    tasks = [(model.without_rows, Basis.of(model.design, model.solution)) for model in smaller]
     task = partial(_overlay, Basis.of(largest.design, largest.solution), tasks)
     sums = _with_columns_of(smaller, largest).fold(task, "Comparing the models").parts
     spans, residuals = [], []
@@ -52,10 +50,8 @@ def nested_tests(models: Sequence[LinearModel]) -> pl.DataFrame:
     steps: list[tuple[int | None, float, float, float]] = [(None, math.nan, math.nan, math.nan)]
     for step, (small, large) in enumerate(pairwise(models)):
         directions = _added(small, large, spans[step + 1].T @ spans[step]) @ spans[step + 1].T
-        departure = Departure(directions, directions @ residuals[step])
-        f, df = departure.f(largest), len(directions)
-        squares = 0.0 if small.solution.is_exact else float(np.sum(departure.values**2))
-        steps.append((df, squares, f, float(f_p_value(f, df, largest.df))))
+        wald = largest.estimates.wald_along(directions, directions @ residuals[step])
+        steps.append(wald._replace(sum_sq=0.0) if small.solution.is_exact else wald)
     rows = [
         (model.design.formula.text, model.solution.df_residual, model.solution.sse, *step)
         for model, step in zip(models, steps, strict=True)
@@ -64,17 +60,17 @@ def nested_tests(models: Sequence[LinearModel]) -> pl.DataFrame:
     return pl.DataFrame(rows, names, orient="row").fill_nan(None)
 
 
-def _name(model: LinearModel) -> str:
+def _name(model: Parametric) -> str:
     return quoted(model.design.formula.text, 100)
 
 
-def _check_alike(small: LinearModel, large: LinearModel) -> None:
+def _check_alike(small: Parametric, large: Parametric) -> None:
     mine, theirs = (model.design.formula.response for model in (small, large))
     if str(bare(mine.expression)) != str(bare(theirs.expression)):
         raise InputError(
             f"The responses differ: {mine.label} and {theirs.label}. Sums of squares on different "
             "scales cannot be compared. Use one response, or rank the models by their held-out "
-            "errors with sw.compare."
+            "errors with compare."
         )
     if small.solution.rows != large.solution.rows:
         gaps = small.left_out.gaps.keys() ^ large.left_out.gaps.keys()
@@ -86,7 +82,7 @@ def _check_alike(small: LinearModel, large: LinearModel) -> None:
         )
     weights = [(model.solution.weight, model.solution.log_weights) for model in (small, large)]
     if not np.allclose(weights[0], weights[1], rtol=1e-11, atol=[0, 1e-11 * small.solution.rows]):
-        labels = [m.design.weights.label if m.design.weights else "none" for m in (small, large)]
+        labels = [m.design.weights_label or "none" for m in (small, large)]
         if labels[0] == labels[1]:
             raise _other_rows(small, large)
         raise InputError(
@@ -100,7 +96,7 @@ def _check_alike(small: LinearModel, large: LinearModel) -> None:
         )
 
 
-def _other_rows(small: LinearModel, large: LinearModel) -> InputError:
+def _other_rows(small: Parametric, large: Parametric) -> InputError:
     return InputError(
         f"{_name(small)} and {_name(large)} each have {counted(large.solution.rows, 'row')}, but "
         "they were fitted on different rows or different data. Keep the rows that are complete "
@@ -108,7 +104,7 @@ def _other_rows(small: LinearModel, large: LinearModel) -> InputError:
     )
 
 
-def _with_columns_of(smaller: Sequence[LinearModel], largest: LinearModel) -> LinearModel:
+def _with_columns_of(smaller: Sequence[Parametric], largest: Parametric) -> Parametric:
     """The largest model, with the smaller ones' columns read beside its own."""
     if largest.training is None:
         raise InputError(
@@ -125,37 +121,26 @@ def _with_columns_of(smaller: Sequence[LinearModel], largest: LinearModel) -> Li
                 f"The models are not nested: {_name(model)} uses {quoted(name)}, which the table "
                 f"of {_name(largest)} lacks. Fit both to one table."
             )
-    weights = largest.design.weights
-    wider = model_frame(
-        largest.design.formula.text,
-        frame.table,
-        frame.run,
-        weights=weights.label if weights else None,
-        cluster=frame.cluster,
-        order=frame.order,
-        also=[name for name in needed if name not in frame.source.schema],
-    )
-    training = replace(largest.trained, frame=replace(wider, design=largest.design))
-    return replace(largest, training=training)
+    wider = frame.reread(also=[name for name in needed if name not in frame.source.schema])
+    return replace(largest, training=replace(wider, design=largest.design))
 
 
 def _overlay(
-    basis: Basis, smaller: Sequence[tuple[Design, Basis]], rows: Residuals
+    basis: Basis, smaller: Sequence[tuple[Parametric, Basis]], rows: Residuals
 ) -> Several[*tuple[Several[Sums, Sums, Sums, Sums], ...]]:
     """For each smaller model: its columns and its residual in the largest one's whitened
     coordinates, its residual in its own, and its sum of squares."""
-    observations, found = rows.observations, []
-    roots = (
-        np.ones(len(observations)) if observations.weights is None else observations.weights**0.5
-    )
-    wide = basis.rows(observations.columns, roots)
-    for design, own in smaller:
-        laid = Observations(design, observations.batch, observations.left_out)
+    wide, found = basis.rows(rows.columns, rows.root_weights), []
+    for model, own in smaller:
+        laid = Observations(model.design, rows.observations.batch)
         with np.errstate(all="ignore"):
-            residual = own.solution.residuals(laid.columns, observations.response) * roots
+            residual = (
+                model.solution.residuals(laid.columns, rows.observations.response)
+                * rows.root_weights
+            )
             for codes in laid.codes.values():
                 residual[codes < 0] = np.nan
-            narrow = own.rows(laid.columns, roots)
+            narrow = own.rows(model.gradient(laid), rows.root_weights)
             span = basis.products(wide, own, narrow)
             parts = basis.whitened(residual @ wide), own.whitened(residual @ narrow)
             found.append(
@@ -164,7 +149,7 @@ def _overlay(
     return Several(*found)
 
 
-def _check_same_rows(small: LinearModel, large: LinearModel, own: Floats, sse: float) -> None:
+def _check_same_rows(small: Parametric, large: Parametric, own: Floats, sse: float) -> None:
     """On its own rows a fit has its own sum of squares, and no residual along its columns."""
     solution = small.solution
     slack = 1e-9 * solution.norms[-1] + 4 * solution.floors[-1]
@@ -173,7 +158,7 @@ def _check_same_rows(small: LinearModel, large: LinearModel, own: Floats, sse: f
         raise _other_rows(small, large)
 
 
-def _added(small: LinearModel, large: LinearModel, span: Floats) -> Floats:
+def _added(small: Parametric, large: Parametric, span: Floats) -> Floats:
     """The directions that the larger model adds, given the smaller one's in its coordinates."""
     outside = np.flatnonzero(1 - np.sum(span**2, axis=0) > _OUTSIDE)
     if len(outside):
@@ -181,7 +166,7 @@ def _added(small: LinearModel, large: LinearModel, span: Floats) -> Floats:
         raise InputError(
             f"The models are not nested: {small.design.coefficients[kept[outside[0]]].term} of "
             f"{_name(small)} is no combination of the terms of {_name(large)}. Add it to the "
-            "larger model, or rank the models by their held-out errors with sw.compare."
+            "larger model, or rank the models by their held-out errors with compare."
         )
     if small.solution.rank == large.solution.rank:
         raise InputError(

@@ -7,72 +7,44 @@ of products of scores, which is the middle of the sandwich.
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from slopewise.engine.summaries.base import Several, Sums
-from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, quoted
-from slopewise.figures import counted, listed
+from slopewise.figures import counted, named_rows
+from slopewise.fitting.estimates import Sandwich
 from slopewise.fitting.frame import batch_rows
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.observations import Observations
 from slopewise.inference.basis import Basis
 from slopewise.inference.scores import ClusterSums, DistinctCount, Windows
-from slopewise.models.linear.model import LinearModel, Sandwich
 from slopewise.numeric.double_double import Flags, Floats
 
-KINDS = ("classical", "hc3", "hac")
-MOST_LAGS = 10_000
+Fitted = TypeVar("Fitted", bound=Parametric)
+
 CELLS_A_PASS = 1 << 22  # of cluster sums held at once; more clusters take more passes
 MOST_PASSES = 64
 FEW_CLUSTERS = 20
 
 
-def check_errors(se: str | None, lags: int | None, cluster: str | None) -> None:
-    """Refuse options that contradict each other, before any row is read."""
-    kind = _kind(se)
-    if cluster is not None and kind is not None:
-        raise InputError(
-            f"--cluster and --se {kind} are two kinds of standard error. Give one of them: "
-            "clustered errors already allow for unequal spread and any pattern within a cluster."
-        )
-    if lags is None:
-        return
-    if kind != "hac":
-        raise InputError("--lags belongs to --se hac. Add --se hac, or leave --lags out.")
-    if isinstance(lags, bool) or not isinstance(lags, Integral) or not 0 <= lags <= MOST_LAGS:
-        raise InputError(
-            f"--lags must be a whole number from 0 to {MOST_LAGS:,}; it is {quoted(lags)}."
-        )
-
-
-def _kind(se: str | None) -> str | None:
-    if se is None:
-        return None
-    if (kind := str(se).lower()) not in KINDS:
-        raise InputError(
-            f"--se takes {listed(KINDS, word='or')}, not {quoted(se)}. "
-            "For clustered errors name the column with --cluster."
-        )
-    return kind
-
-
-def with_errors(model: LinearModel, se: str | None, lags: int | None) -> LinearModel:
-    """The model with these errors; clustered ones if its frame names a cluster."""
-    check_errors(se, lags, model.frame.cluster)
-    sandwich = None
-    if model.frame.cluster is not None:
-        sandwich = clustered(model, model.frame.cluster)
-    elif _kind(se) == "hac":
-        sandwich = hac(model, None if lags is None else int(lags))
-    elif _kind(se) == "hc3":
-        sandwich = hc3(model)
-    if sandwich is not None and not model.solution.df_residual:
+def with_errors(model: Fitted) -> Fitted:
+    """The model with the standard errors that its kind asks for."""
+    match model.kind.errors:
+        case "cluster":
+            sandwich = clustered(model, model.frame.table.resolve(model.kind.cluster or ""))
+        case "hac":
+            sandwich = hac(model, None if model.kind.lags is None else int(model.kind.lags))
+        case "hc3":
+            sandwich = hc3(model)
+        case _:
+            return model
+    if not model.solution.df_residual:
         sandwich = _undefined(sandwich, "There are no residuals to measure robust errors from.")
     return replace(model, sandwich=sandwich)
 
@@ -81,12 +53,12 @@ def _undefined(sandwich: Sandwich, reason: str) -> Sandwich:
     return replace(sandwich, middle=np.full_like(sandwich.middle, np.nan), reason=reason)
 
 
-def _pulls(rows: Residuals) -> Floats:
-    weights = rows.observations.weights
-    return rows.residual if weights is None else rows.residual * weights
+def _scores(basis: Basis, rows: Residuals, divisors: Floats | float = 1.0) -> Any:
+    multiples = rows.residual if rows.weights is None else rows.residual * rows.weights
+    return basis.rows(rows.columns, multiples / divisors)
 
 
-def _batch_rows(basis: Basis, model: LinearModel) -> int:
+def _batch_rows(basis: Basis, model: Parametric) -> int:
     strands = len(model.design.layout.strands)
     return batch_rows(strands + 1) if basis.sparse else 0
 
@@ -108,41 +80,38 @@ def _subset(rows: Residuals, keep: Flags) -> Residuals:
     if keep.all():
         return rows
     whole = rows.observations
-    return Residuals(Observations(whole.design, whole.batch.filter(keep), LeftOut()), rows.solution)
+    return replace(rows, observations=Observations(whole.design, whole.batch.filter(keep)))
 
 
 def _hc3_parts(basis: Basis, rows: Residuals) -> Several[Sums, Pinned]:
     free = rows.leverage < 1
-    multiples = _pulls(rows) / np.where(free, 1 - rows.leverage, np.inf)
-    scores = basis.rows(rows.observations.columns, multiples)
-    directions = np.zeros((1, 1))
+    scores, directions = _scores(basis, rows, np.where(free, rows.slack, np.inf)), np.zeros((1, 1))
     if not free.all():
-        pinned = _subset(rows, ~free)
-        units = rows.solution.whiten(pinned.observations.columns) / pinned.distance[:, None] ** 0.5
+        units = _subset(rows, ~free).basis
         directions = units.T @ units
-    numbers = np.sort(rows.observations.numbers[~free])
-    return Several(
-        Sums(basis.products(scores, basis, scores)),
-        Pinned(len(numbers), tuple(numbers[:6].tolist()), directions),
-    )
+    numbers = np.sort(rows.numbers[~free])
+    pinned = Pinned(len(numbers), tuple(numbers[:6].tolist()), directions)
+    return Several(Sums(scores.T @ scores), pinned)
 
 
-def hc3_of_free_rows(model: LinearModel) -> tuple[Sandwich, Pinned]:
+def hc3_look(model: Parametric) -> Callable[[Residuals], Several[Sums, Pinned]]:
+    return partial(_hc3_parts, Basis.of(model.design, model.solution))
+
+
+def hc3_of_free_rows(model: Parametric) -> tuple[Sandwich, Pinned]:
     """HC3 for whatever does not depend on a row of leverage 1, and those rows."""
-    basis = Basis.of(model.design, model.solution)
-    task, rows = partial(_hc3_parts, basis), _batch_rows(basis, model)
-    middle, pinned = model.fold(task, "Measuring robust errors", rows).parts
+    basis, (products, pinned) = Basis.of(model.design, model.solution), model.seen(hc3_look).parts
+    middle = basis.whitened(basis.whitened(products.total).T)
     description = "robust to unequal spread (HC3)"
-    return Sandwich("hc3", description, middle.total, model.solution.df_residual), pinned
+    return Sandwich("hc3", description, middle, model.solution.df_residual), pinned
 
 
-def hc3(model: LinearModel) -> Sandwich:
+def hc3(model: Parametric) -> Sandwich:
     sandwich, pinned = hc3_of_free_rows(model)
     if not pinned.count:
         return sandwich
-    more = pinned.count - len(pinned.first_rows)
-    rows = listed([*pinned.first_rows, *[f"{more:,} more"] * bool(more)], 7)
-    subject = f"row {rows} has" if pinned.count == 1 else f"rows {rows} have"
+    rows = named_rows(pinned.first_rows, total=pinned.count)
+    subject = f"{rows} {'has' if pinned.count == 1 else 'have'}"
     return _undefined(
         sandwich,
         f"HC3 errors are undefined: {subject} leverage 1. Such a row alone settles a coefficient, "
@@ -158,12 +127,12 @@ def default_lags(rows: int) -> int:
 
 
 def _windows(basis: Basis, lags: int, rows: Residuals) -> Windows:
-    scores = basis.rows(rows.observations.columns, _pulls(rows))
+    scores = _scores(basis, rows)
     return Windows.of(scores.toarray() if basis.sparse else scores, lags)
 
 
-def hac(model: LinearModel, lags: int | None = None) -> Sandwich:
-    rows, order = model.solution.rows, model.frame.order
+def hac(model: Parametric, lags: int | None = None) -> Sandwich:
+    rows, order = model.n, model.frame.order
     if lags is None:
         lags = default_lags(rows)
     elif lags >= rows:
@@ -186,10 +155,10 @@ def _distinct(column: str, rows: Observations) -> DistinctCount:
     return DistinctCount.of(rows.batch.frame[column])
 
 
-def _passes(model: LinearModel, column: str, basis: Basis) -> int:
+def _passes(model: Parametric, column: str, basis: Basis) -> int:
     """Enough that each pass holds the sums of only so many clusters."""
     key = 5 if model.design.kinds[column] == "text" else 2  # cells, with the work of grouping
-    rows, width = model.solution.rows, model.solution.rank + key
+    rows, width = model.n, model.solution.rank + key
     # A sparse sum stores a place beside each value, but only for the columns that its rows fill.
     filled = 2 * (len(model.design.layout.strands) + 1) + key if basis.sparse else width
     if rows * filled <= CELLS_A_PASS:
@@ -213,12 +182,10 @@ def _cluster_sums(
         rows = _subset(
             rows, rows.observations.batch.frame[column].hash().to_numpy() % passes == share
         )
-    observations = rows.observations
-    scores = basis.rows(observations.columns, _pulls(rows))
-    return ClusterSums.of(observations.batch.frame[column], scores)
+    return ClusterSums.of(rows.observations.batch.frame[column], _scores(basis, rows))
 
 
-def _squared(model: LinearModel, basis: Basis, sums: Any) -> Floats:
+def _squared(model: Parametric, basis: Basis, sums: Any) -> Floats:
     """Whitening the sums first loses fewer digits, but fills in those of small clusters."""
     count, width = sums.shape
     if Basis.of(model.design, model.solution).sparse and sums.nnz < count * width / 8:
@@ -230,7 +197,7 @@ def _squared(model: LinearModel, basis: Basis, sums: Any) -> Floats:
     return total
 
 
-def clustered(model: LinearModel, column: str) -> Sandwich:
+def clustered(model: Parametric, column: str) -> Sandwich:
     solution = model.solution
     basis = Basis.of(model.design, solution, most_cancellation=1e5)
     passes = _passes(model, column, basis)
@@ -250,7 +217,7 @@ def clustered(model: LinearModel, column: str) -> Sandwich:
             f"Clustered errors are undefined: {column} is the same in every row used, and they "
             "are measured from the differences between clusters. Cluster by another column.",
         )
-    if np.trace(middle) < 1e-18 * model.mse:
+    if np.trace(middle) < 1e-18 * model.estimates.scale**2:
         return _undefined(
             sandwich,
             f"Clustered errors are undefined: the model fits each cluster of {column} on its own, "

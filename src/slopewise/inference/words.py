@@ -1,20 +1,31 @@
 """Tests of terms, restrictions and nested models as a person reads them."""
 
 import math
+from collections.abc import Sequence
 
 import polars as pl
 
 from slopewise.document.blocks import Block, Heading, Paragraph, Table
-from slopewise.figures import digits_to_tell_apart, figure, listed, p_figure, p_phrase, percent
-from slopewise.inference.hypotheses import LinearTest, why_no_f
-from slopewise.models.linear.model import LinearModel
+from slopewise.figures import (
+    UNDEFINED,
+    digits_to_tell_apart,
+    figure,
+    listed,
+    p_figure,
+    p_phrase,
+    percent,
+)
+from slopewise.fitting.estimates import FIGURES, Wald
+from slopewise.fitting.parametric import Parametric
+from slopewise.inference.hypotheses import term_tests, why_no_f
 
 
-def term_test_blocks(model: LinearModel, tests: pl.DataFrame) -> list[Block]:
+def term_test_blocks(model: Parametric) -> list[Block]:
     """Nothing where the sequential table already says it: one term, with classical errors."""
-    if not model.df_model or not model.mse > 0 or (tests.height == 1 and not model.sandwich):
+    tests, sandwich = term_tests(model), model.sandwich
+    if not model.solution.df_model or not model.estimates.scale > 0:
         return []
-    if model.sandwich and model.sandwich.reason:
+    if sandwich.reason if sandwich else tests.height == 1:
         return []
     rows = [
         [term, f"{df:,}", figure(squares, 6), figure(f), p_figure(p)]
@@ -38,23 +49,34 @@ def term_test_blocks(model: LinearModel, tests: pl.DataFrame) -> list[Block]:
     return blocks
 
 
-def _f_sentence(model: LinearModel, f: float, df: int, p_value: float) -> str:
-    wald = "Wald " * bool(model.sandwich)
-    return f"{wald}F = {figure(f)} on {df:,} and {model.df:,} df, {p_phrase(p_value)}."
+def _f_sentence(model: Parametric, f: float, df: int, p_value: float) -> str:
+    wald = "Wald " if model.sandwich else ""
+    return f"{wald}F = {figure(f)} on {df:,} and {model.estimates.df:,} df, {p_phrase(p_value)}."
 
 
-def _errors(model: LinearModel, whose: str) -> list[Block]:
+def _errors(model: Parametric, whose: str) -> list[Block]:
     return [Paragraph(f"{whose} are {model.sandwich.description}.")] if model.sandwich else []
 
 
-def linear_test_blocks(model: LinearModel, test: LinearTest) -> list[Block]:
+def estimates_table(
+    first: Sequence[str], names: Sequence[Sequence[str]], figures: pl.DataFrame, level: float
+) -> Table:
+    """`first` heads the columns of `names`, and `figures` has a row of t tests for each."""
     rows = []
-    for _, name, target, estimate, error, _, p, low, high in test.restrictions.rows():
+    for name, row in zip(names, figures.select(FIGURES).rows(), strict=True):
+        estimate, error, t, p, low, high = row
         digits = min(8, digits_to_tell_apart(low or 0.0, high or 0.0, 4))
-        figures = [figure(estimate, digits), figure(error), p_figure(p)]
-        rows.append([name, figure(target, 8), *figures, figure(low, digits), figure(high, digits)])
-    header = ["Combination", "Claim", "Estimate", "Std. error", "p"]
-    table = Table([*header, f"{percent(model.level, 6)} low", "high"], rows)
+        ends = UNDEFINED if low is None else f"{figure(low, digits)} to {figure(high, digits)}"
+        cells = [figure(estimate, digits), ends, figure(error), figure(t, 3), p_figure(p)]
+        rows.append([*name, *(["aliased", "", "", "", ""] if estimate is None else cells)])
+    header = [*first, "Estimate", f"{percent(level, 6)} interval", "Std. error", "t", "p"]
+    return Table(header, rows, glued=range(len(header)))
+
+
+def linear_test_blocks(model: Parametric, restrictions: pl.DataFrame, test: Wald) -> list[Block]:
+    claims = restrictions.select("combination", "target").rows()
+    names = [[name, figure(target, 8)] for name, target in claims]
+    table = estimates_table(["Combination", "Claim"], names, restrictions, model.level)
     if math.isnan(test.f):
         return [Paragraph(why_no_f(model)), table, *_errors(model, "Standard errors")]
     size = percent(1 - model.level, 6)
@@ -63,11 +85,11 @@ def linear_test_blocks(model: LinearModel, test: LinearTest) -> list[Block]:
         if test.p_value < 1 - model.level
         else f"At the {size} level the data do not rule the hypothesis out; that is no proof."
     )
-    sentence = _f_sentence(model, test.f, len(rows), test.p_value)
+    sentence = _f_sentence(model, test.f, test.df, test.p_value)
     return [Paragraph(f"{sentence} {verdict}"), table, *_errors(model, "Standard errors")]
 
 
-def nested_blocks(largest: LinearModel, tests: pl.DataFrame) -> list[Block]:
+def nested_blocks(largest: Parametric, tests: pl.DataFrame) -> list[Block]:
     rows, verdicts = [], []
     size = percent(1 - largest.level, 6)
     for number, (_, df_residual, sse, df, squares, f, p) in enumerate(tests.rows(), 1):

@@ -4,14 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from slopewise.errors import InputError
-
-
-def check_level(level: float) -> float:
-    if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
-        raise InputError(f"The level must lie between 0 and 1, such as 0.95; it is {level!r}.")
-    return float(level)
-
 
 def t_p_value(t: Any, df: float) -> Any:
     """Two-sided."""

@@ -15,10 +15,10 @@ from slopewise.checks.finding import DEFECTS, Finding
 from slopewise.checks.survey import share_to_draw
 from slopewise.checks.verdict import Checks, Errors, check_fit
 from slopewise.engine.summaries.adjacent import Pairs
-from slopewise.figures import listed
+from slopewise.errors import spoken
+from slopewise.figures import listed, named_rows
 from slopewise.fitting.frame import ModelFrame
-from slopewise.inference.sandwiches import with_errors
-from slopewise.models.linear.model import LinearModel, fit_linear
+from slopewise.fitting.parametric import Parametric
 from slopewise.remedies.bench import Bench, Plan, reformulated
 from slopewise.remedies.clusters import find_clusters
 from slopewise.remedies.remedy import Remedy
@@ -59,12 +59,12 @@ class Remedies:
         }
 
 
-def find_remedies(model: LinearModel, checks: Checks) -> Remedies:
+def find_remedies(model: Parametric, checks: Checks) -> Remedies:
     if not checks.problems:
         return Remedies()
     refits, remedies = _Refits(model, checks), Remedies()
     best: list[Remedy] = []
-    if faults(checks) and not model.solution.is_exact:
+    if faults(checks) and model.assumes_normal and not model.solution.is_exact:
         scales = scales_of(checks)
         pairs = Pairs.of(checks.survey.pairs.batch, share_to_draw(model, SEARCH_ROWS, SEARCH_CELLS))
         profile = box_cox(checks, scales)
@@ -83,7 +83,7 @@ def find_remedies(model: LinearModel, checks: Checks) -> Remedies:
 
 @dataclass(frozen=True, eq=False)
 class _Refits:
-    model: LinearModel
+    model: Parametric
     checks: Checks
 
     @cached_property
@@ -95,10 +95,10 @@ class _Refits:
         """Rechecked as the command itself would be, or on as many rows as its checks would use."""
         model, plan, after = self.model, trial.plan, search.checked[trial.plan]
         if search.bench.pairs.share < 1:
-            is_quick = model.solution.rows * model.design.layout.width <= MOST_CELLS_TO_REFIT
+            is_quick = model.n * model.design.layout.width <= MOST_CELLS_TO_REFIT
             if is_quick or (is_best and self.checks["influence"].status == "problem"):
                 frame = reformulated(model.frame, plan.formula, plan.weights)
-                after = check_fit(fit_linear(frame, model.level))
+                after = check_fit(model.refit(frame))
             else:
                 if not search.is_wide:
                     after = search.bench.on(self.checks.survey.pairs).check(plan)
@@ -120,7 +120,7 @@ class _Refits:
             if self._clusters is not None:
                 given = {"se": None, "lags": None} if own else {}
                 return {"cluster": self._clusters[1].name, **given}
-            lags = serial.lags_for(model.solution.rows, streaks.size)
+            lags = serial.lags_for(model.n, streaks.size)
             in_time = model.frame.order or serial.leading_predictor(self.checks.held)
             if (in_time or alone) and lags is not None:
                 enough = own is not None and (own.lags or 0) >= lags
@@ -134,7 +134,7 @@ class _Refits:
     def remedy(self, plan: Plan | None, after: Checks, score: float, gain: float) -> Remedy:
         """With no plan, the user's own model."""
         model, design, own = self.model, self.model.design, self.model.sandwich
-        weights = None if design.weights is None else design.weights.label
+        weights = design.weights_label
         options = {} if plan is None or plan.weights == weights else {"weights": plan.weights}
         options |= self._errors_for(after, plan is None)
         asked: dict[str, Any] = {"se": own and own.kind, "lags": own and own.lags, **options}
@@ -147,9 +147,9 @@ class _Refits:
         formula = design.formula.text if plan is None else plan.formula
 
         @cache
-        def refit() -> LinearModel:
+        def refit() -> Parametric:
             changed = reformulated(frame, formula, options.get("weights", weights))
-            return with_errors(fit_linear(changed, model.level), se, lags)
+            return model.refit(changed, se=se, lags=lags, cluster=frame.cluster)
 
         findings = after.under(Errors("cluster" if frame.cluster else se, lags, clusters))
         before = {finding.check for finding in self.checks.problems}
@@ -180,18 +180,18 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
     if "linearity" in left:
         yield (
             "A predictor may be missing, or the curve may need a form from the subject itself. "
-            "To predict without a form, see how nearest neighbours do in slopewise compare."
+            "To predict without a form, see how nearest neighbours do in compare."
         )
     if "influence" in left:
         rows = checks["influence"].rows
         yield (
-            f"Check {'rows' if rows[1:] else 'row'} {listed(rows)} against the source. If the "
+            f"Check {named_rows(rows)} against the source. If the "
             "values are right, report the fit both ways, or collect more rows like "
             f"{'them' if rows[1:] else 'it'}."
         )
     streaks = checks["independence"]
     if not checks.model.frame.order and any(r.options.get("se") == "hac" for r in best):
-        yield (
+        yield spoken(
             "Newey-West errors suit rows that are in order of time. If the rows come in groups, "
             "name the groups' column with --cluster instead."
         )

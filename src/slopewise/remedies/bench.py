@@ -7,20 +7,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
-from slopewise.checks.scatter import orthonormal
-from slopewise.checks.survey import figures_of
 from slopewise.checks.verdict import Checks, check_fit
-from slopewise.engine.fold import ROW_NUMBER
 from slopewise.engine.summaries.adjacent import Pairs
-from slopewise.engine.summaries.base import Batch
-from slopewise.engine.threads import Threads
 from slopewise.fitting.frame import ModelFrame
+from slopewise.fitting.parametric import Parametric
 from slopewise.formula.observations import weights_of
 from slopewise.formula.terms import read_formula, read_weights
-from slopewise.models.linear.model import LinearModel, fit_linear
 from slopewise.numeric.double_double import Floats
+from slopewise.numeric.projection import leverages, orthonormal, slack_of, unexplained
 from slopewise.remedies.forms import right_side
 from slopewise.remedies.scales import Scale, Scales
 
@@ -64,45 +59,31 @@ class Score:
         return gain > noise
 
 
-@dataclass(frozen=True)
-class _InHand:
-    batch: Batch
-
-    @property
-    def rows(self) -> int:
-        return len(self.batch)
-
-    def read(self) -> pl.DataFrame:
-        return self.batch.frame.with_columns(pl.Series(ROW_NUMBER, self.batch.numbers))
-
-
 def reformulated(frame: ModelFrame, formula: str, weights: str | None) -> ModelFrame:
     """As `with_formula`, but keeping the levels, of which a sample may lack some."""
     weighting = None if weights is None else read_weights(weights, frame.table)
     design = replace(frame.design, formula=read_formula(formula, frame.table), weights=weighting)
-    if any(v.kind == "poly" and v not in frame.design.numeric for v in design.numeric):
+    if any(v.expansion and v not in frame.design.numeric for v in design.numeric):
         return frame.with_formula(formula, weights)
     return replace(frame, design=design)
 
 
 @dataclass(frozen=True, eq=False)
 class Bench:
-    model: LinearModel
+    model: Parametric
     pairs: Pairs
     scales: Scales
     _whitened: dict[str, tuple[Floats, bool]] = field(default_factory=dict)
 
     @cached_property
     def _frame(self) -> ModelFrame:
-        frame = self.model.frame
-        source = replace(frame.source, partitions=(_InHand(self.pairs.batch),), in_memory=False)
-        return replace(frame, source=source, run=Threads())
+        return self.model.frame.holding(self.pairs.batch)
 
     def on(self, pairs: Pairs) -> Bench:
         return Bench(self.model, pairs, self.scales)
 
-    def _fit(self, formula: str, weights: str | None) -> LinearModel:
-        return fit_linear(reformulated(self._frame, formula, weights), self.model.level)
+    def _fit(self, formula: str, weights: str | None) -> Parametric:
+        return self.model.refit(reformulated(self._frame, formula, weights))
 
     def check(self, plan: Plan) -> Checks:
         return check_fit(self._fit(plan.formula, plan.weights), self.pairs.share)
@@ -114,7 +95,7 @@ class Bench:
         is_at_hand = side == right_side(model.design) and model.design.layout.width > WIDE
         if not is_at_hand:
             model = self._fit(f"{self.scales.own.text} ~ {side}", None)
-        whitened = model.solution.whiten(figures_of(self.pairs.batch, model).observations.columns)
+        whitened = model.solution.whiten(model.working_on(self.pairs.batch).columns)
         return orthonormal(whitened) if is_at_hand else whitened, model.solution.intercept
 
     def scores(self, side: str, weights: str | None, scales: list[Scale]) -> list[Score]:
@@ -129,15 +110,14 @@ class Bench:
             design = replace(self.model.design, weights=read_weights(weights, self._frame.table))
             roots = np.sqrt(weights_of(design, self.pairs.batch))
             basis = orthonormal(basis * roots[:, None])
-        slack, df = 1 - np.einsum("nk,nk->n", basis, basis), len(basis) - basis.shape[1] - 1
+        slack, df = slack_of(leverages(basis)), len(basis) - basis.shape[1] - 1
         if df < 2:
             return []
-        slack = np.where(slack > 1e-9, slack, np.nan)
-        y, scores = self.scales.values(figures_of(self.pairs.batch, self.model).observations), []
+        y, scores = self.scales.values(self.model.working_on(self.pairs.batch).observations), []
         for scale in scales:
             z = scale(y)
             z = (z - z.mean() * intercept) * roots
-            residual = z - basis @ (z @ basis)
+            residual = unexplained(basis, z)
             own, sse = residual**2 / slack, float(residual @ residual)
             others = np.maximum(sse - own, 1e-14 * sse + 1e-26 * float(z @ z) + 1e-300)
             # The density of Student's t, which is exact for a new row of a normal linear model.

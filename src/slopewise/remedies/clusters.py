@@ -7,14 +7,16 @@ import polars as pl
 
 from slopewise.checks.independence import SIZE, dependence, leading_predictor
 from slopewise.checks.verdict import Checks
-from slopewise.engine.fold import each_frame
+from slopewise.engine.fold import read_whole
 from slopewise.errors import InputError
-from slopewise.fitting.frame import ModelFrame, model_frame
-from slopewise.models.linear.model import fit_linear
+from slopewise.fitting.frame import ModelFrame
 from slopewise.tables.base import Role
 
 MOST_CELLS = 3_000_000  # of the whole table, which is read again for this
 FEWEST_CLUSTERS = 12
+_OWN_TIMES = 0.75  # the share of rows with a time of their own, from which they are one series
+_MOST_CHANGES = 0.6  # the share of neighbours that may lie in different groups
+_MOST_WITHIN = 0.9  # the share of the residuals' variance that groups may leave
 
 
 def _is_one_series(checks: Checks) -> bool:
@@ -22,7 +24,7 @@ def _is_one_series(checks: Checks) -> bool:
     rows, order = checks.held.observations.batch.frame, checks.model.frame.order
     if order is None:
         return leading_predictor(checks.held) is not None
-    return rows[order].n_unique() > 0.75 * rows.height
+    return rows[order].n_unique() > _OWN_TIMES * rows.height
 
 
 def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
@@ -36,13 +38,13 @@ def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
         return None
     scatter = patterns.fans.evened
     source = table.select(dict.fromkeys(names, Role.AS_IS), frame.run)
-    others = pl.concat(each_frame(source, frame.run, "Looking for groups"))
+    others = read_whole(source, frame.run, "Looking for groups")
     shares = {}
     for column in others[scatter.numbers - 1]:
         if column.dtype.is_nested() or column.dtype == pl.Object or column.has_nulls():
             continue
         changes = column.ne_missing(column.shift()).to_numpy()
-        if changes[scatter.linked].mean() > 0.6 or column.n_unique() < FEWEST_CLUSTERS:
+        if changes[scatter.linked].mean() > _MOST_CHANGES or column.n_unique() < FEWEST_CLUSTERS:
             continue
         between = dependence(scatter, changes)
         bar = patterns.dependence.rho / 2 + max(changes.sum(), 1) ** -0.5
@@ -51,20 +53,14 @@ def find_clusters(checks: Checks) -> tuple[ModelFrame, pl.Series] | None:
             sums, counts = np.bincount(codes, scatter.residual), np.bincount(codes)
             within = scatter.sse - np.sum(sums**2 / counts)
             shares[column.name] = within / (len(codes) - len(counts)) / scatter.sse * len(codes)
-    weights = None if design.weights is None else design.weights.label
-    for name in sorted((name for name in shares if shares[name] < 0.9), key=shares.__getitem__)[:2]:
+    for name in sorted(
+        (name for name in shares if shares[name] < _MOST_WITHIN), key=shares.__getitem__
+    )[:2]:
         try:
-            found = model_frame(
-                design.formula.text,
-                table,
-                frame.run,
-                weights=weights,
-                order=frame.order,
-                cluster=name,
-            )
+            found = frame.reread(cluster=name)
         except InputError:
             continue
         # A gap in the column would drop rows.
-        if fit_linear(found).solution.rows == checks.model.solution.rows:
+        if checks.model.refit(found).n == checks.model.n:
             return found, others[name]
     return None

@@ -78,9 +78,9 @@ def _is_skewed(checks: Checks, name: str) -> bool:
 def _raised(design: Design, base: Expression, degree: int, higher: int) -> str:
     side = right_side(design)
     for variable in design.numeric:
-        if variable.kind == "poly" and bare(variable.expression) == base:
-            raw = ", raw = TRUE" * variable.raw
-            return side.replace(variable.label, f"poly({variable.expression}, {higher}{raw})")
+        if variable.expansion and bare(variable.expression) == base:
+            wider = variable.expansion.widened(variable.expression, higher)
+            return side.replace(variable.label, wider)
     stem = str(base) if isinstance(base, Column | Call) else f"({base})"
     return side + "".join(f" + I({stem}^{power})" for power in range(degree + 1, higher + 1))
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from slopewise.checks.finding import Check, Finding
 from slopewise.figures import defined
-from slopewise.models.linear.model import LinearModel
+from slopewise.fitting.parametric import Parametric
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class Remedy:
     score: float  # the mean log density of a held-out row, in the response's own units
     gain: float  # in that score, over the user's model
     changes_model: bool  # false if only the standard errors change
-    refit: Callable[[], LinearModel] = field(repr=False)  # on all the rows
+    refit: Callable[[], Parametric] = field(repr=False)  # on all the rows
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from slopewise.checks.scatter import orthonormal
 from slopewise.checks.survey import RESPONSE
 from slopewise.checks.verdict import Checks
 from slopewise.formula.expressions import Call, Column, bare
 from slopewise.formula.observations import Observations
 from slopewise.numeric.double_double import Floats
+from slopewise.numeric.projection import orthonormal, unexplained
 
 LEAST_RATIO = 1.2  # of the largest value to the smallest; over less, every power is nearly straight
 _POWERS = np.linspace(-2, 2, 41)
@@ -118,7 +118,7 @@ def _profile(logs: Floats, roots: Floats, basis: Floats, power: float) -> float:
     middle, rows = logs.mean(), len(logs)
     # About the geometric mean, the Jacobian is the same for every power.
     y = np.expm1(power * (logs - middle)) / power if abs(power) > 1e-9 else logs - middle
-    residual = y * roots - basis @ (y * roots @ basis)
+    residual = unexplained(basis, y * roots)
     mean_square = max(float(residual @ residual) / rows, 1e-30 * float(np.mean((y * roots) ** 2)))
     return float(
         np.log(roots).sum() - rows * (middle + (math.log(2 * math.pi * mean_square) + 1) / 2)
@@ -133,9 +133,7 @@ def box_cox(checks: Checks, scales: Scales) -> BoxCox | None:
     logs = np.log(scales.values(rows)) if scales.is_positive else np.zeros(1)
     if not (solution.intercept and solution.df_residual > 2 and 0 < np.ptp(logs) < 100):
         return None
-    roots = np.ones(len(rows)) if rows.weights is None else np.sqrt(rows.weights)
-    basis = orthonormal(solution.whiten(rows.columns) * roots[:, None])
-    profile = partial(_profile, logs, roots, basis)
+    profile = partial(_profile, logs, checks.held.root_weights, orthonormal(checks.held.basis))
     known = {float(power): profile(power) for power in _POWERS.round(9)}
     for step in 0.1 / 2.0 ** np.arange(1, 10):
         best = max(known, key=known.__getitem__)

@@ -70,7 +70,7 @@ def burden(checks: Checks, among: Iterable[Check]) -> float:
 class Search:
     def __init__(self, bench: Bench, checks: Checks, profile: BoxCox | None) -> None:
         self.bench, self.ranges, design = bench, checks.survey.ranges, checks.model.design
-        weights = None if design.weights is None else design.weights.label
+        weights = design.weights_label
         plan = Plan(bench.scales.own, right_side(design), weights)
         scores = bench.scores(plan.side, weights, [plan.scale])
         self.start = Trial(plan, scores[0], 0.0, 0.0, 0.0) if scores else None

@@ -1,6 +1,7 @@
 """Keeps a report small whatever the model, by cutting lists and texts that no one would read."""
 
 from dataclasses import replace
+from functools import partial
 
 from slopewise.document.blocks import (
     Beside,
@@ -15,50 +16,48 @@ from slopewise.document.blocks import (
     Table,
     Verdict,
 )
-from slopewise.figures import counted
+from slopewise.figures import counted, shortened
 
-MOST_ROWS, _LAST_ROWS, MOST_BULLETS = 250, 50, 30
-_NAME, _SENTENCES, _COMMAND = 120, 1500, 20_000  # characters
-
-
-def abridged(document: Document) -> Document:
-    blocks = [short for block in document.blocks for short in _abridged(block)]
-    return Document(_cut(document.title, 2 * _NAME), blocks)
+MOST_ROWS, MOST_BULLETS = 250, 30
+LONGEST_NAME, _LONGEST_COMMAND = 120, 20_000  # characters
 
 
-def _abridged(block: Block) -> list[Block]:
+def abridged(document: Document, rows: int = MOST_ROWS, name: int = LONGEST_NAME) -> Document:
+    """A table keeps so many `rows`, and a name so many characters. Prose keeps in proportion."""
+    blocks = [short for block in document.blocks for short in _abridged(block, rows, name)]
+    return Document(shortened(document.title, 2 * name), blocks)
+
+
+def _abridged(block: Block, most: int, name: int) -> list[Block]:
+    text = partial(shortened, most=12 * name)
     match block:
         case Beside(columns):
             return [Beside([abridged(Document("", column)).blocks for column in columns])]
-        case Paragraph(text) | Heading(text) | Verdict(text=text):
-            return [replace(block, text=_cut(text, _SENTENCES))]
-        case Code(text) if len(text) > _COMMAND:
-            return [
-                Code(_cut(text, _SENTENCES)),
-                Paragraph("That command is too long to show whole."),
-            ]
+        case Paragraph() | Heading() | Verdict():
+            return [replace(block, text=text(block.text))]
+        case Code() if len(block.text) > _LONGEST_COMMAND:
+            return [Code(text(block.text)), Paragraph("That command is too long to show whole.")]
         case Chart(svg, description):
-            return [Chart(svg, _cut(description, _SENTENCES // 3))]
+            return [Chart(svg, shortened(description, 4 * name))]
         case Equation(pieces):
-            return [Equation([_cut(piece, _NAME) for piece in pieces])]
+            return [Equation([shortened(piece, name) for piece in pieces])]
         case Bullets(items):
-            shown = Bullets([_cut(item, _SENTENCES) for item in items[:MOST_BULLETS]])
+            shown = Bullets([*map(text, items[:MOST_BULLETS])])
             return [shown, *_omitted(len(items) - MOST_BULLETS, "more sentence")]
         case Table(header, rows):
-            omitted = len(rows) - MOST_ROWS
+            omitted, last = len(rows) - most, most // 5
             if omitted > 0:  # the terms after a factor of many levels are at the end
-                rows = [*rows[: MOST_ROWS - _LAST_ROWS], ["…"] * len(header), *rows[-_LAST_ROWS:]]
-            header, *rows = ([_cut(cell, _NAME) for cell in row] for row in [header, *rows])
-            caption = _cut(block.caption, _SENTENCES)
-            table = replace(block, header=header, rows=rows, caption=caption)
+                rows = [*rows[: most - last], ["…"] * len(header), *rows[len(rows) - last :]]
+            # Only the first column is cut hard, as the others hold figures.
+            header, *rows = (
+                [shortened(first, name), *(shortened(cell, LONGEST_NAME) for cell in rest)]
+                for first, *rest in [header, *rows]
+            )
+            table = replace(block, header=header, rows=rows, caption=text(block.caption))
             return [table, *_omitted(omitted, "more row")]
     return [block]
 
 
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most * 2 // 3]} … {text[-most // 3 :]}"
-
-
 def _omitted(count: int, noun: str) -> list[Block]:
-    text = f"Not shown: {counted(count, noun)}. The JSON has every coefficient."
+    text = f"Not shown: {counted(count, noun)}. The JSON has them all."
     return [Paragraph(text)] if count > 0 else []

@@ -4,9 +4,10 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from slopewise.figures import digits_to_tell_apart, figure
+from slopewise.document.charts.scale import Scale
+from slopewise.figures import digits_to_tell_apart, figure, roughly
 from slopewise.numeric.double_double import Floats
-from slopewise.report.picture.overview import Scale, Survey
+from slopewise.report.picture.overview import Overview
 
 
 def written(scale: Scale, value: float, digits: int = 4) -> str:
@@ -18,14 +19,9 @@ def written(scale: Scale, value: float, digits: int = 4) -> str:
     return figure(value, digits)
 
 
-def roughly(value: float, digits: int = 3) -> float:
-    """36008 becomes 36000: in a sentence, further digits only distract."""
-    return float(f"{value:.{digits}g}")
-
-
-def course(survey: Survey, name: str, x: Floats, fit: Floats) -> str:
+def course(overview: Overview, name: str, x: Floats, fit: Floats) -> str:
     """ "As dose goes from 1 to 8, the fitted yield rises from 2.1 to 9.4." """
-    across, up = survey.scale(name), survey.response_scale
+    across, up = overview.scale(name), overview.response_scale
     x, fit = x[np.isfinite(fit)], fit[np.isfinite(fit)]
     if not len(x):
         return f"The fit is undefined along {name}."
@@ -37,7 +33,7 @@ def course(survey: Survey, name: str, x: Floats, fit: Floats) -> str:
     def height(place: int) -> str:
         return written(up, fit[place] if up.kind == "date" else roughly(fit[place], digits), digits)
 
-    subject = f"fitted {'median of ' * survey.predictor.is_transformed}{up.name}"
+    subject = f"fitted {'median of ' * overview.model.is_transformed}{up.name}"
     top, bottom = int(fit.argmax()), int(fit.argmin())
     if len(x) == 1:
         return f"The {subject} is {height(0)} where {name} is {at(0)}."

@@ -1,65 +1,84 @@
-"""The report on a linear model: the conclusion first, then the evidence for it."""
+"""The report on any fit: the conclusion first, then the evidence for it."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from itertools import dropwhile
+from functools import partial
+from typing import Any
 
-from slopewise.checks.sensitivity import Survival
-from slopewise.checks.sensitivity_words import survival_blocks
-from slopewise.checks.verdict import Checks
+from slopewise.checks.sensitivity_words import sensitivity_blocks
 from slopewise.document.blocks import Block, Document, Heading, Paragraph, Table
+from slopewise.document.charts.canvas import chart
 from slopewise.document.charts.frame import framed_chart
 from slopewise.document.request import Request
-from slopewise.models.linear.coverage import coverage
-from slopewise.models.linear.coverage_words import coverage_blocks
-from slopewise.models.linear.model import LinearModel
-from slopewise.remedies.advice import Remedies
+from slopewise.fitting.model import Model
+from slopewise.fitting.parametric import Look, Parametric, parametric_part
+from slopewise.inference.sandwiches import hc3_look
+from slopewise.inference.words import term_test_blocks
 from slopewise.report.abridging import abridged
-from slopewise.report.charts.coefficients import coefficients_figure, slopes
-from slopewise.report.picture.overview import survey_of
+from slopewise.report.charts.coefficients import coefficients_figure
+from slopewise.report.diagnosis import Diagnosis
+from slopewise.report.picture.overview import overview_look, overview_of
 from slopewise.report.sections.checks import checks_section
 from slopewise.report.sections.conclusion import conclusion_section
 from slopewise.report.sections.data import data_section
 from slopewise.report.sections.gallery import gallery_of
 from slopewise.report.sections.record import record_sections
 from slopewise.report.sections.remedies import remedies_section
-from slopewise.report.summary import summary_blocks
+from slopewise.report.summary import coefficient_blocks, full_summary
 
 
-def report_document(
-    model: LinearModel,
-    checks: Checks | None,
-    remedies: Remedies | None,
-    survival: Survival | None,
-    request: Request,
-    notes: Sequence[str] = (),
-) -> Document:
-    """`notes` are what the reader of the table assumed."""
-    gallery = gallery_of(survey_of(model), checks)
-    blocks = [
-        *conclusion_section(gallery.survey, checks, remedies, survival, request),
-        *data_section(gallery),
-        *_coefficients_section(model),
-        *checks_section(gallery, checks),
-    ]
-    if checks is not None:
-        blocks += [] if remedies is None else remedies_section(gallery, checks, remedies, request)
-        blocks += _headed("Does the conclusion survive?", survival_blocks(survival))
-        audit = coverage_blocks(coverage(model, checks))
-        blocks += _headed("Do the prediction intervals hold?", audit)
-    blocks += record_sections(model, request, notes)
+def report_page(model: Model, diagnosis: Diagnosis | None, request: Request) -> Document:
+    part, charts = parametric_part(model), [chart(*draw()) for draw in model.charts().values()]
+    drawn: list[Block] = [Heading(model.kind.title), *charts] if charts else []
+    if part is None or (model.training is None and charts):
+        blocks = [*full_summary(model, None).blocks, *drawn]
+    else:
+        sections = partial(_sections, model, part, drawn, request)
+        found = None
+        if diagnosis is not None:
+            diagnosis.survey(overview_look, *part.looks_of_audit, *_robust_looks(part))
+            found = diagnosis.checks and diagnosis.attempt(
+                "Showing the checks", partial(sections, diagnosis)
+            )
+        failures = map(Paragraph, diagnosis.failures.values() if diagnosis else ())
+        blocks = [*failures, *(found or sections(None))]
+    if model.training is not None:
+        blocks += record_sections(model, request)
     return abridged(Document(model.design.formula.text, blocks))
 
 
-def _headed(title: str, blocks: list[Block]) -> list[Block]:
-    return [Heading(title), *blocks] if blocks else []
+def _robust_looks(model: Parametric) -> list[Look[Any]]:
+    """The errors that the conclusion is most often tried under."""
+    return [hc3_look] if model.sandwich is None else []
 
 
-def _coefficients_section(model: LinearModel) -> list[Block]:
-    """The summary from its equation on, with a chart after the table of terms."""
-    summary = dropwhile(lambda block: isinstance(block, Paragraph), summary_blocks(model))
+def _sections(
+    model: Model,
+    part: Parametric,
+    drawn: list[Block],
+    request: Request,
+    diagnosis: Diagnosis | None,
+) -> list[Block]:
+    checks = diagnosis.checks if diagnosis else None
+    gallery = gallery_of(overview_of(part), checks)
+    blocks = [
+        *conclusion_section(gallery.overview, model.verdict(), diagnosis),
+        *data_section(gallery),
+        *_coefficients_section(model, part),
+        *drawn,
+        *checks_section(gallery, checks, diagnosis.own_checks[1] if diagnosis else []),
+    ]
+    if diagnosis and checks:
+        if diagnosis.remedies is not None:
+            blocks += remedies_section(gallery, checks, diagnosis.remedies, request)
+        blocks += [*sensitivity_blocks(diagnosis.sensitivity), *part.audit(checks.failed)]
+    return blocks
+
+
+def _coefficients_section(model: Model, part: Parametric) -> list[Block]:
+    """With a chart after the table of terms."""
+    summary = [*coefficient_blocks(part), *model.blocks(full=True), *term_test_blocks(part)]
     blocks = [replace(b, level=3) if isinstance(b, Heading) else b for b in summary]
-    if len(slopes(model)) > 1:
+    if len(part.estimates.slopes) > 1:
         table = next(place for place, block in enumerate(blocks) if isinstance(block, Table))
-        blocks.insert(table + 1, framed_chart(*coefficients_figure(model)))
+        blocks.insert(table + 1, framed_chart(*coefficients_figure(part)))
     return [Heading("Coefficients"), *blocks]

@@ -5,24 +5,29 @@ from collections.abc import Iterable
 import polars as pl
 
 from slopewise.document.blocks import Block, Bullets, Document, Paragraph, Table
-from slopewise.figures import counted, digits_to_tell_apart, figure, listed
+from slopewise.engine.fold import read_whole
+from slopewise.errors import spoken
+from slopewise.figures import (
+    capitalised,
+    counted,
+    digits_to_tell_apart,
+    figure,
+    named_rows,
+    prose,
+)
+from slopewise.fitting.prediction import Predictions
+from slopewise.tables.base import Role
 
 MOST_ROWS_SHOWN = 1_000
 ROWS_OF_A_PREVIEW = 20
 _ENDS = ("spread_low", "spread_high", "low", "high", "mean_low", "mean_high")
 
 
-def predictions_document(
-    title: str, guide: list[str], frames: Iterable[pl.DataFrame], rows: int
-) -> Document:
-    """`frames` hold `rows` predictions in all, and `guide` explains their columns."""
+def predictions_document(found: Predictions, with_inputs: bool = False) -> Document:
+    rows, guide = found.source.rows, found.model.prediction_guide(found.level)
     shown = (
-        pl.concat(frames) if rows <= MOST_ROWS_SHOWN else next(iter(frames)).head(ROWS_OF_A_PREVIEW)
+        pl.concat(found) if rows <= MOST_ROWS_SHOWN else next(iter(found)).head(ROWS_OF_A_PREVIEW)
     )
-    notes: dict[str, list[int]] = {}
-    for row, note in enumerate(shown["note"], 1):
-        if note is not None:
-            notes.setdefault(note, []).append(row)
     figures = shown.drop("note", "fitted", "median", "extrapolated", strict=False)
     ends = [name for name in figures.columns if name in _ENDS]
     if len(shown) and all(figures[name].is_null().all() for name in ends):
@@ -33,19 +38,39 @@ def predictions_document(
             zip(figures.rows(named=True), shown["extrapolated"], strict=True), 1
         )
     ]
-    blocks: list[Block] = [Table(["row", *figures.columns], table)]
-    if rows > shown.height:
-        blocks.append(
-            Paragraph(f"{counted(rows - shown.height, 'more row')}: use --out or --json for all.")
+    header = ["row", *figures.columns]
+    if with_inputs:
+        given = read_whole(
+            found.table.select(dict.fromkeys(found.table.names, Role.AS_IS), found.run), found.run
         )
-    starred = ["* marks a row outside the data that was fitted."] * bool(
-        shown["extrapolated"].any()
+        header[1:1] = given.columns
+        table = [
+            [row[0], *map(str, own), *row[1:]] for row, own in zip(table, given.rows(), strict=True)
+        ]
+    glued = [place for place, name in enumerate(header) if name.endswith("high")]
+    blocks: list[Block] = [Table(header, table, glued=glued)]
+    if rows > shown.height:
+        blocks.append(Paragraph(more_rows(rows - shown.height)))
+    starred = (
+        "* marks a row outside the data that was fitted." if shown["extrapolated"].any() else ""
     )
-    blocks.append(Paragraph(" ".join([*guide, *starred])))
-    if notes:
-        said = [f"Row{'s' * (len(at) > 1)} {listed(at, 12)}: {note}." for note, at in notes.items()]
-        blocks.append(Bullets(said))
-    return Document(title, blocks)
+    blocks.append(Paragraph(prose(*guide, starred)))
+    return Document(
+        found.model.design.formula.text, [*blocks, *notes_by_row(enumerate(shown["note"], 1))]
+    )
+
+
+def more_rows(count: int) -> str:
+    return spoken(f"{counted(count, 'more row')}: use --out or --json for all.")
+
+
+def notes_by_row(notes: Iterable[tuple[int, str | None]]) -> list[Block]:
+    rows: dict[str, list[int]] = {}
+    for row, note in notes:
+        if note is not None:
+            rows.setdefault(note, []).append(row)
+    said = [f"{capitalised(named_rows(at, 12))}: {note}." for note, at in rows.items()]
+    return [Bullets(said)] if said else []
 
 
 def _cells(values: dict[str, object]) -> list[str]:

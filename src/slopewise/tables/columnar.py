@@ -12,7 +12,7 @@ from slopewise.tables import parts
 from slopewise.tables.conversion import as_rows
 from slopewise.tables.evidence import widest
 from slopewise.tables.names import Names
-from slopewise.tables.parts import Ends, Loaded, Mode, Part, Row, reading
+from slopewise.tables.parts import Ends, Loaded, Mode, Part, Row, Slice, reading
 from slopewise.tables.storage import File
 
 LABELLING_COLUMNS = 40  # of a typed table, in which a row's label is looked for
@@ -36,8 +36,6 @@ class _Slice:
     def __reduce_ex__(self, protocol: Any) -> Any:
         # Other machines cannot see our temporary files, so these rows travel.
         if self.file.scratch:
-            from slopewise.tables.frames import Slice
-
             return Slice, (self._read(None).to_dict(), self.rows)
         return super().__reduce_ex__(protocol)
 

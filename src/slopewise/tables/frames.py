@@ -4,7 +4,6 @@ import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from numbers import Number
 from typing import Any, cast
@@ -16,18 +15,9 @@ from slopewise.errors import InputError, quoted
 from slopewise.tables.columnar import LABELLING_COLUMNS, by_name, labelling
 from slopewise.tables.conversion import as_rows, spelled
 from slopewise.tables.names import Names
-from slopewise.tables.parts import PARTITION_CELLS, Loaded, Mode, Part, Row, cuts, reading
+from slopewise.tables.parts import PARTITION_CELLS, Part, Row, Slice, cuts, reading
 
 MOST_COPIED_CELLS = 1 << 22  # a smaller table is copied, so that its owner may go on to change it
-
-
-@dataclass(frozen=True)
-class Slice:
-    columns: Mapping[str, pl.Series]
-    rows: int
-
-    def load(self, columns: Mapping[str, Mode]) -> Loaded:
-        return Loaded(self.columns, self.rows)
 
 
 class InMemory(Part):

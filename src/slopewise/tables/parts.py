@@ -146,3 +146,12 @@ def reading(label: str, mend: str = "If it is damaged, save it again.") -> Itera
             raise
         cause = printable(str(error).strip().partition("\n")[0][:200]).rstrip(".")
         raise InputError(f"Cannot read {label}: {cause}. {mend}") from error
+
+
+@dataclass(frozen=True)
+class Slice:
+    columns: Mapping[str, pl.Series]
+    rows: int
+
+    def load(self, columns: Mapping[str, Mode]) -> Loaded:
+        return Loaded(self.columns, self.rows)

@@ -41,7 +41,7 @@ class Working(Shown):
         return {key: for_json(value) for key, value in self._values.items()}
 
     def write(self, path: PathLike, format: str | None = None) -> None:
-        """Write the working to a file, by default in the format that its suffix names."""
+        """Write the working to `path`, by default in the `format` that its suffix names."""
         format = format or _SUFFIXES.get(Path(path).suffix.lower())
         if format is None:
             raise InputError(

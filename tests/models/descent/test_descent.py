@@ -38,6 +38,7 @@ def awkward():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("formula", "data", "weights"),
     [
@@ -190,10 +191,10 @@ def test_a_saved_descent_predicts_with_intervals(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"rate": 0}, "--rate must be a positive number"),
-        ({"rate": float("nan")}, "--rate must be a positive number"),
-        ({"batch_size": 0}, "--batch-size must be"),
-        ({"max_steps": -1}, "--max-steps must be"),
+        ({"rate": 0}, "rate= must be a positive number"),
+        ({"rate": float("nan")}, "rate= must be a positive number"),
+        ({"batch_size": 0}, "batch_size= must be"),
+        ({"max_steps": -1}, "max_steps= must be"),
         ({"start": "1"}, r"2 numbers with commas between, for \(Intercept\) and spend"),
         ({"start": "a,b"}, "not 'a,b'"),
     ],

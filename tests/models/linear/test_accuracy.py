@@ -6,11 +6,10 @@ import numpy as np
 import polars as pl
 import pytest
 from exact import correct_digits, exact_fit, powers
-from samples import frame_cut_at, mixed_table
+from samples import linear_cut_at, mixed_table
 
 import slopewise as sw
 from slopewise.fitting import least_squares
-from slopewise.models.linear.model import fit_linear
 from slopewise.numeric.kernels import Kernel
 
 
@@ -62,6 +61,7 @@ def test_hard_designs_keep_thirteen_digits(make):
     assert fit.rows()["leverage"].sum() == pytest.approx(degree + 1, rel=1e-12)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", HARD)
 def test_the_digits_survive_three_million_shuffled_rows(make):
     x, y, degree = make()
@@ -93,6 +93,7 @@ def test_ill_conditioned_designs_agree_with_exact_fractions(seed):
     assert correct_digits([*fit.terms["estimate"], fit.sse], [*estimates, sse]) >= 11
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [Kernel.FAST, Kernel.COMPILED])
 def test_a_fast_kernel_is_used_only_where_it_keeps_ten_digits(kernel, monkeypatch):
     monkeypatch.setattr(least_squares, "quickest_kernel", lambda frame: kernel)
@@ -104,10 +105,11 @@ def test_a_fast_kernel_is_used_only_where_it_keeps_ten_digits(kernel, monkeypatc
         fit = sw.fit("y ~ .", {name: v[order] for name, v in {**columns, "y": y}.items()})
         estimates, _, sse = exact_fit([np.ones(12), *columns.values()], y)
         assert correct_digits([*fit.terms["estimate"], fit.sse], [*estimates, sse * 1000]) >= 10
-        used.add(fit.model.trained.fit.kernel)
+        used.add(fit._model.sums.kernel)
     assert used == {kernel, Kernel.PRECISE}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", list(Kernel))
 @pytest.mark.parametrize("seed", range(5))
 def test_merged_partitions_equal_the_whole_with_any_kernel(kernel, seed, monkeypatch):
@@ -117,9 +119,9 @@ def test_merged_partitions_equal_the_whole_with_any_kernel(kernel, seed, monkeyp
     whole = sw.fit(formula, data, weights="w")
     monkeypatch.setattr(least_squares, "quickest_kernel", lambda frame: kernel)
     cuts = [1, 1, *np.random.default_rng(seed).integers(0, 200, 6)]
-    parts = fit_linear(frame_cut_at(formula, data, cuts, weights="w"))
-    assert parts.trained.fit.kernel is kernel
-    assert parts.left_out == whole.model.left_out
+    parts = linear_cut_at(formula, data, cuts, weights="w")
+    assert parts.sums.kernel is kernel
+    assert parts.left_out == whole._model.left_out
     for name in ("estimate", "std_error"):
         np.testing.assert_allclose(parts.terms[name], whole.terms[name], rtol=1e-11)
     np.testing.assert_allclose(parts.rows(), whole.rows(), rtol=1e-9)
@@ -147,6 +149,7 @@ def test_a_rescaled_copy_is_aliased_at_its_own_rounding(rows, kind):
     assert fit.terms["estimate"].is_null().to_list() == [False, False, True, False]
 
 
+@pytest.mark.slow
 def test_a_small_table_never_loads_numba_or_other_heavy_packages():
     program = (
         "import sys, slopewise as sw; print(sw.fit('sales ~ spend', 'example:advertising'));"
@@ -156,6 +159,7 @@ def test_a_small_table_never_loads_numba_or_other_heavy_packages():
     assert done.stdout.endswith("set()\n"), done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", [Kernel.FAST, Kernel.COMPILED])
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_null_effects_and_many_levels_keep_ten_digits_on_a_fast_kernel(
@@ -166,7 +170,7 @@ def test_null_effects_and_many_levels_keep_ten_digits_on_a_fast_kernel(
     for used in (kernel, Kernel.PRECISE):
         monkeypatch.setattr(least_squares, "quickest_kernel", lambda frame, used=used: used)
         fits.append(sw.fit("y ~ x + u + factor(g)", data, weights=weights))
-        assert fits[-1].model.trained.fit.kernel is used
+        assert fits[-1]._model.sums.kernel is used
     np.testing.assert_allclose(*(fit.terms["estimate"] for fit in fits), rtol=1e-10)
 
 

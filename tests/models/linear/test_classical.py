@@ -13,6 +13,8 @@ from statsmodels.stats.stattools import durbin_watson
 
 import slopewise as sw
 from slopewise.checks.shapiro_wilk import shapiro_wilk
+from slopewise.engine.summaries.base import Batch
+from slopewise.formula.observations import Observations
 from slopewise.models.linear.durbin_watson import lower_tail
 
 
@@ -30,6 +32,7 @@ def test_shapiro_wilk_is_scipys(rows, draw):
     assert p_value == pytest.approx(stats.shapiro(values).pvalue, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [90, 70_000])
 @pytest.mark.parametrize("formula", ["y ~ x", "y ~ x * a + z"])
 def test_the_tests_are_statsmodels(formula, rows):
@@ -70,6 +73,7 @@ def test_the_durbin_watson_p_value_is_the_simulated_one(rows):
         assert lower_tail(np.quantile(simulated, share), basis) == pytest.approx(share, abs=noise)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rows", [90, 30_000])
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_lack_of_fit_compares_with_a_mean_for_each_setting(rows, weights):
@@ -103,7 +107,9 @@ def test_variance_inflation_is_statsmodels(public):
 
 def test_a_factors_inflation_is_fox_and_monettes_ratio_of_determinants():
     data, formula = mixed_table(), "y ~ x + a + x:a"
-    columns = sw.fit(formula, data).model.design.columns_of(data).dense()[:, 1:]
+    columns = Observations(
+        sw.fit(formula, data)._model.design, Batch(data, range(len(data)))
+    ).columns.dense()[:, 1:]
     correlations = np.corrcoef(columns.T)
 
     def determinant(places):

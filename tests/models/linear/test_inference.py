@@ -123,7 +123,7 @@ def test_of_collinear_columns_the_later_is_aliased():
         ("y ~ I(1/x)", {"x": 0.0}, ["Row 4", "divides by zero"]),
         ("y ~ x", {"w": -1.0}, ["Row 4", "'w'", "negative (-1)"]),
         ("y ~ x", {"x": 1e200}, ["x", "too large", "units"]),
-        ("a ~ x", {}, ["'a'", "--method knn"]),
+        ("a ~ x", {}, ["'a'", 'method="knn"']),
         ("y ~ y + x", {}, ["both sides"]),
         ('y ~ C(a, ref="top")', {}, ["'top'", "'mid'"]),
     ],
@@ -145,14 +145,14 @@ def test_an_id_column_is_refused(rows):
 
 
 def test_no_rows_left_names_the_empty_column():
-    with pytest.raises(sw.InputError, match=r"No rows are left.*'x' is missing in 3"):
+    with pytest.raises(sw.InputError, match=r"No rows are left.*x is missing in 3.*gaps in 'x'"):
         sw.fit("y ~ x", {"x": [np.nan] * 3, "y": [1.0, 2.0, 3.0]})
 
 
 def test_a_gap_or_infinity_is_found_in_a_large_frame():
     data = mixed_table(300_000).select("y", "x", "z")
     data[250_000, "x"] = float("nan")
-    assert sw.fit("y ~ x + z", data).model.left_out.first_rows == (250_001,)
+    assert sw.fit("y ~ x + z", data)._model.left_out.first_rows == (250_001,)
     data[280_000, "z"] = float("inf")
     with pytest.raises(sw.InputError, match="Row 280001: 'z' is infinite"):
         sw.fit("y ~ x + z", data)

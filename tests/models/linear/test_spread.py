@@ -1,5 +1,4 @@
 import json
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -14,7 +13,7 @@ import slopewise as sw
 from slopewise.checks.verdict import check_fit
 from slopewise.document.blocks import Table
 from slopewise.models.linear import spread_fitting as spread
-from slopewise.models.linear.coverage import audit, coverage
+from slopewise.models.linear.coverage import coverage
 from slopewise.models.linear.coverage_words import coverage_blocks
 
 ENDS = ["spread_low", "spread_high"]
@@ -58,12 +57,13 @@ def test_held_out_diamonds_are_covered_in_every_fifth_and_category(diamonds):
 
 def test_the_audit_faults_the_classical_interval_on_diamonds(diamonds):
     ours = model("price ~ carat", diamonds)
-    found = coverage(ours, check_fit(ours))
+    found = coverage(ours, check_fit(ours).failed)
     assert [0.92 <= band.spread.covered <= 0.98 for band in found.by_fitted] == [True] * 5
     assert [band.classical.off for band in found.by_fitted] == [True, True, True, False, True]
-    assert "only 76.3% where the fitted price is" in coverage_blocks(found)[0].text
+    assert "only 76.3% where the fitted price is" in coverage_blocks(found)[1].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("skewed", [False, True])
 @pytest.mark.parametrize("by_category", [False, True])
 @pytest.mark.parametrize("level", [0.8, 0.95])
@@ -92,7 +92,7 @@ def test_the_spread_leads_and_the_classical_columns_keep_their_meaning():
     assert predictions.columns[:5] == ["prediction", *ENDS, "low", "high"]
     theirs = smf.ols("y ~ x", data.to_pandas()).fit().get_prediction(new.to_pandas())
     assert_allclose(predictions.select("low", "high"), theirs.conf_int(obs=True), rtol=1e-9)
-    assert "variance check failed" in fit.predictor.guide(0.95)[0]
+    assert "variance check failed" in fit._standalone.prediction_guide(0.95)[0]
 
 
 def test_an_even_spread_adds_no_columns():
@@ -106,7 +106,7 @@ def test_a_saved_model_gives_the_same_intervals_and_holds_no_rows(tmp_path):
     new = {"x": [0.5, None, 0.2, 9.0], "g": ["c", "a", "unseen", "b"]}
     assert_frame_equal(sw.load(path).predict(new, level=0.9), fit.predict(new, level=0.9))
     assert fit.predict(new)["spread_low"].is_null().to_list() == [False, True, True, False]
-    assert "changes with g" in sw.load(path).predictor.why_spread()
+    assert "changes with g" in sw.load(path)._model.prediction_note
     assert json.dumps(json.loads(path.read_text())["spread"]).count(",") < 300
 
 
@@ -136,7 +136,7 @@ def test_units_order_and_partitions_change_nothing(monkeypatch):
     assert_allclose(ends(data, [5, 900, 2000]), ends(data), rtol=1e-6)
     assert (
         "a random 1,000 of 3,000 rows"
-        in coverage_blocks(audit(model("y ~ x", data), False))[-1].text
+        in coverage_blocks(coverage(model("y ~ x", data), ()))[-1].text
     )
 
 
@@ -148,7 +148,7 @@ def test_the_classical_audit_equals_refitting_without_each_row():
         fit = smf.wls("y ~ x + g", rest, weights=rest["w"]).fit()
         ((low, high),) = fit.get_prediction(one, weights=one["w"]).conf_int(obs=True, alpha=0.3)
         inside.append(low <= data["y"][row] <= high)
-    found = audit(replace(model("y ~ x + g", data, weights="w"), level=0.7), False)
+    found = coverage(model("y ~ x + g", data, weights="w", level=0.7), ())
     expected = data.with_columns(inside=np.array(inside)).group_by("g").mean().sort("g")["inside"]
     assert_allclose([group.classical.covered for group in found.by_factor["g"]], expected)
 
@@ -156,7 +156,7 @@ def test_the_classical_audit_equals_refitting_without_each_row():
 def test_a_long_factor_shows_its_worst_levels():
     data = uneven(6000).with_columns(k=pl.int_range(6000) % 40)
     data = data.with_columns(y=pl.col("y") + (pl.col("k") == 33) * 30 * (pl.col("w") - 2.6))
-    blocks = coverage_blocks(audit(model("y ~ x + factor(k)", data), True))
+    blocks = coverage_blocks(coverage(model("y ~ x + factor(k)", data), ["variance"]))
     levels = [block for block in blocks if isinstance(block, Table)][-1]
     (worst,) = (row for row in levels.rows if row[0] == "33")
     assert len(levels.rows) == 12 and "28 more" in levels.caption
@@ -176,10 +176,10 @@ def test_awkward_fits_get_finite_intervals(formula):
     rows = spread.held_out(ours)
     low, high = spread.learn_spread(rows, ours.design).ends(rows.sites, 0.95)
     assert np.isfinite([low, high]).all() and (low <= high).all()
-    assert audit(ours, True).overall.spread.covered > 0.85
-    assert coverage_blocks(audit(ours, True))
+    assert coverage(ours, ["variance"]).overall.spread.covered > 0.85
+    assert coverage_blocks(coverage(ours, ["variance"]))
 
 
 def test_no_audit_without_rows_or_scatter():
-    assert audit(model("y ~ x", uneven(12)), False) is None
-    assert audit(model("I(2*x) ~ x", uneven(50)), False) is None
+    assert coverage(model("y ~ x", uneven(12)), ()) is None
+    assert coverage(model("I(2*x) ~ x", uneven(50)), ()) is None

@@ -13,9 +13,10 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 import slopewise as sw
-from slopewise.models.neighbours import model as neighbours_model
 from slopewise.models.neighbours import search as neighbours_search
 from slopewise.models.neighbours.averaging import Neighbours
+from slopewise.models.neighbours.kind import NeighboursKind
+from slopewise.models.neighbours.model import NeighboursModel
 from slopewise.models.neighbours.search import Points
 
 
@@ -48,6 +49,7 @@ def exact_squares(numbers, codes):
     return squares
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_distance", [False, True])
 @pytest.mark.parametrize("trees", [False, True])
 @pytest.mark.parametrize(
@@ -155,7 +157,7 @@ def test_classes_get_probabilities_accuracy_and_a_confusion_matrix():
     votes = cross_val_predict(peer, z, table["a"].to_numpy(), cv=LeaveOneOut())
     assert fit.accuracy == pytest.approx(np.mean(votes == table["a"].to_numpy()))
     assert fit.confusion.tolist() == confusion_matrix(table["a"], votes).tolist()
-    assert "Confusion matrix" in str(fit)
+    assert "Rows by true class" in str(fit)
 
 
 def test_true_and_false_and_factors_of_numbers_are_classes():
@@ -178,7 +180,7 @@ def test_row_order_units_and_partitions_change_nothing():
     assert other.k == fit.k
     np.testing.assert_allclose(other.predict(rescaled)["prediction"], wanted, rtol=1e-12)
     frame = frame_cut_at("y ~ x + z + a", table, [1, 1, 77])
-    cut = neighbours_model.neighbours_model(frame, None, None, "uniform")
+    cut = NeighboursModel.fit(NeighboursKind(), frame)
     assert cut.trial.left_out.tolist() == fit.errors["loo_mse"].to_list()
 
 
@@ -189,6 +191,7 @@ def test_a_constant_column_and_repeats_of_a_variable_add_no_distance():
     np.testing.assert_allclose(found["prediction"], wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("formula", ["y ~ same", "y ~ i + j", "y ~ a + b + c", "y ~ i + a"])
 def test_heavy_ties_take_little_memory(formula):
     random, rows = np.random.default_rng(0), 100_000
@@ -236,13 +239,13 @@ def test_a_saved_model_predicts_alike_and_says_that_it_holds_rows(tmp_path, capl
 
 
 def test_a_table_past_the_limit_is_sampled_and_says_so(monkeypatch, caplog):
-    monkeypatch.setattr(neighbours_model, "MOST_ROWS", 200)
+    monkeypatch.setattr("slopewise.models.neighbours.fitted.MOST_ROWS", 200)
     table = mixed_table(2000)
     fit = knn("y ~ x", table)
     assert 150 < fit.n < 250
     assert f"sample of {fit.n} of the 2,000" in " ".join(str(fit).split())
     assert "random sample" in caplog.text
-    cut = neighbours_model.neighbours_model(frame_cut_at("y ~ x", table, [700]), 3, None, "uniform")
+    cut = NeighboursModel.fit(NeighboursKind(k=3), frame_cut_at("y ~ x", table, [700]))
     assert cut.numbers.tolist() == fit.rows()["row"].to_list()
 
 
@@ -256,7 +259,7 @@ def test_k_may_be_every_row():
     ("formula", "options", "message"),
     [
         ("y ~ x", {"k": 91}, "k is 91, but there are only 90 training rows"),
-        ("y ~ x", {"k": 0}, "--k must be a whole number"),
+        ("y ~ x", {"k": 0}, "k= must be a whole number"),
         ("y ~ x", {"k": 2.5}, "not '2.5'"),
         ("y ~ x", {"k": 3, "max_k": 9}, "Give one of them"),
         ("y ~ x", {"averaging": "nearest"}, "uniform or distance"),

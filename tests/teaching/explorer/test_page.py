@@ -28,6 +28,7 @@ AWKWARD = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_tables_draw_cleanly_on_a_phone(explorer, name):
     show = explorer("y ~ x + z", AWKWARD[name], "touch")
@@ -46,6 +47,7 @@ def test_awkward_tables_draw_cleanly_on_a_phone(explorer, name):
         assert panel.page.evaluate("document.documentElement.scrollWidth") <= 360
 
 
+@pytest.mark.slow
 def test_names_stay_text(explorer):
     name, level = "</script><script>alert(1)</script>", '<img src=x onerror="alert(2)">{{ 7*7 }}'
     table = {name: [1, 2, 4, 3], "<!--": [1, 3, 2, 5], "g": ["!", level] * 2}
@@ -61,6 +63,7 @@ def test_names_stay_text(explorer):
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
 
 
+@pytest.mark.slow
 def test_the_keyboard_reaches_every_view_and_every_example(explorer):
     line = explorer()("line")
     page = line.page
@@ -80,6 +83,7 @@ def test_the_keyboard_reaches_every_view_and_every_example(explorer):
     assert {handle.get_attribute("aria-label") for handle in handles} <= reached
 
 
+@pytest.mark.slow
 def test_it_works_inside_a_notebook(browser, tmp_path):
     notebook = tmp_path / "notebook.html"
     shown = explore("hours ~ lot_size", "example:lot-size")._repr_html_()

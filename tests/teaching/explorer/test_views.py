@@ -38,6 +38,7 @@ def assert_line_agrees(line):
     assert costs == approx([sse, sse / len(rows), sse / len(rows) / 2], rel=1e-10)
 
 
+@pytest.mark.slow
 @by_each_means
 def test_the_line_its_dot_its_bead_and_a_point_can_be_moved(explorer, by):
     line = explorer("hours ~ lot_size", "example:lot-size", by)("line")
@@ -57,6 +58,7 @@ def test_the_line_its_dot_its_bead_and_a_point_can_be_moved(explorer, by):
     assert "least-squares line" in line.text("verdict")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("screen", "by"), [("projector", "mouse"), ("touch", "touch")])
 def test_a_ring_follows_the_pointer_and_the_page_stays_still(explorer, screen, by):
     line = explorer("hours ~ lot_size", "example:lot-size", screen)("line")
@@ -67,6 +69,7 @@ def test_a_ring_follows_the_pointer_and_the_page_stays_still(explorer, screen, b
     assert line.page.evaluate("scrollY") == 0
 
 
+@pytest.mark.slow
 def test_a_typed_line_shows_the_cost_and_its_half(explorer):
     line = explorer("y ~ x", {"x": [1, 2, 3], "y": [1, 2, 3]})("line")
     line.set(intercept=0, slope=0.5)
@@ -74,6 +77,7 @@ def test_a_typed_line_shows_the_cost_and_its_half(explorer):
     assert (line.text("cost"), line.text("best-sse")) == ("1.1667", "0")
 
 
+@pytest.mark.slow
 def test_with_no_intercept_the_best_line_is_the_foot_of_the_parabola(explorer):
     formula = "sales ~ spend - 1"
     line = explorer(formula, "example:advertising")("line")
@@ -84,6 +88,7 @@ def test_with_no_intercept_the_best_line_is_the_foot_of_the_parabola(explorer):
     assert [line["slope"], line["best-sse"]] == approx([fit.terms["estimate"][0], fit.sse], 1e-12)
 
 
+@pytest.mark.slow
 def test_large_offsets_cost_no_digits(explorer):
     line = explorer("price ~ year", HOMES)("line")
     fit = sw.fit("price ~ year", HOMES)
@@ -95,6 +100,7 @@ def test_large_offsets_cost_no_digits(explorer):
     assert best == approx([*fit.terms["estimate"], fit.sse], rel=1e-13)
 
 
+@pytest.mark.slow
 def test_points_cannot_be_stacked_on_one_x(explorer):
     line = explorer("y ~ x", {"x": [1, 2], "y": [1, 3]})("line")
     line.drag("keyboard", line.handle("A point"), 330, 0)
@@ -111,6 +117,7 @@ def descended(x, y, start, rate, steps):
     return [*line, np.mean((design @ line - y) ** 2)]
 
 
+@pytest.mark.slow
 @by_each_means
 def test_descent_takes_the_textbook_steps_from_a_dragged_start(explorer, by):
     show = explorer("sales ~ spend", "example:advertising", by)
@@ -126,6 +133,7 @@ def test_descent_takes_the_textbook_steps_from_a_dragged_start(explorer, by):
     assert [descent["intercept"], descent["slope"], descent["cost"]] == approx(expected, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_descent_follows_the_history_of_fit(explorer):
     model = "birthweight ~ estriol", "example:estriol"
     history = sw.fit(*model, method="descent", rate=0.05, scale=False, start=[0, 0]).history
@@ -138,6 +146,7 @@ def test_descent_follows_the_history_of_fit(explorer):
         descent.press("step")
 
 
+@pytest.mark.slow
 def test_descent_plays_to_the_fit_below_the_limit_and_diverges_above_it(explorer):
     descent = explorer("birthweight ~ estriol", "example:estriol")("descent")
     descent.set(scaling="none")
@@ -153,6 +162,7 @@ def test_descent_plays_to_the_fit_below_the_limit_and_diverges_above_it(explorer
     assert [descent["usual-intercept"], descent["usual-slope"]] == approx([-0.1, 0.7], abs=1e-5)
 
 
+@pytest.mark.slow
 def test_descent_that_stops_short_says_so_and_standardising_mends_it(explorer):
     descent = explorer("price ~ year", HOMES)("descent")
     descent.set(scaling="none")
@@ -184,6 +194,7 @@ def error_of(predictions, rows):
     return np.mean((np.asarray(predictions) - rows["y"].to_numpy()) ** 2)
 
 
+@pytest.mark.slow
 @by_each_means
 def test_neighbours_errors_bias_and_variance(explorer, by):
     flexibility = explorer(by=by)("flexibility")
@@ -206,6 +217,7 @@ def test_neighbours_errors_bias_and_variance(explorer, by):
     assert shown == approx([bias, 0.25 / k, bias + 0.25 / k + 0.25], rel=1e-12)
 
 
+@pytest.mark.slow
 def test_tied_neighbours_share_their_places(explorer):
     table = {"x": [i % 10 / 10 for i in range(30)], "y": _noise[2]}
     flexibility = explorer("y ~ x", table)("flexibility")
@@ -222,6 +234,7 @@ def test_tied_neighbours_share_their_places(explorer):
         assert flexibility["test"] == approx(error_of(library, test), rel=1e-12)
 
 
+@pytest.mark.slow
 def test_polynomials_agree_with_fit(explorer):
     flexibility = explorer()("flexibility")
     flexibility.set(learner="polynomial")
@@ -243,6 +256,7 @@ def test_polynomials_agree_with_fit(explorer):
         assert flexibility.text("verdict").startswith(verdict)
 
 
+@pytest.mark.slow
 @by_each_means
 def test_the_cloud_has_the_correlation_that_the_slider_says(explorer, by):
     correlation = explorer("price ~ area", HOMES, by)("correlation")
@@ -257,6 +271,7 @@ def test_the_cloud_has_the_correlation_that_the_slider_says(explorer, by):
     assert correlation["data-r"] == approx(np.corrcoef(HOMES["area"], HOMES["price"])[0, 1])
 
 
+@pytest.mark.slow
 @by_each_means
 def test_a_new_sample_of_a_pattern_can_be_drawn(explorer, by):
     residuals = explorer(by=by)("residuals")
@@ -265,6 +280,7 @@ def test_a_new_sample_of_a_pattern_can_be_drawn(explorer, by):
     assert before != residuals["sigma"] == approx(sw.fit("y ~ x", residuals.rows()).sigma)
 
 
+@pytest.mark.slow
 def test_each_pattern_and_its_remedy_agree_with_fit(explorer):
     residuals = explorer("price ~ area", HOMES)("residuals")
     for pattern, remedy, formula, verdict in [
@@ -286,6 +302,7 @@ def test_each_pattern_and_its_remedy_agree_with_fit(explorer):
     assert durbin_watson < 1
 
 
+@pytest.mark.slow
 def test_an_undefined_figure_gives_its_reason(explorer):
     x = np.arange(600.0)
     residuals = explorer("y ~ x", {"x": x, "y": -1 - x % 7})("residuals")
@@ -297,6 +314,7 @@ def test_an_undefined_figure_gives_its_reason(explorer):
     assert "log(y) is undefined" in residuals.text("verdict")
 
 
+@pytest.mark.slow
 @by_each_means
 def test_the_plane_turns_and_agrees_with_fit(explorer, by):
     plane = explorer("price ~ year + area + zone", HOMES, by)("plane")
@@ -320,6 +338,7 @@ def test_the_plane_turns_and_agrees_with_fit(explorer, by):
     assert np.linalg.svd(corners - corners.mean(axis=0))[1][1] < 0.2  # pixels off one line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "twin",
     [

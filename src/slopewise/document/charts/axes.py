@@ -11,9 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
 from slopewise.document.charts.canvas import label
+from slopewise.document.charts.scale import MOST_NAMED_LEVELS, Scale
 from slopewise.figures import digits_to_tell_apart, figure
-from slopewise.report.picture.measures import MOST_NAMED_LEVELS
-from slopewise.report.picture.overview import Scale
 
 LETTER = 0.072  # inches across, at the ticks' size
 _DAYS = (-719_000, 2_932_000)  # years 1 to 9999, which are all that a calendar can write

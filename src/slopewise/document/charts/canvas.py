@@ -27,10 +27,11 @@ from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
 
 from slopewise.document.blocks import Chart
+from slopewise.document.charts.scale import MOST_POINTS
 from slopewise.document.charts.svg import inline
 from slopewise.errors import printable
+from slopewise.figures import shortened
 from slopewise.numeric.double_double import Floats
-from slopewise.report.picture.overview import MOST_POINTS
 
 # Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
 BLUE, VERMILION, GREEN, PINK = "#0072b2", "#d55e00", "#009e73", "#cc79a7"
@@ -143,11 +144,7 @@ def chart(figure: Figure, description: str, behind: Element | None = None) -> Ch
 def label(text: str, most: int = 40) -> str:
     """Users' text for a title, tick or legend: shortened, and never read as mathematics."""
     text = re.sub(r"[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no such characters
-    if len(text) > most:
-        # Names that are long and alike mostly differ at the end.
-        tail = most // 3
-        text = f"{text[: most - tail - 1]}…{text[-tail:]}"
-    return text.replace("$", r"\$")
+    return shortened(text, most).replace("$", r"\$")
 
 
 def cloud(axes: Axes, x: Floats, y: Floats, most: int = MOST_POINTS) -> None:

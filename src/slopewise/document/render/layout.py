@@ -98,15 +98,20 @@ def table_parts(
         )
         for most, column, side in zip(wanted, cells, align, strict=True)
     ]
-    groups = [[0]]
+    runs: list[list[int]] = []
     for index in range(1, len(cells)):
-        if sum(least[other] + GAP for other in groups[-1]) + least[index] > room:
+        runs.append([*runs.pop(), index] if runs and index in table.glued else [index])
+    groups = [[0]]
+    for run in runs:
+        if groups[-1][1:] and sum(least[index] + GAP for index in groups[-1] + run) - GAP > room:
             groups.append([0])
-        groups[-1].append(index)
+        groups[-1] += run
     parts = []
     for group in groups:
         given = {index: least[index] for index in group}
-        for _ in range(room + GAP - sum(least[index] + GAP for index in group)):
+        if (over := sum(least[index] + GAP for index in group) - GAP - room) > 0:
+            given[0] = max(least[0] - over, min(least[0], NARROWEST // 2))
+        for _ in range(room + GAP - sum(size + GAP for size in given.values())):
             if short := [index for index in group if given[index] < wanted[index]]:
                 given[min(short, key=given.__getitem__)] += 1
         parts.append(

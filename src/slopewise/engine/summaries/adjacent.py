@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from slopewise.engine.summaries.base import Batch
-from slopewise.engine.summaries.sample import draws
+from slopewise.engine.summaries.sample import is_drawn
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
 _SEED = 1  # apart from the plain samples that charts draw
 
 
-def is_drawn(numbers: Integers, share: float) -> Flags:
-    return draws(numbers, _SEED) < share
+def leads_pair(numbers: Integers, share: float) -> Flags:
+    return is_drawn(numbers, share, _SEED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,16 +30,16 @@ class Pairs:
         """Rows kept under a larger share may be given again, to thin them."""
         if share >= 1 or not len(batch):
             return Pairs(batch, share)
-        drawn = is_drawn(batch.numbers, share)
+        drawn = leads_pair(batch.numbers, share)
         places = np.flatnonzero(drawn | np.append(drawn[1:], True))
-        return Pairs(Batch(batch.frame[places], batch.numbers[places]), share)
+        return Pairs(batch.take(places), share)
 
     def merge(self, other: Pairs) -> Pairs:
         if not len(self.batch) or not len(other.batch):
             return self if len(self.batch) else other
         # The last row was held only in case the next one was drawn.
         meeting = np.array([self.batch.numbers[-1], other.batch.numbers[0]])
-        mine = self.batch.slice(0, len(self.batch) - (not is_drawn(meeting, self.share).any()))
+        mine = self.batch.slice(0, len(self.batch) - (not leads_pair(meeting, self.share).any()))
         frame = pl.concat([mine.frame, other.batch.frame], rechunk=False)
         if frame.n_chunks() > 64:
             frame = frame.rechunk()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, Protocol, Self, TypeVarTuple
@@ -64,6 +64,14 @@ class Batch:
             self.frame.filter(keep) if self.frame.width else self.frame, self.numbers[keep]
         )
 
+    def take(self, places: Integers) -> Batch:
+        labels = self.labels
+        numbers = places + labels.start if isinstance(labels, range) else labels[places]
+        return Batch(self.frame[pl.Series(places.astype(np.uint32))], numbers)
+
+    def among(self, numbers: Sequence[int]) -> Batch:
+        return self.filter(np.isin(self.numbers, numbers))
+
     def slice(self, start: int, stop: int) -> Batch:
         return Batch(self.frame.slice(start, stop - start), self.labels[start:stop])
 
@@ -73,3 +81,9 @@ class Batch:
             yield self
         else:
             yield from (self.slice(start, start + rows) for start in range(0, len(self), rows))
+
+
+def joined(batches: list[Batch]) -> Batch:
+    """A test table may order its columns differently, or hold whole numbers for decimals."""
+    table = pl.concat([batch.frame for batch in batches], how="diagonal_relaxed", rechunk=True)
+    return Batch(table, np.concatenate([batch.numbers for batch in batches]))

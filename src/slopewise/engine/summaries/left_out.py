@@ -6,6 +6,9 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from slopewise.errors import printable
+from slopewise.figures import listed
+
 NAMED_ROWS = 100
 
 
@@ -15,6 +18,15 @@ class LeftOut:
     gaps: Mapping[str, int] = field(default_factory=dict)  # by column; a row may have several
     zero_weight: int = 0
     first_rows: tuple[int, ...] = ()
+
+    @property
+    def causes(self) -> str:
+        """The commonest first."""
+        gaps = sorted(self.gaps.items(), key=lambda gap: -gap[1])
+        causes = [f"{printable(name)} is missing in {count:,}" for name, count in gaps]
+        if self.zero_weight:
+            causes.insert(0, f"the weight is zero in {self.zero_weight:,}")
+        return listed(causes, 20)
 
     def merge(self, other: LeftOut) -> LeftOut:
         if not other.rows:

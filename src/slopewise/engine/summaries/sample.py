@@ -6,7 +6,7 @@ import numpy as np
 
 from slopewise.engine.summaries.base import Batch
 from slopewise.engine.summaries.top_rows import TopRows
-from slopewise.numeric.double_double import Floats, Integers
+from slopewise.numeric.double_double import Flags, Floats, Integers
 
 
 def draws(numbers: Integers, seed: int = 0) -> Floats:
@@ -19,6 +19,15 @@ def draws(numbers: Integers, seed: int = 0) -> Floats:
         mixed *= np.uint64(multiplier)
     mixed ^= mixed >> np.uint64(31)
     return (mixed >> np.uint64(11)).view(np.int64).astype(np.float64) / 2**53
+
+
+def is_drawn(numbers: Integers, share: float, seed: int = 0) -> Flags:
+    return draws(numbers, seed) < share
+
+
+def places_drawn(numbers: Integers, size: int, seed: int = 0) -> Integers:
+    """Of `size` of these rows, or all, in their order."""
+    return np.sort(np.argsort(draws(numbers, seed))[-size:])
 
 
 def sample_of(batch: Batch, size: int, rows: int | None = None, seed: int = 0) -> TopRows:

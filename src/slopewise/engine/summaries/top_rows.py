@@ -27,8 +27,7 @@ class TopRows:
         """
         tops = [_top(row, batch.numbers, most, above) for row in np.atleast_2d(scores)]
         places = np.unique(np.concatenate(tops))
-        kept = Batch(batch.frame[places], batch.numbers[places])
-        return TopRows(most, kept, scores[..., places])
+        return TopRows(most, batch.take(places), scores[..., places])
 
     def merge(self, other: TopRows) -> TopRows:
         if not len(other.batch):
@@ -43,7 +42,7 @@ class TopRows:
     def ranked(self) -> Batch:
         """The rows, highest first by their one score."""
         order = np.lexsort((self.batch.numbers, -self.scores))
-        return Batch(self.batch.frame[order], self.batch.numbers[order])
+        return self.batch.take(order)
 
 
 def _top(scores: Floats, numbers: Integers, most: int, above: float) -> Integers:

@@ -8,24 +8,23 @@ from slopewise.document.charts.canvas import (
     BLUE,
     GREY,
     INK,
+    LONE,
     PALETTE,
     SLATE,
     VERMILION,
-    WIDE,
     drawing,
     label,
 )
-from slopewise.errors import InputError
 from slopewise.figures import figure as shown
+from slopewise.fitting.parametric import Parametric
 from slopewise.models.descent.descending import Descent
-from slopewise.models.descent.words import names_of
-from slopewise.models.linear.model import LinearModel
+from slopewise.models.descent.words import moved
 
 _CONTOURS = 9
 _MOST_COEFFICIENTS = 4
 
 
-def _pair(model: LinearModel) -> list[int]:
+def _pair(model: Parametric) -> list[int]:
     """The two slopes that are most tangled, as they make the valley that slows a descent."""
     solution = model.solution
     first = int(solution.intercept and solution.rank > 2)
@@ -35,10 +34,8 @@ def _pair(model: LinearModel) -> list[int]:
     return [first + int(at) for at in np.unravel_index(tangle.argmax(), tangle.shape)]
 
 
-def contours(descent: Descent, model: LinearModel) -> tuple[Figure, str]:
-    solution, names = model.solution, names_of(model)
-    if len(names) < 2:
-        raise InputError('Contours need two coefficients, and this model has one. Plot "loss".')
+def contours(descent: Descent, model: Parametric) -> tuple[Figure, str]:
+    solution, names = model.solution, [each.label for each in moved(model)]
     pair = _pair(model)
     best, path = solution.estimates[~solution.aliased][pair], descent.estimates[:, pair]
     # J is a quadratic, so each contour is this ellipse, stretched.
@@ -76,11 +73,9 @@ def _step_axis(axes: Axes, descent: Descent) -> None:
     axes.set(xlabel="Step", xlim=(0, descent.steps[-1]))
 
 
-def loss(
-    descent: Descent, model: LinearModel, size: tuple[float, float] = WIDE
-) -> tuple[Figure, str]:
+def loss(descent: Descent, model: Parametric) -> tuple[Figure, str]:
     least = model.solution.sse / model.solution.weight
-    with drawing(size) as figure:
+    with drawing(LONE) as figure:
         axes = figure.subplots()
         axes.plot(descent.steps, descent.losses, color=VERMILION, label="J")
         if least:
@@ -93,12 +88,10 @@ def loss(
     return figure, f"The cost J after each step, beside the least that it can be, {shown(least)}."
 
 
-def parameters(
-    descent: Descent, model: LinearModel, size: tuple[float, float] = WIDE
-) -> tuple[Figure, str]:
-    names = names_of(model)[:_MOST_COEFFICIENTS]
+def parameters(descent: Descent, model: Parametric) -> tuple[Figure, str]:
+    names = [each.label for each in moved(model)][:_MOST_COEFFICIENTS]
     best = model.solution.estimates[~model.solution.aliased]
-    with drawing((size[0], max(size[1], 1.15 * len(names)))) as figure:
+    with drawing((LONE[0], max(LONE[1], 1.15 * len(names)))) as figure:
         panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
         for at, axes in enumerate(panels):
             axes.plot(descent.steps, descent.estimates[:, at], color=PALETTE[0])

@@ -11,41 +11,20 @@ import numpy as np
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, figure, listed
 from slopewise.fitting.held import held_rows
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import Solution
 from slopewise.models.descent.cost import Cost
+from slopewise.models.descent.kind import MOST_BATCH_STEPS, DescentKind
 from slopewise.models.descent.steps import SINGLE_STEPS, Path, RowSteps, batch_steps
-from slopewise.models.linear.model import LinearModel
 from slopewise.numeric.double_double import Floats, Integers
-from slopewise.options import positive, whole
 
 TOLERANCE = 1e-6  # the gap within which a descent has converged
 AIM = 1e-10  # the gap at which it stops
 STEPS_AT_A_GIVEN_RATE = 10_000
-MOST_BATCH_STEPS = 10**18
-MOST_ROW_VISITS = 10**9
 MOST_HELD_CELLS = 4_000_000
 _ROW_VISITS = 4_000_000
 _OWN_SHARE = 0.25  # of the largest stable rate
 _BLOWN_UP = 1e8  # times the cost at the start
-
-
-@dataclass(frozen=True)
-class Settings:
-    rate: float | None = None
-    batch_size: int | None = None
-    max_steps: int | None = None
-    start: str | Sequence[float] | None = None
-    scale: bool = True
-    seed: int = 0
-
-    def check(self) -> None:
-        whole(self.seed, "--seed", 0)
-        if self.rate is not None:
-            positive(self.rate, "--rate")
-        size = None if self.batch_size is None else whole(self.batch_size, "--batch-size")
-        if self.max_steps is not None:
-            most = max(1, MOST_ROW_VISITS // size) if size else MOST_BATCH_STEPS
-            whole(self.max_steps, "--max-steps", 1, most)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,10 +48,10 @@ class Descent:
         return self.gap <= TOLERANCE
 
 
-def descend(model: LinearModel, settings: Settings) -> Descent:
+def descend(model: Parametric, settings: DescentKind) -> Descent:
     if not model.solution.rank:
         raise InputError("Every column is zero, so there is nothing to descend. Add an intercept.")
-    cost = Cost.of(model.trained.fit.products, model.solution, settings.scale)
+    cost = Cost.of(model.sums.products, model.solution, settings.scale)
     start = cost.theta_of(_start(model, settings.start))
     small = _row_steps(model, cost, settings)
     stable = (small or cost).stable_rate
@@ -97,7 +76,7 @@ def descend(model: LinearModel, settings: Settings) -> Descent:
         rate,
         stable,
         own,
-        settings.scale,
+        bool(settings.scale),
         None if small is None else small.size,
         None if small is None else len(small.response),
     )
@@ -116,7 +95,7 @@ def _followed(cost: Cost, start: Floats, path: Path) -> tuple[Integers, Floats]:
     return np.array(list(record)), np.array(list(record.values()))
 
 
-def _start(model: LinearModel, start: str | Sequence[float] | None) -> Floats:
+def _start(model: Parametric, start: str | Sequence[float] | None) -> Floats:
     kept = ~model.solution.aliased
     if start is None:
         return np.zeros(kept.sum())
@@ -133,9 +112,9 @@ def _start(model: LinearModel, start: str | Sequence[float] | None) -> Floats:
     return values[kept]
 
 
-def _row_steps(model: LinearModel, cost: Cost, settings: Settings) -> RowSteps | None:
+def _row_steps(model: Parametric, cost: Cost, settings: DescentKind) -> RowSteps | None:
     """None if a batch is the whole table."""
-    size, complete = settings.batch_size, model.solution.rows
+    size, complete = settings.batch_size, model.n
     if size is None or size >= complete:
         return None
     most = MOST_HELD_CELLS // model.design.layout.width
@@ -158,7 +137,9 @@ def below(rate: float) -> str:
     return figure(math.floor(rate * (1 - 1e-9) / unit) * unit)
 
 
-def _diverges(rate: float, stable: float, small: RowSteps | None, settings: Settings) -> InputError:
+def _diverges(
+    rate: float, stable: float, small: RowSteps | None, settings: DescentKind
+) -> InputError:
     sure = "" if small is None else f" that is sure with {counted(small.size, 'row')} a step"
     return InputError(
         f"Gradient descent diverges at rate {figure(rate, 6)}: each step overshoots by more than "

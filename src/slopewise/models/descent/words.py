@@ -2,23 +2,23 @@
 
 import numpy as np
 
-from slopewise.document.blocks import Block, Paragraph, Table, Verdict
+from slopewise.document.blocks import Block, Heading, Paragraph, Table, Verdict
+from slopewise.errors import spoken
 from slopewise.figures import counted, figure, percent
+from slopewise.fitting.parametric import Parametric
+from slopewise.formula.layout import Coefficient
 from slopewise.models.descent.descending import TOLERANCE, Descent, below
-from slopewise.models.linear.model import LinearModel
-from slopewise.report.summary import equation, left_out_sentences
 
 _STEPS_SHOWN = 8
 _COEFFICIENTS_SHOWN = 4
 
 
-def names_of(model: LinearModel) -> list[str]:
-    """Of the coefficients that a descent moves."""
-    pairs = zip(model.design.coefficients, model.solution.aliased, strict=True)
-    return [coefficient.name for coefficient, aliased in pairs if not aliased]
+def moved(model: Parametric) -> list[Coefficient]:
+    """The coefficients that a descent moves."""
+    return [model.design.coefficients[place] for place in np.flatnonzero(~model.solution.aliased)]
 
 
-def method_sentence(descent: Descent, model: LinearModel) -> str:
+def _method(descent: Descent, model: Parametric) -> str:
     size = descent.batch_size
     kind = "Batch" if size is None else "Stochastic" if size == 1 else "Mini-batch"
     columns = "the columns as they stand"
@@ -30,7 +30,7 @@ def method_sentence(descent: Descent, model: LinearModel) -> str:
     )
     if size is not None:
         text += f" Each step uses {counted(size, 'row')}"
-        if descent.held != model.solution.rows:
+        if descent.held != model.n:
             text += f" from a random sample of {descent.held:,}"
         text += ", corrected by the whole table's gradient." if descent.own_rate else "."
     return text
@@ -52,7 +52,7 @@ def outcome(descent: Descent) -> Verdict:
         "problem",
         "Stopped short",
         f"After {steps} J is {loss}, and an estimate is still off the least-squares answer by "
-        f"{off}. {_mend(descent)}",
+        f"{off}. {spoken(_mend(descent))}",
     )
 
 
@@ -79,7 +79,7 @@ STOPPED_SHORT = (
 )
 
 
-def history_table(descent: Descent, model: LinearModel) -> Table:
+def _history(descent: Descent, model: Parametric) -> Table:
     wanted = np.geomspace(1, descent.steps[-1], _STEPS_SHOWN)[:-1].round()
     shown = sorted({0, *np.searchsorted(descent.steps, wanted).tolist(), len(descent.steps) - 1})
     rows = [
@@ -90,31 +90,25 @@ def history_table(descent: Descent, model: LinearModel) -> Table:
         ]
         for at in shown
     ]
-    header = ["Step", "J", *names_of(model)[:_COEFFICIENTS_SHOWN]]
+    header = ["Step", "J", *(each.label for each in moved(model)[:_COEFFICIENTS_SHOWN])]
     return Table(header, rows, "r" * len(header))
 
 
-def descent_blocks(descent: Descent, model: LinearModel) -> list[Block]:
-    return [
-        Paragraph(method_sentence(descent, model)),
-        history_table(descent, model),
-        outcome(descent),
-    ]
+def path_blocks(descent: Descent, model: Parametric, full: bool) -> list[Block]:
+    """In brief, only that a sample was used."""
+    method = Paragraph(_method(descent, model))
+    if full:
+        return [Heading("The descent"), method, _history(descent, model)]
+    return [] if descent.held in (None, model.n) else [method]
 
 
-def stopped_blocks(descent: Descent, model: LinearModel) -> list[Block]:
-    """In place of the usual summary."""
-    reached, exact = descent.solution.estimates.tolist(), model.solution.estimates.tolist()
+def stopped_blocks(descent: Descent, model: Parametric) -> list[Block]:
+    """In place of the usual table."""
+    figures = zip(
+        model.design.coefficients, descent.solution.estimates, model.estimates.values, strict=True
+    )
     rows = [
-        [
-            coefficient.name,
-            *(["aliased", ""] if np.isnan(best) else [figure(ours, 7), figure(best, 7)]),
-        ]
-        for coefficient, ours, best in zip(model.design.coefficients, reached, exact, strict=True)
+        [each.label, *(["aliased", ""] if np.isnan(best) else [figure(ours, 7), figure(best, 7)])]
+        for each, ours, best in figures
     ]
-    return [
-        *map(Paragraph, left_out_sentences(model.left_out, model.vanished, model.solution.rows)),
-        equation(model.design, [None if np.isnan(value) else value for value in reached]),
-        Table(["Term", "Reached", "Least squares"], rows),
-        Paragraph(STOPPED_SHORT),
-    ]
+    return [Table(["Term", "Reached", "Least squares"], rows)]

@@ -2,31 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from slopewise.checks.verdict import Checks
+from slopewise.checks.finding import HINT
 from slopewise.engine.summaries.sample import draws
-from slopewise.models.linear.model import LinearModel
+from slopewise.fitting.parametric import Parametric
 from slopewise.models.linear.spread import FITTED
-from slopewise.models.linear.spread_fitting import (
-    HeldOut,
-    bands_of,
-    held_out,
-    learn_spread,
-    needs_spread,
-    sample_size,
-)
+from slopewise.models.linear.spread_fitting import HeldOut, held_out, learn_spread, sample_size
 from slopewise.numeric.distributions import t_critical
 from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.ranks import bands_of
 
 FOLDS = 5
 ROWS_FOR_HALVES = 20_000  # half of so many teach the spread as well as all
 FEWEST_ROWS = 20
 MOST_FACTORS = 3
 MOST_LEVELS = 12  # of a factor; past this, those whose coverage is furthest off
+_MOST_MISS, _MOST_MISS_OF_TAILS = 0.03, 0.6  # the smaller matters: at 95% they allow 92% to 98%
 
 
 @dataclass(frozen=True)
@@ -60,14 +55,7 @@ class Coverage:
     factors_hidden: Sequence[str]
 
 
-def coverage(model: LinearModel, checks: Checks) -> Coverage | None:
-    """None if there are too few rows or no scatter."""
-    allowed_for = model.sandwich is not None and model.sandwich.kind != "hc3"
-    dependent = allowed_for or checks["independence"].status == "problem"
-    return audit(model, needs_spread(checks), dependent)
-
-
-def _covered_by_spread(model: LinearModel, rows: HeldOut) -> Flags | None:
+def _covered_by_spread(model: Parametric, rows: HeldOut) -> Flags | None:
     count = FOLDS if len(rows.numbers) < ROWS_FOR_HALVES else 2
     folds = np.argsort(np.argsort(draws(rows.numbers, seed=1))) % count
     covered = np.zeros(len(folds), dtype=bool)
@@ -87,8 +75,10 @@ def _surprise(hits: int, rows: int, level: float) -> float:
     return 2 * min(float(bdtr(hits, rows, level)), float(bdtr(rows - hits, rows, 1 - level)))
 
 
-def audit(model: LinearModel, with_spread: bool, dependent: bool = False) -> Coverage | None:
+def coverage(model: Parametric, failed: Collection[str]) -> Coverage | None:
+    """None if there are too few rows or no scatter. `failed` names checks."""
     solution, level = model.solution, model.level
+    dependent = model.kind.errors in ("cluster", "hac") or "independence" in failed
     if solution.is_exact or solution.df_residual < 2:
         return None
     rows = held_out(model)
@@ -96,15 +86,15 @@ def audit(model: LinearModel, with_spread: bool, dependent: bool = False) -> Cov
         return None
     # A row lies in the interval from all the other rows just when this holds.
     classical = np.abs(rows.studentised) <= t_critical(level, solution.df_residual - 1)
-    spread = _covered_by_spread(model, rows) if with_spread else None
+    spread = _covered_by_spread(model, rows) if "variance" in failed else None
     fitted, factors = rows.sites.drivers[FITTED], model.design.factors
     tries = 5 + sum(len(model.design.levels[factor.label]) for factor in factors)
 
     def share(covered: Flags) -> Share:
         found = float(covered.mean())
         chance = _surprise(int(covered.sum()), len(covered), level) * tries
-        # At 95% this allows 92% to 98%.
-        return Share(found, chance < 0.05 and abs(found - level) > min(0.03, 0.6 * (1 - level)))
+        allowed = min(_MOST_MISS, _MOST_MISS_OF_TAILS * (1 - level))
+        return Share(found, chance < HINT and abs(found - level) > allowed)
 
     def group(member: Flags, name: str | None = None) -> Group:
         ends = float(fitted[member].min()), float(fitted[member].max())

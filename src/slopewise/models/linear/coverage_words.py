@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from slopewise.document.blocks import Block, Chart, Paragraph, Table
+from slopewise.document.blocks import Block, Chart, Heading, Paragraph, Table
 from slopewise.figures import counted, digits_to_tell_apart, figure, listed, percent
 from slopewise.models.linear.coverage import Coverage, Group, Share
 
@@ -23,7 +23,7 @@ def coverage_blocks(coverage: Coverage | None) -> list[Block]:
         hidden = coverage.levels_hidden[label]
         caption = f"The levels furthest off; {hidden:,} more are not shown." * bool(hidden)
         blocks.append(_table(label, [group.level or "" for group in groups], groups, caption))
-    return [*blocks, Paragraph(_method(coverage))]
+    return [Heading("Do the prediction intervals hold?"), *blocks, Paragraph(_method(coverage))]
 
 
 def _band_names(bands: Sequence[Group]) -> list[str]:

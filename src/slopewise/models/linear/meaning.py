@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from slopewise.figures import digits_to_tell_apart, figure, listed, percent
+from slopewise.figures import capitalised, digits_to_tell_apart, figure, listed, percent
+from slopewise.fitting.parametric import Parametric
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Chain, Column, Expression, bare, literal
 from slopewise.formula.layout import Coefficient, Part
 from slopewise.formula.variables import Variable
-from slopewise.inference.hypotheses import null_vectors
-from slopewise.models.linear.model import LinearModel
 
 _LOG_BASES = {"log": 1.0, "log1p": 1.0, "log2": math.log(2), "log10": math.log(10)}
 _LOG_STEPS = {"log2": ("each doubling of", 1.0), "log10": ("each tenfold rise in", 1.0)}
@@ -37,8 +36,8 @@ def _logged(node: Expression) -> tuple[str, str] | None:
 
 def _power(part: Part) -> tuple[Expression, float] | None:
     """The base and exponent; None for an orthogonal polynomial, which is no one power."""
-    if part.variable.kind == "poly":
-        return (bare(part.variable.expression), part.degree) if part.variable.raw else None
+    if part.variable.expansion:
+        return (bare(part.variable.expression), part.power) if part.power else None
     match node := bare(part.variable.expression):
         case Chain((base, exponent), ("^",)) if (times := literal(exponent)) is not None:
             return bare(base), times
@@ -97,7 +96,7 @@ def _is(part: Part) -> str:
 
 @dataclass(frozen=True)
 class _Writer:
-    model: LinearModel
+    model: Parametric
     estimates: dict[tuple[Part, ...], float | None]
 
     @property
@@ -192,8 +191,8 @@ class _Writer:
     def step(self, part: Part) -> tuple[str, float]:
         if part.level is not None:
             return f"{part.variable.columns[0]} = {part.level} rather than {part.reference}", 1.0
-        if part.variable.kind == "poly" and not part.variable.raw:
-            return f"each extra unit of {part.name}", 1.0
+        if part.power is None:
+            return f"each extra unit of {part.label}", 1.0
         return _step(self.design, part.variable.expression)
 
     def baseline(self, within: Sequence[Part], figures: Figures) -> str:
@@ -223,7 +222,7 @@ class _Writer:
 
     def is_far(self) -> bool:
         solution = self.model.solution
-        spreads = solution.norms[:-1] / math.sqrt(solution.weight)
+        spreads = solution.spreads[:-1]
         return bool((solution.kept[:-1] & (abs(solution.centre[:-1]) > _FAR * spreads)).any())
 
     def moderators(self, parts: Sequence[Part]) -> list[Part]:
@@ -246,11 +245,11 @@ class _Writer:
         """The variables that cannot stay fixed while this one moves, as x² with x."""
         own, columns = part.variable, set(part.variable.columns)
         found = [v for v in self.design.formula.variables if v != own and columns & set(v.columns)]
-        return [own, *found] if found or own.degree > 1 else []
+        return [own, *found] if found or own.width > 1 else []
 
     def curve(self, parts: Sequence[Part], contrasts: Sequence[Part], figures: Figures) -> str:
         part = next(part for part in contrasts if self.relatives(part))
-        family = [Part(v, degree=k) for v in self.relatives(part) for k in range(1, v.degree + 1)]
+        family = [Part(v, column=k) for v in self.relatives(part) for k in range(1, v.width + 1)]
         powers = [
             _power(member) if member.variable not in self.design.factors else None
             for member in family
@@ -271,7 +270,7 @@ class _Writer:
                 turn = self.turn(line, parts, figures[0], base)
                 return f"with each extra unit of {base}, {along} is {bend}{turn}"
         columns = listed(part.variable.columns)
-        name = ":".join(each.name for each in parts)
+        name = " × ".join(each.label for each in parts)
         shape = (
             "the way that the fit changes with"
             if len(contrasts) > 1 or any(len(member.variable.columns) > 1 for member in family)
@@ -290,9 +289,9 @@ class _Writer:
             return ""
         place, turn = list(self.estimates).index(line), -slope / (2 * bend)
         # Evenly spread rows end 1.7 standard deviations from their mean.
-        if abs(turn - solution.centre[place]) > 1.7 * solution.norms[place] / solution.weight**0.5:
+        if abs(turn - solution.centre[place]) > 1.7 * solution.spreads[place]:
             return ""
-        digits = digits_to_tell_apart(turn, turn + solution.norms[place] / solution.weight**0.5) + 1
+        digits = digits_to_tell_apart(turn, turn + solution.spreads[place]) + 1
         end = "peaks" if bend < 0 else "is lowest"
         return f". The fitted curve {end} where {base} is {figure(turn, digits)}"
 
@@ -309,15 +308,15 @@ class _Plain(_Writer):
         return _name(self.design.formula.response.expression)
 
 
-def meanings(model: LinearModel, wanted: Sequence[int] | None = None) -> list[str]:
-    """For each coefficient, or for those at the `wanted` places; empty for an aliased one."""
+def meanings(model: Parametric, wanted: Sequence[int]) -> list[str]:
+    """For the coefficients at the `wanted` places; empty for an aliased one."""
     coefficients = model.design.coefficients
     rows = model.terms.select("estimate", "low", "high").rows()
     writer = _Writer(model, {c.parts: row[0] for c, row in zip(coefficients, rows, strict=True)})
-    aliased = [c.name for c, row in zip(coefficients, rows, strict=True) if row[0] is None]
-    nulls = null_vectors(model.solution)
+    aliased = [c.label for c, row in zip(coefficients, rows, strict=True) if row[0] is None]
+    nulls = model.estimates.null_space
     found = []
-    for place in range(len(rows)) if wanted is None else wanted:
+    for place in wanted:
         coefficient, (estimate, low, high) = coefficients[place], rows[place]
         if estimate is None:
             found.append("")
@@ -330,5 +329,5 @@ def meanings(model: LinearModel, wanted: Sequence[int] | None = None) -> list[st
             )
         # A name keeps its own letter case, even at the start of a sentence.
         ours = text.startswith(("where ", "each ", "the ", "with ", "for ", "at ", "beyond "))
-        found.append((text[0].upper() + text[1:] if ours else text) + ".")
+        found.append((capitalised(text) if ours else text) + ".")
     return found

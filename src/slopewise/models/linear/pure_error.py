@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
-from slopewise.models.linear.model import LinearModel
 
 MOST_SETTINGS = 20_000
 
@@ -21,10 +21,7 @@ class _Settings:
 
     @staticmethod
     def of(rows: Residuals) -> _Settings:
-        observations = rows.observations
-        weights = (
-            np.ones(len(observations)) if observations.weights is None else observations.weights
-        )
+        observations, weights = rows.observations, rows.observations.weights_or_ones
         names = observations.design.formula.predictors
         keys = {f"key{k}": observations.batch.frame[name] for k, name in enumerate(names)}
         figures = {"key": np.zeros(len(weights)), "weight": weights, "sum": weights * rows.residual}
@@ -41,10 +38,10 @@ class _Settings:
         return _Settings._grouped(pl.concat([self.totals, other.totals]))
 
 
-def settings_of(model: LinearModel, held: Residuals) -> tuple[int, float] | None:
+def settings_of(model: Parametric, held: Residuals) -> tuple[int, float] | None:
     """The number of settings, and the sum of squares of their means about the fit."""
-    totals, rows = _Settings.of(held).totals, len(held.observations)
-    if totals is not None and rows < model.solution.rows:
+    totals, rows = _Settings.of(held).totals, len(held)
+    if totals is not None and rows < model.n:
         # A sample with so few repeats comes from far more settings, so it spares us the pass.
         if rows - totals.height < rows**2 / MOST_SETTINGS / 8:
             return None

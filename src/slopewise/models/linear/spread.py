@@ -13,9 +13,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from slopewise.formula.arithmetic import Values
-from slopewise.formula.design import Design
-from slopewise.numeric.double_double import Flags, Floats, Integers
+from slopewise.formula.design import Design, Predictors
+from slopewise.numeric.double_double import Flags, Floats
 
 # What the spread can follow, with the name of the column or the label of the factor.
 Driver: TypeAlias = tuple[Literal["fitted", "column", "factor", "weight"], str]
@@ -40,15 +39,14 @@ class Effect:
     """Straight lines between knots. A factor has a knot at each code."""
 
     driver: Driver
-    knots: Floats
-    values: Floats
+    curve: Floats  # the knots, and the values at them
 
     def at(self, sites: Sites) -> Floats:
-        return np.interp(sites.drivers[self.driver], self.knots, self.values)
+        return np.interp(sites.drivers[self.driver], *self.curve)
 
     def beyond(self, sites: Sites) -> Floats:
         """For a log scale: a spread that grows at an end goes on growing, in a straight line."""
-        x, knots, values = sites.drivers[self.driver], self.knots, self.values
+        x, (knots, values) = sites.drivers[self.driver], self.curve
         growth = np.ones(len(x))
         # The outermost knots may be close together, so the slope is taken from further in.
         inward = len(knots) // 2
@@ -79,11 +77,10 @@ class Shape:
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class Spread(Shape):
     drift: Effect | None
     base: float
     effects: Sequence[Effect]  # on the log of the scale, the strongest first
-    shape: Shape
 
     def ends(self, sites: Sites, level: float) -> tuple[Floats, Floats]:
         """Of the interval for the error, observed less fitted, on the model's scale."""
@@ -92,21 +89,16 @@ class Spread:
             scale = scale * np.exp(effect.at(sites)) * effect.beyond(sites)
         drift = 0.0 if self.drift is None else self.drift.at(sites)
         fitted, tail = sites.drivers[FITTED], (1 - level) / 2
-        low, high = (self.shape.quantile(share, fitted) for share in (tail, 1 - tail))
+        low, high = (self.quantile(share, fitted) for share in (tail, 1 - tail))
         return drift + scale * low, drift + scale * high
 
 
 def sites_of(
-    design: Design,
-    values: Values,
-    codes: Mapping[str, Integers],
-    fitted: Floats,
-    distances: Floats,
-    weights: Floats,
+    design: Design, rows: Predictors, fitted: Floats, distances: Floats, weights: Floats
 ) -> Sites:
     drivers: dict[Driver, Floats] = {FITTED: fitted}
-    drivers |= {("column", name): values[name].high for name in design.numeric_columns}
-    drivers |= {("factor", label): code.astype(np.float64) for label, code in codes.items()}
+    drivers |= {("column", name): rows.values[name].high for name in design.numeric_columns}
+    drivers |= {("factor", label): code.astype(np.float64) for label, code in rows.codes.items()}
     if design.weights is not None:
         drivers["weight", design.weights.label] = np.log(weights)
     return Sites(drivers, np.sqrt(1 / weights + distances))

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from slopewise.checks.verdict import Checks
 from slopewise.engine.summaries.sample import sample_of
 from slopewise.engine.summaries.top_rows import TopRows
 from slopewise.fitting.frame import batch_rows
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.design import Design
-from slopewise.formula.observations import observe
-from slopewise.models.linear.model import LinearModel
-from slopewise.models.linear.prediction import Predictor
+from slopewise.formula.observations import Observations
 from slopewise.models.linear.spread import FITTED, Driver, Effect, Shape, Sites, Spread, sites_of
 from slopewise.numeric.double_double import Flags, Floats, Integers
+from slopewise.numeric.ranks import bands_of
 
 MOST_ROWS = 60_000
 FEWEST_ROWS = 8
@@ -29,6 +28,13 @@ _MOST_BANDS, _ROWS_A_BAND = 12, 1000
 _ROWS_FOR_TAILS = 100
 _SCORES = 41
 _LARGEST_RATIO = 6.0  # of an error to its scale, past which an outlier pulls no harder
+# These were set by the simulations of coverage in benchmarks/intervals.py.
+_ALARM, _LEAST_EVIDENCE = 0.01, 0.002  # p, and χ² beyond its df for each row, that an effect needs
+_FITTED_ADVANTAGE = 1.25  # the fitted value stands for all the predictors, so it wins a near tie
+_MOST_SHRINKING = 20.0  # in rows: how hard a factor's levels may be drawn together
+_FEW_ROWS_WIDENING = 1.2  # over its rows + 1: a level's doubtful scale widens as t widens z
+_LEAST_RESCALING, _MOST_LEVERAGE = 0.4, 0.9  # bound what leaving one row out does to its scale
+_FARTHEST_SCORE = 3.3  # the normal score up to which the errors' own quantiles are used
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,38 +56,28 @@ def _sample(size: int, rows: Residuals) -> TopRows:
     return sample_of(rows.observations.batch, size, rows.solution.rows)
 
 
-def sample_size(model: LinearModel) -> int:
+def held_out_look(model: Parametric) -> Callable[[Residuals], TopRows]:
+    return partial(_sample, sample_size(model))
+
+
+def sample_size(model: Parametric) -> int:
     return min(MOST_ROWS, _MOST_CELLS // len(model.design.kinds))
 
 
-def held_out(model: LinearModel) -> HeldOut:
+def held_out(model: Parametric) -> HeldOut:
     """All the rows, or a sample of a large table. The fit must have some scatter."""
     design, solution = model.design, model.solution
-    batch = model.fold(partial(_sample, sample_size(model)), "Sampling the errors").batch
-    pieces = [
-        Residuals(observe(design, piece), solution)
-        for piece in batch.pieces(batch_rows(design.layout.width))
-    ]
-    residual, distance, leverage, studentised = (
+    rows = Observations(design, model.seen(held_out_look).batch)
+    pieces = [*map(model.working_on, rows.batch.pieces(batch_rows(design.layout.width)))]
+    residual, distance, slack, studentised, fitted = (
         np.concatenate([getattr(piece, name) for piece in pieces])
-        for name in ("residual", "distance", "leverage", "studentised")
+        for name in ("residual", "distance", "slack", "studentised", "linear_predictor")
     )
     # Rows that are alike must share a fitted value, whatever rounding the solver met.
-    fitted = np.concatenate([solution.fitted(piece.observations.columns) for piece in pieces])
-    step = 2.0 ** math.floor(math.log2(solution.norms[-1] / math.sqrt(solution.weight)) - 30)
-    rows, rest = observe(design, batch), np.where(leverage < 1, 1 - leverage, np.nan)
-    weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+    step = 2.0 ** math.floor(math.log2(solution.spreads[-1]) - 30)
     fitted = np.asarray(np.rint(fitted / step) * step)
-    sites = sites_of(design, rows.values, rows.codes, fitted, distance / rest, weights)
-    return HeldOut(rows.numbers, sites, residual / rest, studentised)[leverage < 1]
-
-
-def bands_of(values: Floats, count: int) -> Integers:
-    """Each value's band among `count` of equal size. Ties stay together, and may empty a band."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    middles = np.cumsum(counts) - counts / 2
-    bands: Integers = (middles * count / len(values)).astype(np.intp)[places]
-    return bands
+    sites = sites_of(design, rows, fitted, distance / slack, rows.weights_or_ones)
+    return HeldOut(rows.numbers, sites, residual / slack, studentised)[~np.isnan(slack)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,14 +155,16 @@ class _Smoother:
         total = np.zeros(len(self.weights))
         for places, shares in zip(self.places, self.shares, strict=True):
             total += shares * np.einsum("kn,kn->n", self.inverse[places, self.places], self.shares)
-        return np.minimum(total * self.weights, 0.9)
+        return np.minimum(total * self.weights, _MOST_LEVERAGE)
 
 
 def _is_evident(chi_square: float, df: int, rows: int, tries: int = 1) -> bool:
     """Beyond chance, and large enough to matter."""
     from scipy.special import chdtrc
 
-    return bool(df and chdtrc(df, chi_square) * tries < 0.01 and chi_square - df > 0.002 * rows)
+    return bool(
+        df and chdtrc(df, chi_square) * tries < _ALARM and chi_square - df > _LEAST_EVIDENCE * rows
+    )
 
 
 def _standardised(values: Floats) -> Floats:
@@ -185,9 +183,8 @@ class _Scale:
         while waiting and len(self.terms) < most:
             departures = _standardised(np.minimum(self.ratios, _LARGEST_RATIO))
             found = [term.evidence(departures) for term in waiting]
-            # The fitted value stands for all the predictors at once, so it wins a near tie.
             merits = [
-                chi_square * (1.25 if term.driver == FITTED else 1) - 2 * df
+                chi_square * (_FITTED_ADVANTAGE if term.driver == FITTED else 1) - 2 * df
                 for term, (chi_square, df) in zip(waiting, found, strict=True)
             ]
             best = int(np.argmax(merits))
@@ -196,7 +193,7 @@ class _Scale:
                 break
             term = waiting.pop(best)
             # The more a factor's levels differ beyond chance, the less they are drawn together.
-            shrinking = min(20.0, len(sizes) / max(chi_square - df, 1.0) / 4)
+            shrinking = min(_MOST_SHRINKING, len(sizes) / max(chi_square - df, 1.0) / 4)
             self.terms.append((term, shrinking if term.is_factor else 1.0))
             self.estimates = np.append(self.estimates, np.zeros(len(term.knots)))
             self._fit()
@@ -212,20 +209,17 @@ class _Scale:
 
     def effects(self) -> list[Effect]:
         pieces = np.split(self.estimates, self.smoother.starts[:-1])[1:]
-        # A level with few rows has a doubtful scale, which widens an interval as t widens z.
-        return [
-            Effect(
-                term.driver,
-                term.knots,
-                values + term.is_factor * np.log1p(1.2 / (term.rows_at_knots() + 1)),
-            )
-            for (term, _), values in zip(self.terms, pieces, strict=True)
-        ]
+        effects = []
+        for (term, _), values in zip(self.terms, pieces, strict=True):
+            if term.is_factor:
+                values = values + np.log1p(_FEW_ROWS_WIDENING / (term.rows_at_knots() + 1))
+            effects.append(Effect(term.driver, np.array([term.knots, values])))
+        return effects
 
     def without_each(self) -> Floats:
         """Each row's scale, had it been left out, as a multiple of its scale now."""
         leverages, ratios = self.smoother.leverages(), np.minimum(self.ratios, _LARGEST_RATIO)
-        return np.asarray(np.maximum((1 - leverages * ratios) / (1 - leverages), 0.4))
+        return np.asarray(np.maximum((1 - leverages * ratios) / (1 - leverages), _LEAST_RESCALING))
 
 
 def _drift(term: _Term, errors: Floats, scales: Floats) -> tuple[Effect, Floats] | None:
@@ -236,7 +230,7 @@ def _drift(term: _Term, errors: Floats, scales: Floats) -> tuple[Effect, Floats]
     smoother = _Smoother([(term, 0.01)], weights)
     estimates = smoother.step(errors, np.zeros(len(term.knots) + 1))
     rest = (errors - smoother.matrix @ estimates) / (1 - smoother.leverages())
-    return Effect(FITTED, term.knots, estimates[0] + estimates[1:]), rest
+    return Effect(FITTED, np.array([term.knots, estimates[0] + estimates[1:]])), rest
 
 
 def _shape(fitted: Floats, scaled: Floats) -> Shape:
@@ -250,7 +244,7 @@ def _shape(fitted: Floats, scaled: Floats) -> Shape:
     # With no sign of skew each tail also informs the other, which steadies a small sample.
     if count == 1 and abs(np.mean(_standardised(scaled) ** 3)) < 2 * math.sqrt(6 / len(scaled)):
         samples = [np.concatenate([scaled, -scaled])]
-    reach = min(3.3, -float(ndtri(1 / (min(map(len, samples)) + 1))))
+    reach = min(_FARTHEST_SCORE, -float(ndtri(1 / (min(map(len, samples)) + 1))))
     shares = ndtr(np.linspace(-reach, reach, _SCORES))
     # A new value falls below the kth of n with chance k / (n + 1), whatever the distribution.
     quantiles = [np.quantile(sample, shares, method="weibull") for sample in samples]
@@ -296,19 +290,8 @@ def learn_spread(rows: HeldOut, design: Design) -> Spread | None:
     for place, effect in enumerate(effects):
         if effect.driver[0] == "factor":
             codes = sites.drivers[effect.driver].astype(np.intp)
-            stretch = _tail_stretch(shape, fitted, scaled, codes, len(effect.knots))
-            effects[place] = replace(effect, values=effect.values + np.log(stretch))
+            stretch = _tail_stretch(shape, fitted, scaled, codes, effect.curve.shape[1])
+            effects[place] = replace(effect, curve=effect.curve + np.outer([0, 1], np.log(stretch)))
             scaled = scaled / stretch[codes]
             shape = _shape(fitted, scaled)
-    return Spread(drift, base, effects, shape)
-
-
-def needs_spread(checks: Checks) -> bool:
-    return checks["variance"].status == "problem"
-
-
-def with_spread(predictor: Predictor, model: LinearModel, checks: Checks) -> Predictor:
-    """Adds the interval that follows the spread, if the variance check failed."""
-    if not needs_spread(checks):
-        return predictor
-    return replace(predictor, spread=learn_spread(held_out(model), model.design))
+    return Spread(**vars(shape), drift=drift, base=base, effects=effects)

@@ -1,64 +1,29 @@
-"""Error against flexibility, and the fits that make the point."""
+"""Nearest neighbours drawn: the fit, and the error against k."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullLocator, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from slopewise.document.charts.axes import set_ticks
 from slopewise.document.charts.canvas import (
     BLUE,
-    GREY,
     INK,
     SEQUENTIAL,
-    VERMILION,
     cloud,
     drawing,
     label,
 )
+from slopewise.document.charts.errors import RING, TEST, TRAINING, identity, k_axis
+from slopewise.document.charts.scale import Scale
 from slopewise.formula.expressions import Column
-from slopewise.models.neighbours.model import NeighboursModel, axes_of
+from slopewise.models.neighbours.fitted import FittedNeighbours, axes_of
 from slopewise.models.neighbours.search import Points
 from slopewise.models.neighbours.words import MOST_CLASSES_SHOWN
-from slopewise.numeric.double_double import Floats
-from slopewise.report.picture.overview import Scale
-
-TRAINING: dict[str, Any] = {
-    "color": BLUE,
-    "marker": "s",
-    "markersize": 4,
-    "linestyle": "--",
-    "linewidth": 1.3,
-}
-TEST: dict[str, Any] = {"color": VERMILION, "marker": "o", "markersize": 4.5}
-RING: dict[str, Any] = {
-    "marker": "o",
-    "markersize": 13,
-    "mfc": "none",
-    "mec": INK,
-    "linestyle": "none",
-}
 
 
-def k_axis(axes: Axes, ks: Sequence[int]) -> None:
-    """Flexibility grows to the right, as k falls."""
-    axes.set_xscale("log")
-    ticks = [k for k in (1, 2, 3, 5, 9, 15, 25, 50, 100, 250, 500) if k in ks]
-    ticks = ticks if len(ks) > 11 else list(ks)
-    axes.set_xticks(ticks, [str(k) for k in ticks])
-    axes.xaxis.set_minor_locator(NullLocator())
-    axes.set_xlim(max(ks) * 1.25, min(ks) / 1.25)
-
-
-def identity(axes: Axes, values: Floats) -> None:
-    ends = [values.min(), values.max()]
-    axes.plot(ends, ends, color=GREY, lw=1, ls="--")
-
-
-def errors(model: NeighboursModel) -> tuple[Figure, str]:
+def errors(model: FittedNeighbours) -> tuple[Figure, str]:
     trial = model.trial
     if not model.chosen:
         highest = max(1, min(max(50, 2 * model.k), 500, len(model.neighbours) - 1))
@@ -82,7 +47,7 @@ def errors(model: NeighboursModel) -> tuple[Figure, str]:
     )
 
 
-def fit(model: NeighboursModel) -> tuple[Figure, str]:
+def fit(model: FittedNeighbours) -> tuple[Figure, str]:
     """The curve along a single number; else each row against its prediction."""
     if model.confusion is not None:
         return _confusion(model)
@@ -108,7 +73,7 @@ def fit(model: NeighboursModel) -> tuple[Figure, str]:
     return figure, "Each row against its prediction. A perfect one would lie on the dashes."
 
 
-def _confusion(model: NeighboursModel) -> tuple[Figure, str]:
+def _confusion(model: FittedNeighbours) -> tuple[Figure, str]:
     assert model.confusion is not None
     totals = model.confusion.sum(axis=1)
     shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES_SHOWN])

@@ -4,11 +4,10 @@ import math
 
 import numpy as np
 
-from slopewise.document.blocks import Block, Heading, Paragraph, Table
-from slopewise.figures import counted, figure, listed, percent
-from slopewise.models.neighbours.model import NeighboursModel, axes_of, factors_of
-from slopewise.models.neighbours.saved import holding_sentence
-from slopewise.report.summary import left_out_sentences
+from slopewise.document.blocks import Block, Paragraph, Table
+from slopewise.errors import spoken
+from slopewise.figures import figure, listed, percent, prose
+from slopewise.models.neighbours.fitted import FittedNeighbours, axes_of, factors_of
 
 NO_COEFFICIENTS = (
     "Nearest neighbours have no coefficients, so standard errors, tests, R², AIC, intervals and "
@@ -18,32 +17,42 @@ MOST_CLASSES_SHOWN = 12
 _KS_SHOWN = (1, 2, 3, 5, 9, 15, 25, 50, 100, 250, 500)
 
 
-def neighbours_blocks(model: NeighboursModel) -> list[Block]:
-    return [
-        Paragraph(" ".join([method_sentence(model), *sample_sentences(model)])),
-        *map(Paragraph, left_out_sentences(model.left_out, model.vanished, model.complete)),
-        Paragraph(distance_sentence(model)),
-        Heading("How well it predicts"),
-        Paragraph(" ".join(error_sentences(model))),
-        *([trial_table(model)] if model.chosen else []),
-        *confusion_blocks(model),
-        Paragraph(f"{NO_COEFFICIENTS} {holding_sentence(model)}"),
-    ]
+def neighbours_blocks(model: FittedNeighbours, full: bool) -> list[Block]:
+    said = [_method(model), *sample_sentences(model), *error_sentences(model)]
+    tables = [*confusion_tables(model), *([trial_table(model)] if model.chosen else [])]
+    if not full:
+        return [Paragraph(prose(*said)), *tables[:1]]
+    more = [distance_sentence(model), holding_sentence(model)]
+    return [Paragraph(prose(*said)), *tables, *map(Paragraph, more)]
 
 
-def method_sentence(model: NeighboursModel) -> str:
+def holding_sentence(model: FittedNeighbours) -> str:
+    return (
+        f"A saved nearest-neighbours model holds its training rows ({model.n:,} here), so share it "
+        "only as you would the data."
+    )
+
+
+def prediction_guide(model: FittedNeighbours) -> str:
+    if model.classes:
+        return f"Each p_ column is that class's share of the {model.k:,} nearest rows."
+    back, response = model.back, model.design.formula.response.label
+    undone = f", in the units of {back.column}" if back and model.is_transformed else ""
+    return f"prediction is the mean {response} of the {model.k:,} nearest rows{undone}."
+
+
+def _method(model: FittedNeighbours) -> str:
     neighbours, response = model.neighbours, model.design.formula.response.label
     weights = ["1/distance"] * neighbours.by_distance
     weights += [model.design.weights.label] if model.design.weights else []
     nearest = f"{model.k:,} nearest rows" if model.k > 1 else "nearest row"
     return (
-        f"Nearest neighbours on {counted(len(neighbours), 'row')}: a prediction is the "
-        f"{'commonest' if model.classes else 'mean'} {response} of the {nearest}"
+        f"A prediction is the {'commonest' if model.classes else 'mean'} {response} of the {nearest}"
         f"{', weighted by ' + listed(weights) if weights else ''}."
     )
 
 
-def sample_sentences(model: NeighboursModel) -> list[str]:
+def sample_sentences(model: FittedNeighbours) -> list[str]:
     if len(model.neighbours) == model.complete:
         return []
     return [
@@ -52,7 +61,7 @@ def sample_sentences(model: NeighboursModel) -> list[str]:
     ]
 
 
-def distance_sentence(model: NeighboursModel) -> str:
+def distance_sentence(model: FittedNeighbours) -> str:
     spreads = model.neighbours.scaling.spreads
     axes = list(zip(axes_of(model.design), spreads, strict=True))
     said = []
@@ -68,13 +77,13 @@ def distance_sentence(model: NeighboursModel) -> str:
     return " ".join([*said, "Rows tied at the last place share it."])
 
 
-def error_sentences(model: NeighboursModel) -> list[str]:
-    trial, (training, left_out) = model.trial, model.errors
+def error_sentences(model: FittedNeighbours) -> list[str]:
+    trial, (training, left_out) = model.trial, model.losses
     said, held = [], len(model.neighbours)
     if model.chosen:
         said.append(f"k = {model.k} did best of 1 to {trial.ks[-1]} by leave-one-out.")
         if model.k == trial.ks[-1] < held - 1:
-            said.append("That is the end of the range, so a larger --max-k may do better.")
+            said.append(spoken("That is the end of the range, so a larger --max-k may do better."))
     if math.isnan(left_out):
         return ["Every prediction uses all the rows, so no row can be left out to test it."]
     rows = "each row" if trial.rows == held else f"a sample of {trial.rows:,} rows, each"
@@ -100,7 +109,7 @@ def error_sentences(model: NeighboursModel) -> list[str]:
     ]
 
 
-def trial_table(model: NeighboursModel) -> Table:
+def trial_table(model: FittedNeighbours) -> Table:
     trial = model.trial
     rows = [
         [
@@ -114,17 +123,16 @@ def trial_table(model: NeighboursModel) -> Table:
     return Table(["k", f"Training {what}", f"Leave-one-out {what}"], rows)
 
 
-def confusion_blocks(model: NeighboursModel) -> list[Block]:
+def confusion_tables(model: FittedNeighbours) -> list[Block]:
     if (counts := model.confusion) is None:
         return []
-    heading = Heading("Confusion matrix")
     if len(counts) <= MOST_CLASSES_SHOWN:
         rows = [
             [name, *(f"{count:,}" for count in row)]
             for name, row in zip(model.classes, counts, strict=True)
         ]
         caption = "Rows by true class (down) and by the vote of the other rows (across)."
-        return [heading, Table(["True class", *model.classes], rows, caption=caption)]
+        return [Table(["True class", *model.classes], rows, caption=caption)]
     wrong = counts - np.diag(np.diag(counts))
     worst = np.argsort(-wrong, axis=None, kind="stable")[:MOST_CLASSES_SHOWN]
     rows = [
@@ -132,5 +140,5 @@ def confusion_blocks(model: NeighboursModel) -> list[Block]:
         for true, said in zip(*np.divmod(worst, len(wrong)), strict=True)
         if wrong[true, said]
     ]
-    caption = "The commonest mistakes; --json gives the whole matrix."
-    return [heading, Table(["True class", "Voted", "Rows"], rows, "llr", caption)]
+    caption = spoken("The commonest mistakes; --json gives the whole matrix.")
+    return [Table(["True class", "Voted", "Rows"], rows, "llr", caption)]

@@ -4,9 +4,9 @@ from slopewise.document.blocks import Chart
 from slopewise.document.charts.axes import name_ticks, set_ticks
 from slopewise.document.charts.canvas import BLUE, HALF, SKY, SLATE, drawing
 from slopewise.document.charts.frame import framed_chart
+from slopewise.document.charts.scale import Scale
 from slopewise.figures import percent
 from slopewise.remedies.scales import BoxCox
-from slopewise.report.picture.overview import Scale
 
 _NAMED = {-2: "−2", -1: "1/y", 0: "log y", 0.5: "√y", 1: "y", 2: "y²"}
 

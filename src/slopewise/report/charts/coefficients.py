@@ -1,4 +1,4 @@
-"""Charts that need no rows: the coefficients with their intervals, and the Box-Cox profile."""
+"""The coefficients with their intervals."""
 
 import math
 
@@ -7,22 +7,16 @@ from matplotlib.figure import Figure
 
 from slopewise.document.charts.axes import name_ticks, set_ticks
 from slopewise.document.charts.canvas import BLUE, LONE, SLATE, drawing, label
+from slopewise.document.charts.scale import Scale
 from slopewise.figures import percent
-from slopewise.models.linear.model import LinearModel
-from slopewise.report.picture.overview import Scale
+from slopewise.fitting.parametric import Parametric
 
 MOST_COEFFICIENTS = 25
 
 
-def slopes(model: LinearModel) -> list[int]:
-    """The places of the estimated coefficients, other than the intercept."""
-    pairs = zip(model.design.coefficients, model.solution.aliased, strict=True)
-    return [place for place, (each, aliased) in enumerate(pairs) if each.parts and not aliased]
-
-
-def coefficients_figure(model: LinearModel) -> tuple[Figure, str]:
+def coefficients_figure(model: Parametric) -> tuple[Figure, str]:
     """A numeric column's coefficient is drawn per standard deviation, so that sizes compare."""
-    every, coefficients = slopes(model), model.design.coefficients
+    every, coefficients = model.estimates.slopes, model.design.coefficients
     scaled = np.array([any(part.level is None for part in c.parts) for c in coefficients])
     figures = model.terms.select("estimate", "low", "high").to_numpy()
     figures = figures * np.where(scaled, _deviations(model), 1.0)[:, None]
@@ -37,7 +31,7 @@ def coefficients_figure(model: LinearModel) -> tuple[Figure, str]:
         apart = ~((low <= 0) & (high >= 0))
         for chosen, face in ((apart, BLUE), (~apart, "white")):
             axes.plot(estimate[chosen], up[chosen], "o", color=BLUE, mfc=face, markersize=5)
-        names = [label(coefficients[p].name, 22) + " (per SD)" * bool(scaled[p]) for p in places]
+        names = [label(coefficients[p].label, 22) + " (per SD)" * bool(scaled[p]) for p in places]
         name_ticks(axes.yaxis, up.tolist(), names)
         axes.set(ylim=(-len(places) + 0.4, 0.6), xlabel=f"Difference in {label(response)}")
         set_ticks(axes.xaxis, Scale(response), 4)
@@ -51,9 +45,9 @@ def coefficients_figure(model: LinearModel) -> tuple[Figure, str]:
     )
 
 
-def _deviations(model: LinearModel) -> np.ndarray:
+def _deviations(model: Parametric) -> np.ndarray:
     """Of each coefficient's column."""
-    products = model.trained.fit.products
+    products = model.sums.products
     squares = np.diag(products.about(products.means).matrix.high)
     rows, first = products.rows, int(not model.solution.intercept)
     spread = np.sqrt(np.maximum(squares, 0) / products.weight)[first:-1]

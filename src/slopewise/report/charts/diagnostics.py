@@ -9,55 +9,55 @@ from matplotlib.axes import Axes
 from scipy.special import betaincinv, ndtri
 
 from slopewise.document.charts.canvas import BLUE, GREY, RUST, SKY, SLATE, VERMILION, points
-from slopewise.figures import counted, figure, listed
+from slopewise.document.charts.scale import Scale
+from slopewise.figures import counted, figure, listed, roughly
 from slopewise.report.charts.panels import Panel, bars, draw_line, draw_rows, mark_rows, remarks
-from slopewise.report.course import roughly
 from slopewise.report.picture import measures
 from slopewise.report.picture.clouds import Cloud, Picture, Spots, View
-from slopewise.report.picture.overview import Scale, Survey
+from slopewise.report.picture.overview import Overview
 from slopewise.report.picture.trend import trend
 
 _MOST_JOINED = 200
 _ALONE = "the leverage is 1, so that there is no residual to standardise"
 
 
-def residuals_panel(survey: Survey, title: str = "Residuals against fitted") -> Panel:
-    view = View(measures.fitted(survey), measures.residual(survey))
+def residuals_panel(overview: Overview, title: str = "Residuals against fitted") -> Panel:
+    view = View(measures.fitted(overview), measures.residual(overview))
     return _panel(title, view, partial(_draw_residuals, "the fitted values"))
 
 
-def predictor_panels(survey: Survey, names: Sequence[str]) -> list[Panel]:
-    up = measures.residual(survey)
+def predictor_panels(overview: Overview, names: Sequence[str]) -> list[Panel]:
+    up = measures.residual(overview)
     return [
         _panel(
-            f"Residuals {'by' if name in survey.factors else 'against'} {name}",
-            View(measures.predictor(survey, name), up),
-            partial(_draw_levels, survey, name)
-            if name in survey.factors
+            f"Residuals {'by' if name in overview.factors else 'against'} {name}",
+            View(measures.predictor(overview, name), up),
+            partial(_draw_levels, overview, name)
+            if name in overview.factors
             else partial(_draw_residuals, name),
         )
         for name in names
     ]
 
 
-def order_panel(survey: Survey) -> Panel:
-    view = View(measures.order(survey), measures.residual(survey))
-    name = survey.model.frame.order
+def order_panel(overview: Overview) -> Panel:
+    view = View(measures.order(overview), measures.residual(overview))
+    name = overview.model.frame.order
     return _panel("Residuals in order", view, partial(_draw_order, name or "the table's rows"))
 
 
-def spread_panel(survey: Survey) -> Panel:
-    return _panel("Scale-location", View(measures.fitted(survey), measures.SPREAD), _draw_spread)
+def spread_panel(overview: Overview) -> Panel:
+    return _panel("Scale-location", View(measures.fitted(overview), measures.SPREAD), _draw_spread)
 
 
-def leverage_panel(survey: Survey) -> Panel:
+def leverage_panel(overview: Overview) -> Panel:
     view = View(measures.LEVERAGE, measures.STANDARDISED)
     scales = measures.LEVERAGE.scale, measures.STANDARDISED.scale
-    draw = partial(_draw_leverage, survey, view)
+    draw = partial(_draw_leverage, overview, view)
     return Panel("Residuals against leverage", *scales, [view], draw)
 
 
-def qq_panel(survey: Survey) -> Panel:
+def qq_panel(overview: Overview) -> Panel:
     view = View(None, measures.STANDARDISED)
     return _panel("Normal Q-Q", view, _draw_qq)
 
@@ -93,13 +93,13 @@ def _draw_residuals(name: str, axes: Axes, cloud: Cloud) -> str:
     return f"Residuals against {name}.{said}{remarks(cloud)}"
 
 
-def _draw_levels(survey: Survey, name: str, axes: Axes, cloud: Cloud) -> str:
-    factor = survey.factors[name].label
-    counts, levels = survey.counts[factor], survey.scale(name).levels
-    spreads = np.sqrt(survey.squares[factor] / np.where(counts > 1, counts, np.nan))
+def _draw_levels(overview: Overview, name: str, axes: Axes, cloud: Cloud) -> str:
+    factor = overview.factors[name].label
+    counts, levels = overview.counts[factor], overview.scale(name).levels
+    spreads = np.sqrt(overview.squares[factor] / np.where(counts > 1, counts, np.nan))
     draw_rows(axes, cloud)
     _zero_line(axes)
-    x = bars(measures.level_ranks(survey, name))
+    x = bars(measures.level_ranks(overview, name))
     for sign in (-2, 2):
         draw_line(axes, x, sign * np.repeat(spreads, 3), cloud)
     mark_rows(axes, cloud.marked)
@@ -138,7 +138,7 @@ def _draw_spread(axes: Axes, cloud: Cloud) -> str:
     return f"The residuals' size against the fitted values.{said}{remarks(cloud, _ALONE)}"
 
 
-def _draw_leverage(survey: Survey, view: View, axes: Axes, picture: Picture) -> str:
+def _draw_leverage(overview: Overview, view: View, axes: Axes, picture: Picture) -> str:
     cloud, extremes = picture.clouds[view], picture.extremes
     draw_rows(axes, cloud)
     _zero_line(axes)
@@ -146,14 +146,14 @@ def _draw_leverage(survey: Survey, view: View, axes: Axes, picture: Picture) -> 
     if alone.any():
         ones = np.ones(alone.sum())
         points(axes, ones, 0 * ones, marker="x", markeredgewidth=1.3, alpha=1, markersize=4.5)
-        numbers = np.append(marked.numbers, extremes.observations.numbers[alone])
+        numbers = np.append(marked.numbers, extremes.numbers[alone])
         marked = Spots(numbers, np.append(marked.x, ones), np.append(marked.y, 0 * ones))
     elif len(spots.x) and not len(marked.x):  # no row is extreme, but one pulls hardest
         top = [np.argmax(spots.y**2 * spots.x / (1 - spots.x))]
         marked = Spots(spots.numbers[top], spots.x[top], spots.y[top])
     low, high = axes.get_ylim()
     axes.set(xlim=(0, 1.08 * axes.dataLim.x1 or 1), ylim=(min(low, -2.5), max(high, 2.5)))
-    rank = survey.model.solution.rank
+    rank = overview.model.solution.rank
     contours = [figure(cook) for cook in (0.5, 1.0) if _draw_contour(axes, cook, rank)]
     mark_rows(axes, marked)
     said = "No row that is drawn reaches a Cook's distance of 0.5."

@@ -10,6 +10,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from slopewise.document.charts.canvas import BLUE, GREY, SKY
+from slopewise.document.charts.scale import MOST_NAMED_LEVELS
 from slopewise.figures import counted, figure, percent
 from slopewise.numeric.double_double import Floats
 from slopewise.report.charts.panels import Panel, bars, draw_line, draw_rows, mark_rows, remarks
@@ -17,7 +18,7 @@ from slopewise.report.course import course, written
 from slopewise.report.picture import measures
 from slopewise.report.picture.clouds import Cloud, Picture, View
 from slopewise.report.picture.curves import Curve, curve_at, positions
-from slopewise.report.picture.overview import Survey
+from slopewise.report.picture.overview import Overview
 
 MOST_PANELS = 9
 MOST_ADDED = 6
@@ -27,9 +28,9 @@ _MOST_LEVELS = 250  # that a line passes through; a chart is about this many poi
 _MEAN, _NEW = (BLUE, 0.3), (SKY, 0.2)
 
 
-def grouping(survey: Survey) -> tuple[str, str] | None:
+def grouping(overview: Overview) -> tuple[str, str] | None:
     """If the model has two predictors and one is a factor of few levels: the other, and it."""
-    sizes = {name: len(survey.scale(name).levels) for name in survey.leading(3)}
+    sizes = {name: len(overview.scale(name).levels) for name in overview.leading(3)}
     few = [name for name in reversed(sizes) if 1 < sizes[name] <= MOST_PANELS]
     if len(sizes) != 2 or not few:
         return None
@@ -37,46 +38,46 @@ def grouping(survey: Survey) -> tuple[str, str] | None:
     return next(name for name in sizes if name != by), by
 
 
-def shows_raw_rows(survey: Survey) -> bool:
-    return len(survey.ranked) <= 1 or grouping(survey) is not None
+def shows_raw_rows(overview: Overview) -> bool:
+    return len(overview.ranked) <= 1 or grouping(overview) is not None
 
 
-def fit_panels(survey: Survey) -> list[Panel]:
+def fit_panels(overview: Overview) -> list[Panel]:
     """The rows as they stand where one picture can hold them, and effect plots otherwise."""
-    if not shows_raw_rows(survey):
-        return effect_panels(survey)
-    up = measures.observed(survey)
-    if pair := grouping(survey):
-        return _group_panels(survey, *pair)
-    if not survey.ranked:
-        view = View(measures.order(survey), up)
-        return [_panel("", view, partial(_draw_level, survey, view))]
-    view = View(measures.predictor(survey, name := survey.ranked[0]), up)
-    return [_panel("", view, partial(_draw_along, survey, name, view))]
+    if not shows_raw_rows(overview):
+        return effect_panels(overview)
+    up = measures.observed(overview)
+    if pair := grouping(overview):
+        return _group_panels(overview, *pair)
+    if not overview.ranked:
+        view = View(measures.order(overview), up)
+        return [_panel("", view, partial(_draw_level, overview, view))]
+    view = View(measures.predictor(overview, name := overview.ranked[0]), up)
+    return [_panel("", view, partial(_draw_along, overview, name, view))]
 
 
-def effect_panels(survey: Survey) -> list[Panel]:
-    names = survey.leading(MOST_PANELS)
-    views = [View(measures.predictor(survey, n), measures.adjusted(survey, n)) for n in names]
+def effect_panels(overview: Overview) -> list[Panel]:
+    names = overview.leading(MOST_PANELS)
+    views = [View(measures.predictor(overview, n), measures.adjusted(overview, n)) for n in names]
     return [
-        _panel("", view, partial(_draw_along, survey, name, view))
+        _panel("", view, partial(_draw_along, overview, name, view))
         for name, view in zip(names, views, strict=True)
     ]
 
 
-def lone_coefficients(survey: Survey) -> list[int]:
+def lone_coefficients(overview: Overview) -> list[int]:
     """Those that are the whole of a term, with the most important predictors' first."""
-    coefficients = survey.model.design.coefficients
+    coefficients = overview.model.design.coefficients
     terms = [coefficient.term for coefficient in coefficients]
-    places = dict.fromkeys(place for name in survey.ranked for place in survey.places[name])
+    places = dict.fromkeys(place for name in overview.ranked for place in overview.places[name])
     return [place for place in places if terms.count(terms[place]) == 1]
 
 
-def added_variable_panels(survey: Survey) -> list[Panel]:
-    places = sorted(lone_coefficients(survey)[:MOST_ADDED])
-    views = [View(*measures.added_variable(survey, place)) for place in places]
+def added_variable_panels(overview: Overview) -> list[Panel]:
+    places = sorted(lone_coefficients(overview)[:MOST_ADDED])
+    views = [View(*measures.added_variable(overview, place)) for place in places]
     return [
-        _panel("", view, partial(_draw_added, survey, place, view))
+        _panel("", view, partial(_draw_added, overview, place, view))
         for place, view in zip(places, views, strict=True)
     ]
 
@@ -86,43 +87,45 @@ def _panel(title: str, view: View, draw: partial[str]) -> Panel:
     return Panel(title, view.across.scale, view.up.scale, [view], draw)
 
 
-def _group_panels(survey: Survey, name: str, by: str) -> list[Panel]:
-    across, up = measures.predictor(survey, name), measures.observed(survey)
-    levels = survey.scale(by).levels
-    views = [View(across, up, (survey.factors[by].label, code)) for code in range(len(levels))]
+def _group_panels(overview: Overview, name: str, by: str) -> list[Panel]:
+    across, up = measures.predictor(overview, name), measures.observed(overview)
+    levels = overview.scale(by).levels
+    views = [View(across, up, (overview.factors[by].label, code)) for code in range(len(levels))]
     return [
-        _panel(f"{by} = {level}", views[code], partial(_draw_group, survey, name, by, views, code))
+        _panel(
+            f"{by} = {level}", views[code], partial(_draw_group, overview, name, by, views, code)
+        )
         for code, level in enumerate(levels)
     ]
 
 
-def _draw_level(survey: Survey, view: View, axes: Axes, picture: Picture) -> str:
+def _draw_level(overview: Overview, view: View, axes: Axes, picture: Picture) -> str:
     cloud = picture.clouds[view]
     x = np.array(cloud.extent(0))
-    curve = curve_at(survey, {"": x})  # no predictor has this name, so none moves
+    curve = curve_at(overview, {"": x})  # no predictor has this name, so none moves
     _draw(axes, x, curve, cloud, _limits([curve], [cloud]))
-    _legend(axes, survey)
+    _legend(axes, overview)
     name, level = view.up.scale.name, written(view.up.scale, curve.fit[0])
     return f"{name} in each row. With no predictor, the fit is {level} throughout.{remarks(cloud)}"
 
 
-def _draw_along(survey: Survey, name: str, view: View, axes: Axes, picture: Picture) -> str:
-    cloud, x = picture.clouds[view], positions(survey, name)
-    curve = curve_at(survey, {name: x})
-    _draw(axes, _places(survey, name, x), curve, cloud, _limits([curve], [cloud]))
-    if len(survey.ranked) == 1:
-        _legend(axes, survey)
-    return _described(survey, name, x, curve, cloud)
+def _draw_along(overview: Overview, name: str, view: View, axes: Axes, picture: Picture) -> str:
+    cloud, x = picture.clouds[view], positions(overview, name)
+    curve = curve_at(overview, {name: x})
+    _draw(axes, _places(overview, name, x), curve, cloud, _limits([curve], [cloud]))
+    if len(overview.ranked) == 1:
+        _legend(axes, overview)
+    return _described(overview, name, x, curve, cloud)
 
 
-def _described(survey: Survey, name: str, x: Floats, curve: Curve, cloud: Cloud) -> str:
+def _described(overview: Overview, name: str, x: Floats, curve: Curve, cloud: Cloud) -> str:
     thinned = f" The fit and bands are drawn through {_MOST_LEVELS} of the {len(x):,} levels."
-    is_thinned = len(survey.scale(name).levels) > _MOST_LEVELS
-    return course(survey, name, x, curve.fit) + thinned * is_thinned + remarks(cloud)
+    is_thinned = len(overview.scale(name).levels) > _MOST_LEVELS
+    return course(overview, name, x, curve.fit) + thinned * is_thinned + remarks(cloud)
 
 
 def _draw_group(
-    survey: Survey,
+    overview: Overview,
     name: str,
     by: str,
     views: Sequence[View],
@@ -132,21 +135,23 @@ def _draw_group(
 ) -> str:
     """All the groups' panels have the same limits, and each shows the others' lines."""
     clouds = [picture.clouds[view] for view in views]
-    xs = [positions(survey, name, *cloud.extent(0)) for cloud in clouds]
-    curves = [curve_at(survey, {name: x, by: np.full(len(x), k)}) for k, x in enumerate(xs)]
-    if name not in survey.factors:
+    xs = [positions(overview, name, *cloud.extent(0)) for cloud in clouds]
+    curves = [curve_at(overview, {name: x, by: np.full(len(x), k)}) for k, x in enumerate(xs)]
+    if name not in overview.factors:
         for x, curve in zip(xs, curves, strict=True):
             axes.plot(x, curve.fit, color=GREY, linewidth=0.8, alpha=0.7, zorder=1.5)
         ends = [(end, cloud.extent(1)[0]) for cloud in clouds for end in cloud.extent(0)]
         axes.update_datalim(ends)
     cloud, x, curve = clouds[code], xs[code], curves[code]
-    _draw(axes, _places(survey, name, x), curve, cloud, _limits(curves, clouds))
-    where = f"{by} = {survey.scale(by).levels[code]}, {counted(cloud.rows + cloud.undrawn, 'row')}"
-    return f"{where}. {_described(survey, name, x, curve, cloud)}"
+    _draw(axes, _places(overview, name, x), curve, cloud, _limits(curves, clouds))
+    where = (
+        f"{by} = {overview.scale(by).levels[code]}, {counted(cloud.rows + cloud.undrawn, 'row')}"
+    )
+    return f"{where}. {_described(overview, name, x, curve, cloud)}"
 
 
-def _places(survey: Survey, name: str, x: Floats) -> Floats:
-    return measures.level_ranks(survey, name) if name in survey.factors else x
+def _places(overview: Overview, name: str, x: Floats) -> Floats:
+    return measures.level_ranks(overview, name) if name in overview.factors else x
 
 
 def _draw(axes: Axes, x: Floats, curve: Curve, cloud: Cloud, limits: Floats) -> None:
@@ -156,7 +161,7 @@ def _draw(axes: Axes, x: Floats, curve: Curve, cloud: Cloud, limits: Floats) -> 
     floor, ceiling = scale.restored(scale.flattened(limits) @ [[2, -1], [-1, 2]])
     lines = np.clip([curve.fit, *curve.mean_band, *curve.new_band], floor, ceiling)
     levels = len(cloud.view.across.scale.levels)
-    if levels > measures.MOST_NAMED_LEVELS:  # too narrow for bars, and in order of their fit
+    if levels > MOST_NAMED_LEVELS:  # too narrow for bars, and in order of their fit
         shown = np.argsort(x)[np.linspace(0, levels - 1, min(levels, _MOST_LEVELS)).astype(np.intp)]
         x, lines = x[shown], lines[:, shown]
     elif levels:
@@ -186,30 +191,31 @@ def _limits(curves: Sequence[Curve], clouds: Sequence[Cloud]) -> Floats:
     return scale.restored(np.array([low - margin, high + margin]))
 
 
-def band_keys(survey: Survey) -> dict[str, Artist]:
+def band_keys(overview: Overview) -> dict[str, Artist]:
     """For a legend."""
-    level = percent(survey.model.level, 6)
-    centre = "median" if survey.predictor.is_transformed else "mean"
+    level = percent(overview.model.level, 6)
+    centre = "median" if overview.model.is_transformed else "mean"
     keys: dict[str, Artist] = {"Fit": Line2D([], [], color=BLUE)}
-    if not survey.model.solution.is_exact:
+    if not overview.model.solution.is_exact:
         keys[f"{level} for the {centre}"] = Patch(color=_MEAN, linewidth=0)
+    if not overview.model.solution.is_exact and overview.model.assumes_normal:
         keys[f"{level} for a new row"] = Patch(color=_NEW, linewidth=0)
     return keys
 
 
-def _legend(axes: Axes, survey: Survey) -> None:
+def _legend(axes: Axes, overview: Overview) -> None:
     if not axes.get_title("left"):  # which would stand in the same place
-        keys = band_keys(survey)
+        keys = band_keys(overview)
         axes.legend(
             keys.values(), keys, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0.1
         )
 
 
-def _draw_added(survey: Survey, place: int, view: View, axes: Axes, picture: Picture) -> str:
-    cloud, slope = picture.clouds[view], survey.model.solution.estimates[place]
+def _draw_added(overview: Overview, place: int, view: View, axes: Axes, picture: Picture) -> str:
+    cloud, slope = picture.clouds[view], overview.model.estimates.values[place]
     draw_rows(axes, cloud)
     x = np.array(cloud.extent(0))
     draw_line(axes, x, slope * x, cloud)
     mark_rows(axes, cloud.marked)
-    name = survey.model.design.coefficients[place].name
+    name = overview.model.design.coefficients[place].label
     return f"Added-variable plot for {name}: the slope is its coefficient, {figure(slope)}."

@@ -25,11 +25,10 @@ from slopewise.document.charts.canvas import (
     points,
 )
 from slopewise.document.charts.frame import framed_chart
+from slopewise.document.charts.scale import MOST_NAMED_LEVELS, Scale
 from slopewise.figures import counted
 from slopewise.numeric.double_double import Floats
 from slopewise.report.picture.clouds import Cloud, Picture, Spots, View
-from slopewise.report.picture.measures import MOST_NAMED_LEVELS
-from slopewise.report.picture.overview import Scale
 
 Size = tuple[float, float]
 _SOLID = (5.0, 4.0)

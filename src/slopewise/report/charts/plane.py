@@ -7,47 +7,48 @@ import numpy as np
 
 from slopewise.document.charts.axes import name_ticks, round_logs, set_ticks
 from slopewise.document.charts.canvas import BLUE, GREY, SKY, SLATE, label
-from slopewise.engine.summaries.sample import draws
+from slopewise.document.charts.scale import Scale
+from slopewise.engine.summaries.sample import places_drawn
 from slopewise.numeric.double_double import Floats
 from slopewise.report.charts.panels import Panel
 from slopewise.report.course import written
 from slopewise.report.picture import measures
 from slopewise.report.picture.clouds import Picture
 from slopewise.report.picture.curves import fitted_at
-from slopewise.report.picture.overview import Scale, Survey
+from slopewise.report.picture.overview import Overview
 
 _MESH = 11
 _MOST_ROWS, _MOST_STEMS = 400, 80  # more would hide the surface
 
 
-def has_plane(survey: Survey) -> bool:
-    return len(survey.ranked) == 2 and not set(survey.ranked) & set(survey.factors)
+def has_plane(overview: Overview) -> bool:
+    return len(overview.ranked) == 2 and not set(overview.ranked) & set(overview.factors)
 
 
-def plane_panel(survey: Survey) -> Panel:
-    rows = survey.model.solution.rows
+def plane_panel(overview: Overview) -> Panel:
+    rows = overview.model.n
     title = f"A random {_MOST_ROWS} of the {rows:,} rows" * (rows > _MOST_ROWS)
-    across = survey.scale(survey.leading(2)[0])
-    return Panel(title, across, survey.response_scale, [], partial(_draw, survey, title), True)
+    across = overview.scale(overview.leading(2)[0])
+    return Panel(title, across, overview.response_scale, [], partial(_draw, overview, title), True)
 
 
-def _draw(survey: Survey, sampled: str, axes: Any, picture: Picture) -> str:
-    names, sample = survey.leading(2), survey.sample
-    scales = [*map(survey.scale, names), survey.response_scale]
-    shown = np.argsort(draws(sample.observations.numbers))[-_MOST_ROWS:]
-    cells = [measures.predictor(survey, name) for name in names] + [measures.observed(survey)]
+def _draw(overview: Overview, sampled: str, axes: Any, picture: Picture) -> str:
+    names, sample = overview.leading(2), overview.sample
+    scales = [*map(overview.scale, names), overview.response_scale]
+    shown = places_drawn(sample.numbers, _MOST_ROWS)
+    cells = [measures.predictor(overview, name) for name in names] + [measures.observed(overview)]
     x, y, z = (cell.scale.flattened(cell.of(sample))[shown] for cell in cells)
     sides = [
-        scale.flattened(scale.steps(*survey.ranges[name], _MESH))
+        scale.flattened(scale.steps(*overview.model.ranges[name], _MESH))
         for name, scale in zip(names, scales, strict=False)
     ]
     mesh = np.meshgrid(*sides)
     at = {n: s.restored(m.ravel()) for n, s, m in zip(names, scales, mesh, strict=False)}
-    heights = _flat_response(survey, fitted_at(survey, at)).reshape(_MESH, _MESH)
+    heights = _flat_response(overview, fitted_at(overview, at)).reshape(_MESH, _MESH)
     # In a corner with no rows a surface can run far off, and would flatten all the rest.
     room = np.ptp(z) or np.inf
     heights[~((heights > z.min() - room) & (heights < z.max() + room))] = np.nan
-    feet = _flat_response(survey, sample.fitted)[shown]
+    feet = _flat_response(overview, sample.linear_predictor)[shown]
     axes.computed_zorder = False
     if np.isfinite(heights).any():
         colours = {"color": (SKY, 0.3), "edgecolor": (BLUE, 0.6)}
@@ -73,9 +74,9 @@ def _draw(survey: Survey, sampled: str, axes: Any, picture: Picture) -> str:
     )
 
 
-def _flat_response(survey: Survey, fitted: Floats) -> Floats:
+def _flat_response(overview: Overview, fitted: Floats) -> Floats:
     with np.errstate(all="ignore"):
-        return survey.response_scale.flattened(survey.in_own_units(fitted))
+        return overview.response_scale.flattened(overview.model.in_own_units(fitted))
 
 
 def _azimuth(heights: Floats) -> float:

@@ -1,20 +1,19 @@
-"""A linear model's charts by name, as matplotlib figures."""
+"""The charts of a model with coefficients, by name, as matplotlib figures."""
 
 from collections.abc import Callable
 
 from matplotlib.figure import Figure
 
-from slopewise.errors import InputError, quoted
-from slopewise.figures import listed
-from slopewise.models.linear.model import LinearModel
+from slopewise.errors import InputError
+from slopewise.fitting.parametric import Parametric
 from slopewise.report.charts import diagnostics, effects
-from slopewise.report.charts.coefficients import coefficients_figure, slopes
+from slopewise.report.charts.coefficients import coefficients_figure
 from slopewise.report.charts.panels import Panel, panels_figure
 from slopewise.report.charts.plane import has_plane, plane_panel
 from slopewise.report.picture.clouds import gather
-from slopewise.report.picture.overview import Survey, survey_of
+from slopewise.report.picture.overview import Overview, overview_of
 
-_PANELS: dict[str, Callable[[Survey], list[Panel]]] = {
+_PANELS: dict[str, Callable[[Overview], list[Panel]]] = {
     "fit": lambda s: [plane_panel(s)] if has_plane(s) else effects.fit_panels(s),
     "effects": effects.effect_panels,
     "added-variable": effects.added_variable_panels,
@@ -31,35 +30,32 @@ _PANELS: dict[str, Callable[[Survey], list[Panel]]] = {
         diagnostics.leverage_panel(s),
     ],
 }
-KINDS = (*_PANELS, "coefficients")
+PLOTS = (*_PANELS, "coefficients")
 _NEED_SCATTER = ("qq", "scale-location", "leverage", "diagnostics")
 _NEED_PREDICTORS = ("effects", "added-variable", "predictors", "coefficients")
 
 
-def plot(model: LinearModel, kind: str = "fit") -> Figure:
-    if not isinstance(kind, str) or kind not in KINDS:
-        kinds = listed([f'"{known}"' for known in KINDS], len(KINDS), "or")
-        raise InputError(f"There is no plot {quoted(kind)}. Use {kinds}.")
+def plot(model: Parametric, kind: str) -> Figure:
     if kind in _NEED_SCATTER and model.solution.is_exact:
         raise InputError(
             f'The "{kind}" plot needs standardised residuals, which are undefined since the fit '
             'passes through every row. Use "fit" to see it.'
         )
-    if kind in _NEED_PREDICTORS and not slopes(model):
+    if kind in _NEED_PREDICTORS and not model.estimates.slopes:
         raise InputError(f'The "{kind}" plot needs a predictor, and the model has none. Use "fit".')
     if kind == "coefficients":
         return coefficients_figure(model)[0]
-    survey = survey_of(model)
-    if not (panels := _PANELS[kind](survey)):
+    overview = overview_of(model)
+    if not (panels := _PANELS[kind](overview)):
         raise InputError(
             'An added-variable plot needs a term with one coefficient. Use "effects" instead.'
         )
-    figure = panels_figure(panels, gather(survey, [v for panel in panels for v in panel.views]))
+    figure = panels_figure(panels, gather(overview, [v for panel in panels for v in panel.views]))
     if kind in ("fit", "effects") and len(panels) > 1:
-        keys = effects.band_keys(survey)
+        keys = effects.band_keys(overview)
         figure.legend(keys.values(), keys, loc="outside lower center", ncols=3, frameon=False)
     lone = kind == "added-variable"
-    count = len(effects.lone_coefficients(survey) if lone else survey.ranked)
+    count = len(effects.lone_coefficients(overview) if lone else overview.ranked)
     capped = lone or kind in ("effects", "predictors") or (kind == "fit" and count > 2)
     if capped and len(panels) < count:
         what = "terms" if lone else "predictors"

@@ -1,4 +1,4 @@
-"""The second pass: every row's place in each chart, as a point or as a count in a grid."""
+"""A pass after the survey: every row's place in each chart, as a point or as a count in a grid."""
 
 from __future__ import annotations
 
@@ -8,16 +8,14 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-import polars as pl
 
-from slopewise.engine.summaries.base import Batch, Several
+from slopewise.engine.summaries.base import Several, joined
 from slopewise.engine.summaries.top_rows import TopRows
 from slopewise.fitting.residuals import Residuals
-from slopewise.formula.observations import observe
 from slopewise.numeric.double_double import Flags, Floats, Integers
 from slopewise.report.picture.grid import Grid
 from slopewise.report.picture.measures import Measure
-from slopewise.report.picture.overview import Survey, rows_a_batch
+from slopewise.report.picture.overview import Overview
 
 EXTREMES = 3  # rows marked for their residual, and as many for their influence
 MOST_NAMED = 6
@@ -71,24 +69,22 @@ class Picture:
     extremes: Residuals  # the marked rows, in order of number
 
 
-def gather(survey: Survey, views: Sequence[View], named: Sequence[int] = ()) -> Picture:
+def gather(overview: Overview, views: Sequence[View], named: Sequence[int] = ()) -> Picture:
     """`named` are the numbers of further rows to mark."""
-    model, dense = survey.model, survey.is_dense
+    model, dense = overview.model, overview.is_dense
     task = partial(_look, tuple(views) * dense, np.array(named[:MOST_NAMED]), not dense)
     if dense:
-        grids, tops = model.fold(task, "Drawing the rows", rows_a_batch(model)).parts
+        grids, tops = model.fold(task, "Drawing the rows", model.rows_a_batch).parts
     else:
-        grids, tops = task(survey.sample).parts
-    frame = pl.concat([top.batch.frame for top in tops.parts])
-    numbers = np.concatenate([top.batch.numbers for top in tops.parts])
-    numbers, places = np.unique(numbers, return_index=True)
-    extremes = Residuals(observe(model.design, Batch(frame[places], numbers)), model.solution)
+        grids, tops = task(overview.sample).parts
+    marked = joined([top.batch for top in tops.parts])
+    extremes = model.working_on(marked.take(np.unique(marked.numbers, return_index=True)[1]))
     clouds = {}
     for index, view in enumerate(views):
         grid = grids.parts[index] if dense else None
-        spots = _spots(view, survey.sample)
+        spots = _spots(view, overview.sample)
         rows = len(spots.x) if grid is None else int(grid.counts.sum())
-        due = survey.counts[view.within[0]][view.within[1]] if view.within else model.solution.rows
+        due = overview.counts[view.within[0]][view.within[1]] if view.within else model.n
         clouds[view] = Cloud(view, spots, _spots(view, extremes), grid, rows, int(due) - rows)
     return Picture(clouds, extremes)
 
@@ -140,4 +136,4 @@ def _spots(view: View, rows: Residuals) -> Spots:
         x, y = (measure.of(rows) for measure in measures)
         flat = [measures[0].scale.flattened(x), view.up.scale.flattened(y)]
     keep = _drawable(view, rows, flat)
-    return Spots(rows.observations.numbers[keep], x[keep], y[keep])
+    return Spots(rows.numbers[keep], x[keep], y[keep])

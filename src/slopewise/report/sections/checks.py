@@ -4,7 +4,7 @@ import numpy as np
 
 from slopewise.checks.finding import Check
 from slopewise.checks.verdict import Checks
-from slopewise.checks.words import TITLES, classical_blocks, finding_block, scope_sentence
+from slopewise.checks.words import TITLES, finding_block, scope_sentence
 from slopewise.document.blocks import Block, Heading, Paragraph, Table
 from slopewise.figures import figure
 from slopewise.report.sections.gallery import Gallery, checked_predictors
@@ -20,8 +20,8 @@ _WHAT_TO_SEE: dict[Check, str] = {
 }
 
 
-def checks_section(gallery: Gallery, checks: Checks | None) -> list[Block]:
-    if checks is None and gallery.survey.model.solution.is_exact:
+def checks_section(gallery: Gallery, checks: Checks | None, classical: list[Block]) -> list[Block]:
+    if checks is None and gallery.overview.model.solution.is_exact:
         return []
     blocks: list[Block] = [Heading("Checks" if checks else "Residuals")]
     blocks += map(Paragraph, filter(None, [_scope(gallery, checks)]))
@@ -39,15 +39,15 @@ def checks_section(gallery: Gallery, checks: Checks | None) -> list[Block]:
         blocks += gallery.grid(check, [verdict, Paragraph(guide)])
         if check == "influence":
             blocks += _extreme_rows(gallery)
-    if checks and not gallery.survey.model.solution.is_exact:
-        blocks += [Heading("Classical figures", 3), *classical_blocks(checks)]
+    if classical and not gallery.overview.model.solution.is_exact:
+        blocks += [Heading("Classical figures", 3), *classical]
     return blocks
 
 
 def _scope(gallery: Gallery, checks: Checks | None) -> str:
-    survey, text = gallery.survey, scope_sentence(checks) if checks else ""
-    shown, count = len(checked_predictors(survey, checks)), len(survey.ranked)
-    if shown < count and not survey.model.solution.is_exact:
+    overview, text = gallery.overview, scope_sentence(checks) if checks else ""
+    shown, count = len(checked_predictors(overview, checks)), len(overview.ranked)
+    if shown < count and not overview.model.solution.is_exact:
         which = "any that a check blames, and " * bool(checks)
         text += (
             f" Residuals are plotted against {shown} of the {count:,} predictors: {which}those "
@@ -58,9 +58,9 @@ def _scope(gallery: Gallery, checks: Checks | None) -> str:
 
 def _extreme_rows(gallery: Gallery) -> list[Block]:
     rows = gallery.picture.extremes
-    if not len(rows.observations):
+    if not len(rows):
         return []
-    response = gallery.survey.model.design.formula.response.label
+    response = gallery.overview.model.design.formula.response.label
     figures = zip(
         rows.observations.response.high,
         rows.fitted,
@@ -71,7 +71,7 @@ def _extreme_rows(gallery: Gallery) -> list[Block]:
     )
     cells = [
         [str(number), *(figure(value, 5 if k < 2 else 3) for k, value in enumerate(values))]
-        for number, values in zip(rows.observations.numbers, figures, strict=True)
+        for number, values in zip(rows.numbers, figures, strict=True)
     ]
     order = np.argsort(-np.nan_to_num(rows.cooks_distance, nan=np.inf), kind="stable")
     header = ["Row", response, "Fitted", "Studentised residual", "Leverage", "Cook's distance"]

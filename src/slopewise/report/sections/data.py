@@ -1,27 +1,28 @@
 """The section that shows the data with the fit, and says how to read it."""
 
 from slopewise.document.blocks import Block, Heading, Paragraph
+from slopewise.document.charts.scale import MOST_POINTS
 from slopewise.figures import listed, percent
 from slopewise.report.charts import effects
 from slopewise.report.course import written
 from slopewise.report.picture.curves import counts_aliases_as_zero, weight_follows_predictors
-from slopewise.report.picture.overview import MOST_POINTS, Survey
+from slopewise.report.picture.overview import Overview
 from slopewise.report.sections.gallery import Gallery
 
 
 def data_section(gallery: Gallery) -> list[Block]:
-    survey = gallery.survey
+    overview = gallery.overview
     blocks: list[Block] = [Heading("The data and the fit"), *gallery.grid("plane")]
-    if not effects.shows_raw_rows(survey):
-        blocks += [Heading("Each predictor's effect", 3), Paragraph(_about_effects(survey))]
-    key = " ".join(filter(None, [_about_bands(survey), _about_rows(gallery)]))
+    if not effects.shows_raw_rows(overview):
+        blocks += [Heading("Each predictor's effect", 3), Paragraph(_about_effects(overview))]
+    key = " ".join(filter(None, [_about_bands(overview), _about_rows(gallery)]))
     blocks += [Paragraph(key), *gallery.grid("fit")]
     if added := gallery.panels.get("added"):
         about = (
             "Each plot takes out of the response and of one term all that the other terms explain. "
             "What is left is the evidence for that term's coefficient."
         )
-        if len(added) < (count := len(effects.lone_coefficients(survey))):
+        if len(added) < (count := len(effects.lone_coefficients(overview))):
             about += f" These are {len(added)} of {count:,} terms with one coefficient."
         blocks.append(Heading("Added-variable plots", 3))
         if len(added) in (1, 5):  # the text fills the empty cell
@@ -31,12 +32,12 @@ def data_section(gallery: Gallery) -> list[Block]:
     return blocks
 
 
-def _about_effects(survey: Survey) -> str:
-    names, count = survey.leading(effects.MOST_PANELS), len(survey.ranked)
-    held = [f"{name} = {written(survey.scale(name), survey.typical[name])}" for name in names]
+def _about_effects(overview: Overview) -> str:
+    names, count = overview.leading(effects.MOST_PANELS), len(overview.ranked)
+    held = [f"{name} = {written(overview.scale(name), overview.typical[name])}" for name in names]
     held += [f"{count - len(names):,} more"] * (count > len(names))
-    median = f"medians of a random {MOST_POINTS:,} rows" if survey.is_dense else "medians"
-    factors = sum(name in survey.factors for name in survey.ranked)
+    median = f"medians of a random {MOST_POINTS:,} rows" if overview.is_dense else "medians"
+    factors = sum(name in overview.factors for name in overview.ranked)
     kinds = [median] * (factors < count) + ["commonest levels"] * bool(factors)
     text = (
         f"Each plot moves one predictor and holds the others at the {' and the '.join(kinds)} "
@@ -44,36 +45,38 @@ def _about_effects(survey: Survey) -> str:
     )
     if count > len(names):
         text += f" These are the {len(names)} of {count:,} predictors that matter most to the fit."
-    if any(map(survey.partners, names)):
+    if any(map(overview.partners, names)):
         text += " Where predictors interact, other held values would give other shapes."
-    if counts_aliases_as_zero(survey):
+    if counts_aliases_as_zero(overview):
         text += " An aliased term's share lies with the terms that it cannot be told apart from."
     return text
 
 
-def _about_bands(survey: Survey) -> str:
-    model = survey.model
+def _about_bands(overview: Overview) -> str:
+    model = overview.model
     if model.solution.is_exact:
         return "There are no bands, since the rows have no scatter about the fit."
     level = percent(model.level, 6)
-    centre = "median" if survey.predictor.is_transformed else "mean"
+    centre = "median" if overview.model.is_transformed else "mean"
     text = (
-        f"The line is the fit. The narrow band is the {level} confidence interval for the "
-        f"{centre}, and the wide one the {level} prediction interval for a new row"
+        f"The line is the fit. The narrow band is the {level} confidence interval for the {centre}"
     )
-    text += "." if weight_follows_predictors(survey) else " of the median weight."
+    if model.assumes_normal:
+        text += f", and the wide one the {level} prediction interval for a new row"
+        text += "" if weight_follows_predictors(overview) else " of the median weight"
+    text += "."
     if model.sandwich is not None:
         text += " Only the narrow band uses the robust errors."
-    if (pair := effects.grouping(survey)) and pair[0] not in survey.factors:
+    if (pair := effects.grouping(overview)) and pair[0] not in overview.factors:
         text += f" Grey lines are the fits for the other levels of {pair[1]}."
     return text
 
 
 def _about_rows(gallery: Gallery) -> str:
-    rows, text = gallery.survey.model.solution.rows, []
-    if gallery.survey.is_dense:
+    rows, text = gallery.overview.model.n, []
+    if gallery.overview.is_dense:
         shade = "The shading is on a log scale, so that a lone row still shows."
         text.append(f"All {rows:,} rows are drawn as a density. {shade}")
-    if len(gallery.picture.extremes.observations):
+    if len(gallery.picture.extremes):
         text.append("Rings mark the most extreme rows, with their row numbers.")
     return " ".join(text)

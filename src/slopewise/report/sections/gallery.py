@@ -9,12 +9,12 @@ from slopewise.report.charts import diagnostics, effects
 from slopewise.report.charts.panels import Panel, panel_chart, size_among
 from slopewise.report.charts.plane import has_plane, plane_panel
 from slopewise.report.picture.clouds import Picture, gather
-from slopewise.report.picture.overview import Survey
+from slopewise.report.picture.overview import Overview
 
 
 @dataclass(frozen=True, eq=False)
 class Gallery:
-    survey: Survey
+    overview: Overview
     picture: Picture
     panels: Mapping[str, Sequence[Panel]]  # by their place in the report
 
@@ -26,47 +26,49 @@ class Gallery:
         return [Beside(cells)] if cells[1:] else [block for cell in cells for block in cell]
 
 
-def gallery_of(survey: Survey, checks: Checks | None) -> Gallery:
-    panels = {"fit": effects.fit_panels(survey)}
-    if has_plane(survey):
-        panels["plane"] = [plane_panel(survey)]
-    if not effects.shows_raw_rows(survey):
-        panels["added"] = effects.added_variable_panels(survey)
-    if not survey.model.solution.is_exact:
-        panels |= _residual_panels(survey, checks)
+def gallery_of(overview: Overview, checks: Checks | None) -> Gallery:
+    panels = {"fit": effects.fit_panels(overview)}
+    if has_plane(overview):
+        panels["plane"] = [plane_panel(overview)]
+    if not effects.shows_raw_rows(overview):
+        panels["added"] = effects.added_variable_panels(overview)
+    if not overview.model.solution.is_exact:
+        panels |= _residual_panels(overview, checks)
     views = [view for group in panels.values() for panel in group for view in panel.views]
     named = checks["influence"].rows if checks else []
-    return Gallery(survey, gather(survey, views, named), panels)
+    return Gallery(overview, gather(overview, views, named), panels)
 
 
-def _residual_panels(survey: Survey, checks: Checks | None) -> dict[str, list[Panel]]:
-    names = checked_predictors(survey, checks)
-    numeric = [name for name in names if name not in survey.factors]
-    factors = [name for name in names if name in survey.factors]
+def _residual_panels(overview: Overview, checks: Checks | None) -> dict[str, list[Panel]]:
+    names = checked_predictors(overview, checks)
+    numeric = [name for name in names if name not in overview.factors]
+    factors = [name for name in names if name in overview.factors]
     panels = {
-        "normality": [diagnostics.qq_panel(survey)],
-        "independence": [diagnostics.order_panel(survey)],
+        "normality": [diagnostics.qq_panel(overview)],
+        "independence": [diagnostics.order_panel(overview)],
     }
     if names:
         panels |= {
             "linearity": [
-                diagnostics.residuals_panel(survey),
-                *diagnostics.predictor_panels(survey, numeric),
+                diagnostics.residuals_panel(overview),
+                *diagnostics.predictor_panels(overview, numeric),
             ],
             "variance": [
-                diagnostics.spread_panel(survey),
-                *diagnostics.predictor_panels(survey, factors),
+                diagnostics.spread_panel(overview),
+                *diagnostics.predictor_panels(overview, factors),
             ],
-            "influence": [diagnostics.leverage_panel(survey)],
+            "influence": [diagnostics.leverage_panel(overview)],
         }
     return panels
 
 
-def checked_predictors(survey: Survey, checks: Checks | None) -> list[str]:
+def checked_predictors(overview: Overview, checks: Checks | None) -> list[str]:
     """Those that a check blames, and then those that matter most, in the formula's order."""
-    formula = survey.model.design.formula
+    formula = overview.model.design.formula
     columns = {variable.label: variable.columns for variable in formula.variables}
     along = [*checks["linearity"].along[:3], *checks["variance"].along[:3]] if checks else []
     blamed = [name for label in along for name in columns.get(label, [label])]
-    wanted = [name for name in dict.fromkeys([*blamed, *survey.ranked]) if name in survey.places]
+    wanted = [
+        name for name in dict.fromkeys([*blamed, *overview.ranked]) if name in overview.places
+    ]
     return [name for name in formula.predictors if name in wanted[: effects.MOST_PANELS]]

@@ -5,20 +5,21 @@ from typing import Any
 
 from slopewise.checks.finding import Finding
 from slopewise.checks.verdict import Checks
-from slopewise.checks.words import TITLES, box_cox_sentence, remedies_blocks
+from slopewise.checks.words import TITLES
 from slopewise.document.blocks import Beside, Block, Chart, Heading, Paragraph, Table
 from slopewise.document.charts.canvas import HALF
 from slopewise.document.render.layout import STATUS_WORDS
 from slopewise.document.request import Request
 from slopewise.figures import digits_to_tell_apart, figure, p_figure, percent
-from slopewise.models.linear.model import LinearModel
+from slopewise.fitting.parametric import Parametric
 from slopewise.remedies.advice import Remedies
 from slopewise.remedies.remedy import Remedy
+from slopewise.remedies.words import box_cox_sentence, remedies_blocks
 from slopewise.report.charts import diagnostics, effects
 from slopewise.report.charts.box_cox import box_cox_chart
 from slopewise.report.charts.panels import panel_chart
 from slopewise.report.picture.clouds import gather
-from slopewise.report.picture.overview import survey_of
+from slopewise.report.picture.overview import overview_of
 from slopewise.report.sections.gallery import Gallery
 
 
@@ -56,7 +57,7 @@ def _status(finding: Finding) -> str:
     return "◆ " * (finding.status == "problem") + STATUS_WORDS[finding.status]
 
 
-def _intervals(before: LinearModel, after: LinearModel) -> Table:
+def _intervals(before: Parametric, after: Parametric) -> Table:
     """For a remedy that changes only the standard errors."""
 
     def cells(term: dict[str, Any]) -> list[str]:
@@ -64,23 +65,25 @@ def _intervals(before: LinearModel, after: LinearModel) -> Table:
         ends = dict.fromkeys(figure(term[end], digits) for end in ("low", "high"))
         return [" to ".join(ends), p_figure(term["p_value"])]
 
-    pairs = zip(before.terms.to_dicts(), after.terms.to_dicts(), strict=True)
-    rows = [[a["name"], *cells(a), *cells(b)] for a, b in pairs if a["estimate"] is not None]
+    pairs = zip(
+        before.design.coefficients, before.terms.to_dicts(), after.terms.to_dicts(), strict=True
+    )
+    rows = [[c.label, *cells(a), *cells(b)] for c, a, b in pairs if a["estimate"] is not None]
     caption = f"The {percent(before.level, 6)} intervals; the estimates stay as they are."
     return Table(["Term", "Before", "p", "After", "p"], rows, caption=caption)
 
 
 def _plots(gallery: Gallery, checks: Checks, remedy: Remedy, after: str) -> list[Block]:
     """The plot that best shows what is mended and, with one predictor, the fit itself."""
-    survey, problems = survey_of(remedy.refit()), [finding.check for finding in checks.problems]
-    if survey.model.solution.is_exact:
+    overview, problems = overview_of(remedy.refit()), [finding.check for finding in checks.problems]
+    if overview.model.solution.is_exact:
         return [Paragraph(f"{after}, the fit passes through every row.")]
-    pairs = [(gallery.panels["linearity"][0], diagnostics.residuals_panel(survey))]
+    pairs = [(gallery.panels["linearity"][0], diagnostics.residuals_panel(overview))]
     if "normality" in remedy.mends and {"linearity", "variance"}.isdisjoint(problems):
-        pairs = [(gallery.panels["normality"][0], diagnostics.qq_panel(survey))]
-    if len(gallery.survey.ranked) == len(survey.ranked) == 1:
-        pairs.insert(0, (gallery.panels["fit"][0], effects.fit_panels(survey)[0]))
-    picture = gather(survey, [view for _, new in pairs for view in new.views])
+        pairs = [(gallery.panels["normality"][0], diagnostics.qq_panel(overview))]
+    if len(gallery.overview.ranked) == len(overview.ranked) == 1:
+        pairs.insert(0, (gallery.panels["fit"][0], effects.fit_panels(overview)[0]))
+    picture = gather(overview, [view for _, new in pairs for view in new.views])
     charts = [
         [_labelled(panel_chart(replace(panel, title=when), drawn, HALF), when)]
         for old, new in pairs

@@ -36,7 +36,7 @@ def bayes(
     Give the `prior` P(event); the `likelihood` P(given | event) or the `joint` P(event and given);
     and the `evidence` P(given) or the `false_alarm` rate P(given | not event). Each may be a
     number or text such as "1/40" or "2.5%". Or give `data`, and name each of `event` and `given`
-    as "column=value". `unit` is what is counted, such as "emails".
+    as "column=value". `unit` is what is counted, such as "emails". `reading` is as in `fit`.
     """
     chances = prior, likelihood, joint, evidence, false_alarm
     if data is None:
@@ -51,7 +51,7 @@ def bayes(
             "Say what to count in the table, as in --event flu=yes --given headache=yes."
         )
     # Typed probabilities should not wait for the table reader to load.
-    from slopewise.engine.choice import announce
+    from slopewise.errors import announce
     from slopewise.tables.opening import open_table
     from slopewise.teaching.bayes.tally import tally
 

@@ -5,9 +5,8 @@ from html import escape
 from pathlib import Path
 from typing import Unpack
 
-from slopewise.engine.choice import announce
 from slopewise.engine.threads import Threads
-from slopewise.errors import InputError, printable, quoted
+from slopewise.errors import InputError, announce, printable, quoted
 from slopewise.files import PathLike, check_page, write_page
 from slopewise.fitting.frame import model_frame
 from slopewise.formula.grammar import parse_sides
@@ -55,8 +54,9 @@ def explore(
 ) -> Explorer:
     """Make an offline page on which to drag a line, run gradient descent and turn a plane.
 
-    It draws `data` or, with no formula and no data, the classroom examples, and is written to
+    It draws `data` or, with no `formula` and no data, the classroom examples, and is written to
     `out` if that is given. A table of more than 500 rows is drawn as a sample, chosen by `seed`.
+    `reading` is as in `fit`.
     """
     if (formula is None) != (data is None):
         raise InputError(

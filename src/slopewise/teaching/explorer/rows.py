@@ -12,6 +12,7 @@ from slopewise.errors import InputError, printable, quoted
 from slopewise.figures import counted, listed
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.least_squares import LARGEST, SMALLEST
+from slopewise.fitting.words import left_out_sentences
 from slopewise.formula.design import Design
 from slopewise.formula.layout import Coefficient
 from slopewise.formula.learning import no_rows_error
@@ -19,7 +20,6 @@ from slopewise.formula.observations import Observations, observe
 from slopewise.formula.rounding import DOUBLE_ROUNDING, FLOAT32_ROUNDING
 from slopewise.formula.variables import Variable
 from slopewise.numeric.double_double import Floats
-from slopewise.report.summary import left_out_sentences
 from slopewise.teaching.explorer.page import Column, Drawn
 
 MOST_ROWS = 500  # more would hide each other, and slow a drag on a phone
@@ -114,7 +114,7 @@ def _shown(label: str) -> str:
 
 def _predictor(design: Design, coefficient: Coefficient, values: Floats) -> Column:
     parts = coefficient.parts
-    names = [p.name if p.level is None else f"[{p.variable.columns[0]} = {p.level}]" for p in parts]
+    names = [part.symbol for part in parts]
     return _column(design, " × ".join(names), [part.variable for part in parts], values)
 
 
@@ -143,7 +143,7 @@ def _model_notes(design: Design, shown: list[Coefficient]) -> list[str]:
             "to two, ignoring the others. slopewise fit takes them together."
         )
     if coded := [part for each in shown for part in each.parts if part.level is not None]:
-        example = printable(f"[{coded[0].variable.columns[0]} = {coded[0].level}]")
+        example = printable(coded[0].symbol)
         notes.append(f"A category is drawn as a number: {example} is 1 where that holds, else 0.")
     if not design.formula.intercept:
         notes.append(

@@ -11,7 +11,7 @@ from slopewise.teaching.working import Working
 def matrix(operation: str, *operands: Any) -> Working:
     """Work out a product, transpose, inverse, rank, test of independence or Ax = b.
 
-    `operation` is multiply, transpose, inverse, rank, independent or solve. An operand is text
+    `operation` is multiply, transpose, inverse, rank, independent or solve. `operands` are text
     such as "4 -5; -2 3", nested lists or an array. The answer is in `.result`, in fractions; it
     is None for a singular matrix, or a system without exactly one solution.
     """

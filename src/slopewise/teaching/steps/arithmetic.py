@@ -13,6 +13,7 @@ from slopewise.errors import InputError
 from slopewise.formula.cells import numbers_of
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Chain, Column, Expression, Group, Negation, Number
+from slopewise.formula.layout import Part
 from slopewise.formula.observations import why_unusable
 from slopewise.formula.variables import Variable
 from slopewise.numeric.double_double import DoubleDouble
@@ -46,15 +47,15 @@ class Cells:
     observed: int
 
     def evaluate(self, variable: Variable) -> tuple[Matrix, bool]:
-        """One column, or one for each degree, and whether they are exact."""
-        if variable.kind != "poly" and isinstance(variable.expression, Column):
+        """The variable's columns, and whether they are exact."""
+        if not variable.expansion and isinstance(variable.expression, Column):
             return (self.columns[variable.columns[0]],), True
-        if variable.kind == "poly" and not variable.raw:
+        powers = [Part(variable, column=at + 1).power or 0 for at in range(variable.width)]
+        if not all(powers):
             return self._rounded(variable), False
         try:
             x = self._exactly(variable.expression)
-            degrees = range(1, variable.degree + 1)
-            return tuple(_short(_operate("^", x, self._filled(Fraction(d)))) for d in degrees), True
+            return tuple(_short(_operate("^", x, self._filled(Fraction(d)))) for d in powers), True
         except (_NoFraction, ZeroDivisionError):
             return self._rounded(variable), False
 

@@ -9,7 +9,6 @@ from slopewise.errors import InputError
 from slopewise.formula.expressions import bare
 from slopewise.formula.layout import Part
 from slopewise.formula.variables import Variable
-from slopewise.models.neighbours.model import classes_of
 from slopewise.models.neighbours.search import MISMATCH
 from slopewise.teaching.elimination import Vector
 from slopewise.teaching.exact import Surd, decimal, dot, total
@@ -122,7 +121,7 @@ def for_neighbours(sample: Sample) -> Sample:
     if not axes:
         raise InputError("Distances need a predictor. Name one after the ~.")
     check_width(len(axes), "predictors")
-    response, classes = design.formula.response.label, classes_of(design)
+    response, classes = design.formula.response.label, design.classes
     if classes and response not in levels:
         levels[response] = [classes[int(value)] for value in sample.y]
     design = replace(

@@ -1,6 +1,5 @@
 """The new point for which neighbours are sought, as people type it."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,43 +11,25 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, listed
+from slopewise.fitting.points import example_point, named_values
 from slopewise.formula.cells import level_names
 from slopewise.formula.variables import Variable
-from slopewise.tables.base import Table
 from slopewise.teaching.exact import exact, mean
 from slopewise.teaching.operands import listed_values
 from slopewise.teaching.steps.sample import Sample
 
 
-def read_point(at: Any, predictors: list[str], table: Table) -> dict[str, Any]:
+def read_point(at: Any, predictors: list[str]) -> dict[str, Any]:
     """From "x=3, zone=B", a mapping, or one value for each predictor in the formula's order."""
-    if isinstance(at, str) and "=" in at:
-        # A comma starts a new pair only if a name follows, so that a level may hold commas.
-        pairs = [pair.partition("=")[::2] for pair in re.split(r"[,;](?=[^,;]*=)", at)]
-    elif isinstance(at, Mapping):
-        pairs = list(at.items())
-    else:
-        values = listed_values(at, r"[,;]")
-        if len(values) != len(predictors):
-            raise InputError(
-                f"--at has {counted(len(values), 'value')}, but the formula has "
-                f"{counted(len(predictors), 'predictor')}. {_example(predictors)}"
-            )
-        pairs = list(zip(predictors, values, strict=True))
-    point: dict[str, Any] = {}
-    for given, value in pairs:
-        name = table.find(given) or table.resolve(given.strip().strip("`"))
-        if name not in predictors or name in point:
-            fault = "twice" if name in point else "which is not a predictor"
-            raise InputError(f"--at names {quoted(name)}, {fault}. {_example(predictors)}")
-        point[name] = value
-    if absent := [quoted(name) for name in predictors if name not in point]:
-        raise InputError(f"--at gives no value for {listed(absent)}. {_example(predictors)}")
-    return point
-
-
-def _example(predictors: list[str]) -> str:
-    return f"Write --at {quoted(','.join(f'{name}=VALUE' for name in predictors), 200)}."
+    if isinstance(at, Mapping) or (isinstance(at, str) and "=" in at):
+        return named_values(at, predictors)
+    values = listed_values(at, r"[,;]")
+    if len(values) != len(predictors):
+        raise InputError(
+            f"--at has {counted(len(values), 'value')}, but the formula has "
+            f"{counted(len(predictors), 'predictor')}. {example_point(predictors)}"
+        )
+    return dict(zip(predictors, values, strict=True))
 
 
 def with_point(sample: Sample, point: Mapping[str, Any] | None) -> Sample:

@@ -58,7 +58,7 @@ class Sample:
             return tuple(
                 Fraction(level == part.level) for level in self.levels[part.variable.label]
             )
-        return self._evaluated[part.variable.label][0][part.degree - 1]
+        return self._evaluated[part.variable.label][0][part.column - 1]
 
     @property
     def y(self) -> Vector:

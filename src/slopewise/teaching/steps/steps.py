@@ -5,15 +5,13 @@ from functools import partial
 from typing import Any, TypeAlias, Unpack
 
 from slopewise.document.blocks import Document
-from slopewise.engine.choice import announce
 from slopewise.engine.threads import Threads
-from slopewise.errors import InputError, quoted
+from slopewise.errors import InputError, announce, quoted
 from slopewise.figures import counted, listed
 from slopewise.fitting.frame import ModelFrame, model_frame
 from slopewise.formula.grammar import parse_sides
-from slopewise.models.neighbours.model import AVERAGING
-from slopewise.numeric.distributions import check_level
-from slopewise.options import one_of, whole
+from slopewise.models.neighbours.kind import AVERAGING
+from slopewise.options import check_level, one_of, whole
 from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
 from slopewise.teaching.elimination import Vector
@@ -50,6 +48,8 @@ def steps(
     **reading: Unpack[ReadOptions],
 ) -> Working:
     """Work a regression in exact fractions, on the rows that `fit` would use.
+
+    `formula`, `data` and `reading` are as in `fit`. The other options depend on the `method`:
 
     - "least-squares": `line` is your own coefficients, as (0, 0.5) or "0,1/2", to score beside
       the best, and `level` is that of the intervals (0.95). The `.result` is the coefficients.
@@ -178,7 +178,7 @@ def _neighbours(
     if (k := whole(min(3, n) if k is None else k, "--k")) > n:
         raise InputError(f"--k is {k:,}, but it can be at most {n:,}, the number of rows.")
     by_distance = one_of(averaging or "uniform", "--averaging", AVERAGING) == "distance"
-    point = None if at is None else read_point(at, design.formula.predictors, frame.table)
+    point = None if at is None else read_point(at, design.formula.predictors)
     sample = with_point(sample, point)
     found, response = search(sample, k, by_distance), design.formula.response.label
     values: dict[str, Any] = {"rounded": sample.rounded + ["1/d"] * (not found.is_exact)}

@@ -10,25 +10,23 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from slopewise.api.descent import DescentFit
-from slopewise.api.fitted import Fitted, Predictions
-from slopewise.api.linear import Fit
-from slopewise.api.predict import opened
-from slopewise.calibration.estimates import Calibrator, check_invertible, recoveries
-from slopewise.calibration.readings import read_whole, readings_of, select_readings
+from slopewise.calibration.estimates import Calibrator, recoveries
+from slopewise.calibration.readings import readings_of, select_readings
 from slopewise.calibration.words import calibration_document, curve_facts, limits_definition
 from slopewise.document.blocks import Document
-from slopewise.document.render import render
-from slopewise.document.shown import Shown
-from slopewise.engine.choice import announce, run_on
-from slopewise.engine.summaries.base import Batch, Sums
-from slopewise.errors import InputError, quoted
-from slopewise.files import PathLike, check_page, write_page
+from slopewise.document.shown import Reported
+from slopewise.engine.choice import run_on
+from slopewise.engine.copying import write_beside
+from slopewise.engine.fold import read_whole
+from slopewise.engine.summaries.base import Sums
+from slopewise.errors import InputError, announce, quoted
+from slopewise.files import PathLike, check_page
+from slopewise.fitting.model import Model
+from slopewise.fitting.parametric import parametric_for
 from slopewise.fitting.residuals import Residuals
-from slopewise.numeric.distributions import check_level
-from slopewise.tables.base import ReadOptions, Source, Table
+from slopewise.options import check_level, whole
+from slopewise.tables.base import ReadOptions, Table
 from slopewise.tables.opening import Data, open_new_rows, open_table
-from slopewise.tables.options import renewed
 from slopewise.tables.writing import check_writable
 
 MOST_STANDARDS = 100_000  # of a fit's own rows, for which recovery is worked out unasked
@@ -36,13 +34,13 @@ _ROWS_AT_ONCE = 1 << 16
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Calibration(Shown):
+class Calibration(Reported):
     """`rows` has one row for each reading, and `recovery` one for each value of the standards."""
 
     rows: pl.DataFrame
     _standards: pl.DataFrame | None
     _calibrator: Calibrator
-    _inputs: Sequence[Path]
+    inputs: Sequence[Path]
 
     @cached_property
     def recovery(self) -> pl.DataFrame | None:
@@ -62,6 +60,7 @@ class Calibration(Shown):
 
     @property
     def quantification_limit(self) -> float | None:
+        """As `detection_limit`."""
         return self._limit("quantification_limit")
 
     def _limit(self, name: str) -> float | None:
@@ -72,13 +71,11 @@ class Calibration(Shown):
     def document(self) -> Document:
         return calibration_document(self._calibrator, self.rows, self.recovery)
 
-    def report(self, path: PathLike) -> None:
-        """Write one offline page, with a chart of the curve and the readings."""
+    def page(self) -> Document:
         from slopewise.calibration.charts import calibration_charts
 
         charts = calibration_charts(self._calibrator, self.rows, self._standards)
-        document = calibration_document(self._calibrator, self.rows, self.recovery, charts)
-        write_page(path, render(document, "html"), self._inputs)
+        return calibration_document(self._calibrator, self.rows, self.recovery, charts)
 
     def overview(self) -> dict[str, Any]:
         """All of `to_dict` but the rows."""
@@ -101,7 +98,8 @@ class Calibration(Shown):
 
 
 def calibrate(
-    model: Fitted | PathLike,
+    model: Model,
+    inputs: Sequence[Path],
     data: Data,
     *,
     sample: str | None = None,
@@ -112,51 +110,37 @@ def calibrate(
     report: PathLike | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Calibration:
-    """Estimate x for each reading in `data`, from a fit or a saved model.
-
-    Rows that share a name in the column `sample` are averaged; `replicates` says that each row is
-    already the mean of so many readings. `standards` is a table of known x and readings, whose
-    recovery is wanted. `out` is a .csv, .tsv, .parquet or .xlsx file for the input and results.
-    """
-    fit, inputs = opened(model)
-    reading = renewed(fit.reading, reading)
-    if isinstance(fit, DescentFit) and fit.converged:
-        fit = fit.least_squares
-    if not isinstance(fit, Fit):
-        raise InputError(
-            "Calibration reads a curve and its prediction band backwards, and only a least-squares "
-            "model, or a descent that reached it, has both. Fit the standards again without "
-            "--method."
-        )
-    if (
-        isinstance(replicates, bool)
-        or not isinstance(replicates, int)
-        or not 1 <= replicates <= 1e9
-    ):
-        raise InputError(f"Replicates must be a whole number, 1 or more; it is {replicates!r}.")
-    check_invertible(fit.design)
-    level = fit.model.level if level is None else check_level(level)
+    level = model.kind.level if level is None else check_level(level)
+    calibrator = Calibrator.of(parametric_for("Calibration", model), level)
+    replicates = whole(replicates, "--replicates", 1, 10**9)
     table = open_new_rows(data, **reading)
     known = None if standards is None else open_table(standards, **reading)
-    inputs += [*table.paths, *(known.paths if known else ())]
+    inputs = [*inputs, *table.paths, *(known.paths if known else ())]
     if out is not None:
         check_writable(out, inputs)
     if report is not None:
         check_page(report, inputs)
-    calibrator = Calibrator(fit.predictor, level)
     sample = None if sample is None else table.resolve(sample)
-    source, frame, samples = _read(calibrator, table, sample, needs_known=False)
+    frame, samples = _read(calibrator, table, sample, needs_known=False)
     rows = _rows(calibrator, frame, samples, replicates)
     recovered: pl.DataFrame | None
     if known is not None:
-        recovered = _rows(calibrator, _read(calibrator, known, None, needs_known=True)[1])
+        recovered = _rows(calibrator, _read(calibrator, known, None, needs_known=True)[0])
     elif "known" in rows and rows["known"].count():
         recovered = rows if samples is None else _rows(calibrator, frame)
     else:
-        recovered = _own_standards(calibrator, fit)
-    result = Calibration(rows, recovered, calibrator, inputs)
+        recovered = _own_standards(calibrator)
     if out is not None:
-        _as_predictions(table, source, rows).write(out, inputs)
+        # The table's own columns already hold these.
+        results = rows.drop("sample", "known", "curve", strict=False)
+        write_beside(
+            out,
+            table,
+            run_on(),
+            results.iter_slices(_ROWS_AT_ONCE) if len(rows) else [results],
+            inputs,
+        )
+    result = Calibration(rows, recovered, calibrator, inputs)
     if report is not None:
         result.report(report)
     return result
@@ -164,7 +148,7 @@ def calibrate(
 
 def _read(
     calibrator: Calibrator, table: Table, sample: str | None, needs_known: bool
-) -> tuple[Source, pl.DataFrame, pl.Series | None]:
+) -> tuple[pl.DataFrame, pl.Series | None]:
     """The columns under the model's names, and the samples' names."""
     design, run, x = calibrator.design, run_on(), calibrator.name
     known = needs_known or table.find(x) is not None
@@ -179,7 +163,7 @@ def _read(
     announce(source.notes)
     cells = read_whole(source, run)
     frame = pl.DataFrame([cells[theirs].alias(ours) for ours, theirs in names.items()])
-    return source, frame, None if sample is None else cells[sample]
+    return frame, None if sample is None else cells[sample]
 
 
 def _rows(
@@ -193,22 +177,13 @@ def _rows(
     )
 
 
+def _own_standards(calibrator: Calibrator) -> pl.DataFrame | None:
+    """None for a saved model, which holds no rows."""
+    model = calibrator.model
+    if model.training is None or model.n > MOST_STANDARDS:
+        return None
+    return _rows(calibrator, pl.concat(model.fold(_held, "Reading the standards").total))
+
+
 def _held(rows: Residuals) -> Sums:
     return Sums([rows.observations.batch.frame])
-
-
-def _own_standards(calibrator: Calibrator, fit: Fit) -> pl.DataFrame | None:
-    """None for a saved model, which holds no rows."""
-    if fit.model.training is None or fit.n > MOST_STANDARDS:
-        return None
-    return _rows(calibrator, pl.concat(fit.model.fold(_held, "Reading the standards").total))
-
-
-def _as_predictions(table: Table, source: Source, rows: pl.DataFrame) -> Predictions:
-    # The table's own columns already hold these.
-    results = rows.drop("sample", "known", "curve", strict=False)
-
-    def part(batch: Batch) -> pl.DataFrame:
-        return results[batch.numbers - 1]
-
-    return Predictions(table, source, run_on(), part)

@@ -1,0 +1,73 @@
+"""Opening a saved model, and using one by its path."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from slopewise.api.result import Fit
+from slopewise.engine.copying import write_beside
+from slopewise.errors import InputError
+from slopewise.files import PathLike
+from slopewise.fitting.prediction import Predictions
+from slopewise.fitting.storage import read_model
+from slopewise.tables.opening import Data
+from slopewise.tables.writing import check_writable
+
+if TYPE_CHECKING:
+    from slopewise.calibration.calibrate import Calibration
+
+
+def load(path: PathLike) -> Fit:
+    """The model that `save` wrote to `path`."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(
+            f"A model is a fit or the path of a saved one, not a {type(path).__name__}."
+        )
+    return Fit(*read_model(path))
+
+
+def _opened(model: Fit | PathLike) -> Fit:
+    if isinstance(model, Fit):
+        return model
+    fit = load(model)
+    fit.inputs = [Path(model).expanduser()]  # so that no output overwrites it
+    return fit
+
+
+def predict(
+    model: Fit | PathLike, data: Data = None, *, out: PathLike | None = None, **options: Any
+) -> pl.DataFrame | None:
+    """Predict each row of `data`, from a `model` that is a fit or the path of a saved one.
+
+    A row that cannot be predicted is null, with a note. The `options` are those of `Fit.predict`.
+    With `out`, a .csv, .tsv, .parquet or .xlsx file, the rows are written there beside the
+    table's own columns, in bounded memory, and nothing is returned.
+    """
+    found = predictions(model, data, out=out, **options)
+    return pl.concat(found) if out is None else None
+
+
+def predictions(
+    model: Fit | PathLike, data: Data, *, out: PathLike | None, **options: Any
+) -> Predictions:
+    """As `predict`, but to be had a frame at a time."""
+    fit = _opened(model)
+    if out is not None:
+        check_writable(out, fit.inputs)
+    found = fit._predictions(data, **options)
+    if out is not None:
+        write_beside(out, found.table, found.run, found, fit.inputs)
+    return found
+
+
+def calibrate(model: Fit | PathLike, data: Data, **options: Any) -> "Calibration":
+    """Estimate x for each reading in `data`, from a `model` that is a fit or a saved one.
+
+    Among the `options`, rows that share a name in the column `sample` are averaged, and
+    `replicates` says that each row is already the mean of so many readings. `standards` is a table
+    of known x and readings, whose recovery is wanted. `out` is a .csv, .tsv, .parquet or .xlsx file
+    for the input and results. `level`, `report` and the options for reading are as in `fit`.
+    """
+    return _opened(model).calibrate(data, **options)

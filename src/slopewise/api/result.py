@@ -1,0 +1,374 @@
+"""The result of `fit` and `load`, whatever the kind of model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack, cast
+
+import polars as pl
+
+from slopewise.document.blocks import Document, Heading
+from slopewise.document.request import Request
+from slopewise.document.shown import Reported, Summary
+from slopewise.engine.choice import run_on
+from slopewise.errors import InputError, announce, quoted
+from slopewise.figures import defined, listed, prose
+from slopewise.files import PathLike
+from slopewise.fitting.model import Model, Statistics
+from slopewise.fitting.new_rows import new_source
+from slopewise.fitting.parametric import parametric_for, parametric_part
+from slopewise.fitting.points import Point, typed_rows
+from slopewise.fitting.prediction import Predictions
+from slopewise.fitting.registry import every_kind
+from slopewise.inference.hypotheses import term_tests
+from slopewise.numeric.double_double import Floats
+from slopewise.options import check_level
+from slopewise.tables.base import ReadOptions
+from slopewise.tables.opening import Data, open_new_rows
+from slopewise.tables.options import renewed
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from slopewise.api.findings import Advice, Findings
+    from slopewise.api.hypotheses import Anova, HypothesisTest
+    from slopewise.calibration.calibrate import Calibration
+    from slopewise.checks.verdict import Checks
+    from slopewise.report.diagnosis import Diagnosis
+
+# What statsmodels, scikit-learn and R call things, and ours.
+_OURS = {
+    "estimates": "params coef_ coef coefs coefficients intercept_ intercept",
+    'terms["std_error"]': "bse se stderr",
+    'terms["t"]': "tvalues",
+    'terms["p_value"]': "pvalues pvalue p_values",
+    'terms["low", "high"]': "conf_int confint",
+    "covariance": "cov_params vcov",
+    'rows()["residual"]': "resid residuals",
+    'rows()["fitted"]': "fittedvalues fitted fitted_values",
+    "rows()": "get_influence hatvalues",
+    "predict()": "get_prediction",
+    "test()": "t_test f_test wald_test",
+    "r_squared": "rsquared r2 score",
+    "adj_r_squared": "rsquared_adj",
+    "n": "nobs",
+    "df_residual": "df_resid",
+    "sse": "ssr",
+    "f": "fvalue",
+    "f_p_value": "f_pvalue",
+}
+_EMPTY_KEYS = (
+    "terms",
+    "meanings",
+    "anova",
+    "term_tests",
+    "findings",
+    "remedies",
+    "advice",
+    "failures",
+)
+_NULL_KEYS = ("level", "sure_digits", "classical", "box_cox", "remedy_search", "survival")
+
+
+class _NotOffered(InputError, AttributeError):
+    """Also an AttributeError, so that `hasattr` works."""
+
+
+class _Statistic:
+    """An attribute that is one of the model's `Statistics`, or None where that is undefined."""
+
+    def __init__(self, meaning: str) -> None:
+        self.__doc__ = meaning
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, fit: Fit | None, owner: type) -> float | None:
+        value: Any = self if fit is None else getattr(fit._model.statistics(), self.name)
+        return defined(value) if isinstance(value, float) else cast(Any, value)
+
+
+class Fit(Reported):
+    """A fitted model. A figure that is undefined is None, and `undefined` gives the reasons.
+
+    A question that its kind cannot answer raises `InputError`. A kind may add attributes, such as
+    `anova` for least squares, `k` for nearest neighbours or `history` for descent.
+    """
+
+    df_residual = _Statistic("The rows used, less the coefficients estimated.")
+    sigma = _Statistic("The residual standard error.")
+    r_squared = _Statistic("The share of the response's variation that the fit accounts for.")
+    adj_r_squared = _Statistic("R², allowing for the number of coefficients.")
+    f = _Statistic("F for all the coefficients but the intercept.")
+    f_p_value = _Statistic("The p-value of that F.")
+    aic = _Statistic("Akaike's criterion, as R gives it.")
+    bic = _Statistic("Schwarz's criterion, as R gives it.")
+    sse = _Statistic("The residual sum of squares.")
+    mse = _Statistic("SSE over the residual degrees of freedom.")
+
+    def __init__(
+        self,
+        model: Model,
+        reading: Mapping[str, Any],
+        request: Request | None = None,
+        inputs: Sequence[Path] = (),
+    ) -> None:
+        self._model, self._reading, self.inputs = model, reading, inputs
+        self._request = request or Request("fit", self.formula, options={"checks": False})
+        self._tests: list[HypothesisTest] = []
+        self._against: Anova | None = None
+        self._full = self._has_predicted = False
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in self._model.kind.offers:
+            return getattr(self._model, name)
+        if takers := [f'method="{kind.name}"' for kind in every_kind() if name in kind.offers]:
+            raise _NotOffered(
+                f"{name} belongs to {listed(takers)}, and this fit is by {self.method}."
+            )
+        ours = [own for own, theirs in _OURS.items() if name in theirs.split()]
+        ours = ours or get_close_matches(name, dir(self), 1)
+        raise AttributeError(prose(f"A fit has no {name!r}.", *(f"Use fit.{own}." for own in ours)))
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self._model.kind.offers]
+
+    @property
+    def formula(self) -> str:
+        """As it was fitted, with the table's spelling of each name."""
+        return self._model.design.formula.text
+
+    @property
+    def method(self) -> str:
+        """The kind of model, as `fit` takes it."""
+        return self._model.kind.name
+
+    @property
+    def n(self) -> int:
+        """The rows used."""
+        return self._model.n
+
+    @property
+    def rows_dropped(self) -> int:
+        """The rows left out for a gap, or for a weight of zero."""
+        return self._model.left_out.rows
+
+    @property
+    def undefined(self) -> list[str]:
+        """Why some figures are None."""
+        return self._model.undefined()
+
+    @property
+    def terms(self) -> pl.DataFrame:
+        """name, estimate, std_error, t, p_value, low and high of each coefficient."""
+        return self._model.terms.clone()
+
+    @property
+    def estimates(self) -> dict[str, float | None]:
+        """Each coefficient's value, by name; None if it is aliased."""
+        if self.terms.is_empty():
+            parametric_for("Estimates", self._model)
+        return dict(self.terms.select("name", "estimate").iter_rows())
+
+    @property
+    def covariance(self) -> Floats:
+        """Of the estimates, in the order of `terms`; NaN for one that has no standard error."""
+        return parametric_for("The covariance", self._model).estimates.covariance
+
+    @property
+    def term_tests(self) -> pl.DataFrame:
+        """Each term as a whole, after all the others that do not contain it (type II)."""
+        return term_tests(parametric_for("Tests of terms", self._model))
+
+    def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
+        """Test a linear `hypothesis` on the coefficients, such as "a = b", or several together."""
+        from slopewise.api.hypotheses import HypothesisTest
+
+        return HypothesisTest(parametric_for("A test", self._model), hypothesis)
+
+    def rows(self) -> pl.DataFrame:
+        """row, fitted, residual, leverage, studentised and cooks_distance of each row used.
+
+        Nearest neighbours give row, fitted, left_out and residual.
+        """
+        self._check_unchanged()
+        return self._model.rows()
+
+    def check(self) -> Findings:
+        """Whether to believe the fit: findings with .check, .status, .message and .rows."""
+        from slopewise.api.findings import Findings
+
+        return Findings(self._checks())
+
+    def remedies(self) -> Advice:
+        """What would mend the problems that the checks found, best first."""
+        from slopewise.api.findings import Advice
+        from slopewise.remedies.advice import find_remedies
+
+        checks = self._checks()
+        found = self._diagnosis.remedies
+        return Advice(
+            find_remedies(checks.model, checks) if found is None else found, self._request
+        )
+
+    def summary(self, full: bool = False) -> Summary:
+        """What `print` shows, as text that a notebook typesets. `full` gives everything."""
+        from slopewise.report.brief import brief_summary
+        from slopewise.report.summary import full_summary
+
+        document = (full_summary if full else brief_summary)(self._model, self._shown_diagnosis)
+        return Summary(self._with_tests(document))
+
+    def document(self) -> Document:
+        return self.summary(self._full).document()
+
+    def page(self) -> Document:
+        from slopewise.report.page import report_page
+
+        self._check_unchanged()
+        return self._with_tests(report_page(self._model, self._shown_diagnosis, self._request))
+
+    def plot(self, kind: str | None = None) -> Figure:
+        """A matplotlib figure, by default of the fit. An unknown `kind` is refused with a list."""
+        from slopewise.report.charts.plots import PLOTS, plot
+
+        own, part = self._model.charts(), parametric_part(self._model)
+        kinds = [*own, *(PLOTS if part else ())]
+        if kind in own or (kind is None and own):
+            return own[kind or kinds[0]]()[0]
+        if kind is None or kind in PLOTS:
+            return plot(parametric_for("That plot", self._model), kind or "fit")
+        raise InputError(
+            f"There is no plot {quoted(kind)}. Use {listed([*map(quoted, kinds)], 20, 'or')}."
+        )
+
+    def predict(
+        self,
+        data: Data = None,
+        *,
+        at: Point | Sequence[Point] | None = None,
+        level: float | None = None,
+        client: Any = None,
+        scheduler: str | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> pl.DataFrame:
+        """A row for each of `data`'s, or else of the fit's own table. See `slopewise.predict`.
+
+        `at` gives typed rows instead, such as "x=3,g=a". `level` is that of the intervals, by
+        default the fit's. `client`, `scheduler` and the options for `reading` are as in `fit`.
+        """
+        return pl.concat(self._predictions(data, at, level, client, scheduler, **reading))
+
+    def calibrate(self, data: Data, **options: Any) -> Calibration:
+        """From the measured responses in `data` back to x; `slopewise.calibrate` has the `options`."""
+        from slopewise.calibration.calibrate import calibrate
+
+        return calibrate(self._model, self.inputs, data, **renewed(self._reading, options))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model to `path` as JSON, for `load`, `predict` and `calibrate`."""
+        from slopewise.fitting.storage import write_model
+
+        write_model(path, self._standalone, self._reading, self.inputs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        model, left_out = self._model, self._model.left_out
+        names = ["method", "formula", "n", "rows_dropped", *vars(Statistics())]
+        found: dict[str, Any] = {name: getattr(self, name) for name in names}
+        found |= {key: [] for key in _EMPTY_KEYS}
+        found |= {**dict.fromkeys(_NULL_KEYS), "terms": model.terms.to_dicts()}
+        if part := parametric_part(model):
+            found |= {
+                "level": part.level,
+                "sure_digits": int(part.solution.digits),
+                "meanings": [text or None for text in part.meanings(range(len(found["terms"])))],
+                "term_tests": self.term_tests.to_dicts(),
+            }
+        return found | {
+            "left_out": {
+                "missing": dict(left_out.gaps),
+                "zero_weight": left_out.zero_weight,
+                "first_rows": list(left_out.first_rows),
+                "vanished_levels": dict(model.vanished),
+            },
+            "undefined": self.undefined,
+            "tests": [test.to_dict() for test in self._tests],
+            "against": self._against and self._against.to_dict(),
+            **(self._shown_diagnosis.to_dict() if self._shown_diagnosis else {}),
+            **model.figures(),
+        }
+
+    def _check_unchanged(self) -> None:
+        if self._model.training is not None:
+            self._model.frame.source.check_unchanged()
+
+    def _with_tests(self, document: Document) -> Document:
+        asked = [result.document() for result in [*self._tests, *filter(None, [self._against])]]
+        more = [block for each in asked for block in [Heading(each.title), *each.blocks]]
+        return replace(document, blocks=[*document.blocks, *more])
+
+    @cached_property
+    def _diagnosis(self) -> Diagnosis:
+        from slopewise.report.diagnosis import Diagnosis
+
+        return Diagnosis(parametric_for("The checks", self._model), self._request)
+
+    @property
+    def _shown_diagnosis(self) -> Diagnosis | None:
+        wanted = self._request.options.get("checks") is not False
+        return self._diagnosis if wanted and self._model.parametric else None
+
+    def _checks(self) -> Checks:
+        """Asked for outright, a failure is an error."""
+        from slopewise.checks.verdict import check_fit
+
+        diagnosis = self._diagnosis
+        diagnosis.model.frame.source.check_unchanged()
+        return diagnosis.checks or check_fit(diagnosis.model)
+
+    @cached_property
+    def _standalone(self) -> Model:
+        if (diagnosis := self._shown_diagnosis) is None:
+            return self._model.standalone()
+        failed = diagnosis.checks.failed if diagnosis.checks else ()
+        what = "Fitting intervals that follow the spread"
+        found = diagnosis.attempt(what, partial(self._model.standalone, failed))
+        announce(failure.rstrip(".") for failure in diagnosis.failures.values())
+        return found or self._model.standalone()
+
+    def _predictions(
+        self,
+        data: Data,
+        at: Point | Sequence[Point] | None = None,
+        level: float | None = None,
+        client: Any = None,
+        scheduler: str | None = None,
+        **reading: Unpack[ReadOptions],
+    ) -> Predictions:
+        level = self._model.kind.level if level is None else check_level(level)
+        run, design = run_on(client, scheduler, data), self._model.design
+        if at is not None and data is not None:
+            raise InputError("Give a table of new rows or --at, not both.")
+        if at is not None:
+            data = typed_rows(at, design)
+        if data is not None:
+            table = open_new_rows(data, **renewed(self._reading, reading))
+        elif self._model.training is None:
+            raise InputError("A saved model holds no rows. Give a table of new ones, or --at.")
+        else:
+            self._check_unchanged()
+            table = self._model.frame.table
+            run = run if run.remote else self._model.frame.run
+        model, source = self._standalone, new_source(design, table, run)
+        announce(
+            filter(None, [*source.notes, "" if self._has_predicted else model.prediction_note])
+        )
+        self._has_predicted = True
+        return Predictions(table, source, run, model, level)

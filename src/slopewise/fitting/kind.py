@@ -1,0 +1,67 @@
+"""A kind of model: a frozen record of its options. It is light, so that flags load quickly."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar
+
+from slopewise.errors import InputError, quoted
+from slopewise.figures import listed
+from slopewise.options import whole
+
+ERRORS = ("classical", "hc3", "hac")
+MOST_LAGS = 10_000
+
+
+def option(help: str, metavar: str | None = None, type: Any = str, default: Any = None) -> Any:
+    """A field that is also a flag and a keyword of `fit`. `type` may be a tuple of choices."""
+    return field(default=default, metadata={"help": help, "metavar": metavar, "type": type})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    """Check the options in `__post_init__`, which runs before any row is read."""
+
+    name: ClassVar[str]  # as `--method` takes it, and saved files hold it
+    title: ClassVar[str]  # opens the summary
+    model: ClassVar[str]  # "module:Class", imported when a fit needs it
+    offers: ClassVar[tuple[str, ...]] = ()  # attributes of the model that its `Fit` shows too
+    takes_classes: ClassVar[bool] = False
+    starts_with_least_squares: ClassVar[bool] = False  # whose pass also screens a large frame
+
+    level: float = 0.95
+
+    @classmethod
+    def options(cls) -> dict[str, Mapping[str, Any]]:
+        return {each.name: each.metadata for each in fields(cls) if each.metadata}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParametricKind(Kind):
+    """Its models have coefficients, and so a choice of standard errors."""
+
+    se: str | None = option(
+        "Standard errors: hc3 allows uneven spread, hac also dependence in time", type=ERRORS
+    )
+    lags: int | None = option("How far the dependence of --se hac reaches", "N", int)
+    cluster: str | None = option("Errors may be related within this column's groups", "COL")
+
+    def __post_init__(self) -> None:
+        if self.se is not None and str(self.se).lower() not in ERRORS:
+            raise InputError(
+                f"--se must be {listed(ERRORS, word='or')}, not {quoted(self.se)}. "
+                "For clustered errors name the column with --cluster."
+            )
+        if self.cluster is not None and self.se is not None:
+            raise InputError(
+                f"--cluster and --se {self.errors} are two kinds of standard error. Give one of "
+                "them: clustered errors already allow for unequal spread and any pattern within a "
+                "cluster."
+            )
+        if self.lags is not None:
+            if self.errors != "hac":
+                raise InputError("--lags belongs to --se hac. Add --se hac, or leave --lags out.")
+            whole(self.lags, "--lags", 0, MOST_LAGS)
+
+    @property
+    def errors(self) -> str:
+        return str(self.se or ("classical" if self.cluster is None else "cluster")).lower()

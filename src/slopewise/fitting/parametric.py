@@ -1,0 +1,262 @@
+"""The contract of a model with coefficients, on which tests, sandwiches, checks and plots work.
+
+At its estimates such a model is a weighted least-squares problem, whose `solution` gives the
+geometry: aliasing, leverage and the root of the covariance. The defaults suit a linear predictor.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+
+import numpy as np
+import polars as pl
+
+from slopewise.document.blocks import Block, Equation
+from slopewise.engine.fold import Merged, merged
+from slopewise.engine.summaries.base import Batch, Several, Sums
+from slopewise.engine.summaries.reach import Reach
+from slopewise.errors import InputError
+from slopewise.fitting.estimates import Estimates, Sandwich
+from slopewise.fitting.frame import ModelFrame, batch_rows
+from slopewise.fitting.kind import ParametricKind
+from slopewise.fitting.least_squares import LeastSquares
+from slopewise.fitting.model import Model, Statistics
+from slopewise.fitting.new_rows import NewRows, Predicted
+from slopewise.fitting.residuals import Residuals
+from slopewise.fitting.solution import Solution
+from slopewise.fitting.undefined import reasons
+from slopewise.formula.design import Predictors
+from slopewise.formula.observations import Observations
+from slopewise.numeric.columns import Columns
+from slopewise.numeric.distributions import t_critical
+from slopewise.numeric.double_double import Floats
+
+Result = TypeVar("Result")
+# Gives a picklable task, whose summaries of the fitted rows can share a pass with others.
+Look: TypeAlias = Callable[["Parametric"], Callable[[Residuals], Result]]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Parametric(Model):
+    # Whether the errors are taken to be normal: for a new row's interval, F tests and remedies.
+    assumes_normal: ClassVar[bool] = False
+    looks_of_checks: ClassVar[tuple[Look[Any], ...]] = ()  # that `own_checks` will ask for
+    looks_of_audit: ClassVar[tuple[Look[Any], ...]] = ()
+
+    kind: ParametricKind
+    solution: Solution
+    sandwich: Sandwich | None = None
+    training_sums: LeastSquares | None = None  # behind the solution; a loaded model lacks them
+    known_reach: Reach | None = None
+    _seen: dict[Look[Any], Any] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def estimates(self) -> Estimates:
+        solution, coefficients = self.solution, self.design.coefficients
+        return Estimates(
+            coefficients, solution.estimates, solution, solution.sigma, self.level, self.sandwich
+        )
+
+    def fitted(self, rows: Predictors) -> Floats:
+        return self.solution.fitted(rows.columns)
+
+    def gradient(self, rows: Predictors) -> Columns:
+        """Of the fitted values, by the coefficients."""
+        return rows.columns
+
+    def working(self, rows: Observations) -> Residuals:
+        return Residuals(rows, self.solution)
+
+    def without(self, rows: Batch) -> Self:
+        """The fit to all the other rows, with classical errors."""
+        return self.refit(self.frame.without(rows.numbers))
+
+    def meanings(self, places: Sequence[int]) -> list[str]:
+        """A sentence for each of these coefficients, or an empty one."""
+        return [""] * len(places)
+
+    def equation(self) -> Equation | None:
+        return None
+
+    def quality(self, full: bool) -> list[str]:
+        """Its statistics of fit; unless `full`, in one line."""
+        return []
+
+    def strength(self) -> str:
+        """How well it fits, in plain words."""
+        return ""
+
+    def own_checks(self) -> tuple[dict[str, Any], list[Block]]:
+        """The tests that are classical for this kind, for the JSON and for the page."""
+        return {}, []
+
+    def audit(self, failed: Collection[str]) -> list[Block]:
+        """The report's section on how its predictions hold, given the checks that failed."""
+        return []
+
+    # The rest follows from those.
+
+    @property
+    def parametric(self) -> Self:
+        return self
+
+    @property
+    def n(self) -> int:
+        return self.solution.rows
+
+    @property
+    def level(self) -> float:
+        return self.kind.level
+
+    @property
+    def sums(self) -> LeastSquares:
+        assert self.frame and self.training_sums
+        return self.training_sums
+
+    @property
+    def reach(self) -> Reach:
+        return self.known_reach or self.seen(reach_look)
+
+    @property
+    def ranges(self) -> Mapping[str, tuple[float, float]]:
+        return self.reach.ranges
+
+    @property
+    def terms(self) -> pl.DataFrame:
+        return self.estimates.terms
+
+    def statistics(self) -> Statistics:
+        return Statistics(df_residual=self.solution.df_residual)
+
+    def undefined(self) -> list[str]:
+        return reasons(self.estimates, self.design.formula.response.label)
+
+    def refit(self, frame: ModelFrame, **errors: Any) -> Self:
+        """The same kind on another frame, with classical errors unless others are named."""
+        classical: dict[str, Any] = {"se": None, "lags": None, "cluster": None}
+        return self.fit(replace(self.kind, **classical | errors), frame)
+
+    def standalone(self, failed: Collection[str] = ()) -> Self:
+        return replace(self.without_rows, known_reach=self.reach)
+
+    @property
+    def without_rows(self) -> Self:
+        """Light enough to travel with a task."""
+        return replace(self, training=None, training_sums=None)
+
+    def working_on(self, rows: Batch) -> Residuals:
+        """For rows that the fit used."""
+        return self.working(Observations(self.design, rows))
+
+    def fold(self, task: Callable[[Residuals], Merged], label: str, rows: int = 0) -> Merged:
+        """A further pass over the fitted rows, which notices if they have changed."""
+        summary, seen = self.frame.fold(self._watching(task), label, rows).parts
+        self._confirm(seen)
+        return summary
+
+    def survey(self, *looks: Look[Any]) -> None:
+        """Take in one pass the looks that have not been taken yet."""
+        if wanted := [look for look in dict.fromkeys(looks) if look not in self._seen]:
+            task = partial(_several, [look(self) for look in wanted])
+            found = self.fold(task, "Surveying the rows", self.rows_a_batch).parts
+            self._seen.update(zip(wanted, found, strict=True))
+
+    def seen(self, look: Look[Result]) -> Result:
+        self.survey(look)
+        result: Result = self._seen[look]
+        return result
+
+    @property
+    def rows_a_batch(self) -> int:
+        """A factor's levels seldom become dense columns, so they count for little."""
+        layout = self.design.layout
+        return batch_rows(max(len(layout.strands) + 1, layout.width // 4))
+
+    def rows(self) -> pl.DataFrame:
+        found = [each.parts for each in self.frame.each(self._watching(_figures), "Measuring rows")]
+        self._confirm(merged(seen for _, seen in found))
+        table = pl.concat(table for table, _ in found)
+        return table if self.frame.order is None else table.sort("row")
+
+    def _watching(
+        self, task: Callable[[Residuals], Result]
+    ) -> Callable[[Observations], Several[Result, Sums]]:
+        return partial(_watched, self.without_rows, task)
+
+    def _confirm(self, seen: Sums) -> None:
+        (rows, sse), slack = seen.total, max(1e-6, 10 ** (2 - self.solution.digits))
+        if rows != self.n or not math.isclose(sse, self.solution.sse, rel_tol=slack):
+            raise InputError("The data has changed since the fit. Fit the model again.")
+
+    def intervals(
+        self, fitted: Floats, gradient: Columns, distances: Floats, weights: Floats, level: float
+    ) -> dict[str, tuple[Floats, Floats]]:
+        """For a new row of each weight, if the errors are normal, and for the mean."""
+        estimates, margins = self.estimates, {}
+        errors = estimates.scale * np.sqrt(distances)
+        if self.assumes_normal:
+            spread = np.hypot(errors, estimates.scale / np.sqrt(weights))
+            margins[""] = t_critical(level, self.solution.df_residual) * spread
+        if self.sandwich is not None:
+            errors = estimates.std_errors_of(self.solution.whiten(gradient))
+        margins["mean_"] = t_critical(level, estimates.df) * errors
+        return {prefix: (fitted - margin, fitted + margin) for prefix, margin in margins.items()}
+
+    def predict(self, rows: NewRows, level: float) -> Predicted:
+        gradient = self.gradient(rows)
+        distances = self.solution.distances(gradient)
+        determined = self.solution.determines(gradient, distances)
+        rows.note(~determined, _UNDETERMINED)
+        fitted = np.where(determined, self.fitted(rows), np.nan)
+        weights = rows.weights if self.assumes_normal else np.nan * fitted
+        intervals = self.intervals(fitted, gradient, distances, weights, level)
+        if not self.solution.df_residual:
+            rows.note(determined, "no intervals: the fit has no residual degrees of freedom")
+        elif self.sandwich is not None:
+            undefined = determined & np.isnan(intervals["mean_"][0])
+            rows.note(undefined, "no interval for the mean: the robust errors are undefined")
+        unusual = determined & ~(distances <= self.reach.distance * (1 + 1e-6))
+        return Predicted(fitted, intervals, {}, unusual)
+
+
+_UNDETERMINED = "the fitted rows do not determine this combination, since a term is aliased"
+
+
+def parametric_part(model: Model) -> Parametric | None:
+    return model.parametric if isinstance(model.parametric, Parametric) else None
+
+
+def parametric_for(question: str, model: Model) -> Parametric:
+    """`question` is what the user wants, such as "The checks"."""
+    if (part := parametric_part(model)) is None:
+        raise InputError(f"{question} cannot be had from this fit. {model.undefined()[-1]}")
+    return part
+
+
+def reach_look(model: Parametric) -> Callable[[Residuals], Reach]:
+    return _reach
+
+
+def _reach(rows: Residuals) -> Reach:
+    return Reach.of(rows.observations.values, float(rows.distance.max(initial=0)))
+
+
+def _several(tasks: Sequence[Callable[[Residuals], Any]], rows: Residuals) -> Any:
+    return Several(*(task(rows) for task in tasks))
+
+
+def _watched(
+    model: Parametric, task: Callable[[Residuals], Result], observations: Observations
+) -> Several[Result, Sums]:
+    rows = model.working(observations)
+    return Several(task(rows), Sums(np.array([len(rows), rows.weighted @ rows.weighted])))
+
+
+def _figures(rows: Residuals) -> pl.DataFrame:
+    names = ("fitted", "residual", "leverage", "studentised", "cooks_distance")
+    figures = {name: getattr(rows, name) for name in names}
+    return pl.DataFrame({"row": rows.numbers, **figures}, nan_to_null=True)

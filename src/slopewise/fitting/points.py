@@ -1,0 +1,53 @@
+"""Rows as people type them: "x=3, zone=B"."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from slopewise.errors import InputError, quoted
+from slopewise.figures import listed
+from slopewise.formula.design import Design
+
+Point: TypeAlias = str | Mapping[str, Any]
+
+
+def named_values(point: Point, predictors: Sequence[str]) -> dict[str, Any]:
+    """A value for each predictor. With one predictor, a value alone will do."""
+    if isinstance(point, Mapping):
+        pairs = [(str(name), value) for name, value in point.items()]
+    elif "=" in (text := str(point)):
+        # A comma starts a new pair only if a name follows, so that a level may hold commas.
+        parts = (pair.partition("=") for pair in re.split(r"[,;](?=[^,;]*=)", text))
+        pairs = [(name.strip().strip("`"), value.strip()) for name, _, value in parts]
+    elif len(predictors) == 1:
+        pairs = [(predictors[0], point)]
+    else:
+        raise InputError(f"--at needs a name before each value. {example_point(predictors)}")
+    known, found = {name.casefold(): name for name in predictors}, {}
+    for given, value in pairs:
+        name = given if given in predictors else known.get(given.casefold(), given)
+        if name not in predictors or name in found:
+            fault = " twice" if name in found else ", which is not a predictor"
+            raise InputError(f"--at names {quoted(name)}{fault}. {example_point(predictors)}")
+        found[name] = value
+    if absent := [quoted(name) for name in predictors if name not in found]:
+        raise InputError(f"--at gives no value for {listed(absent)}. {example_point(predictors)}")
+    return found
+
+
+def example_point(predictors: Sequence[str]) -> str:
+    return f"Write --at {quoted(','.join(f'{name}=VALUE' for name in predictors), 200)}."
+
+
+def typed_rows(at: Any, design: Design) -> dict[str, list[Any]]:
+    """As a table, whose cells are then read like any other's."""
+    names = design.formula.predictors
+    points = [named_values(one, names) for one in (at if isinstance(at, list | tuple) else [at])]
+    table = {name: [point[name] for point in points] for name in names}
+    for name in design.numeric_columns:
+        with suppress(TypeError, ValueError):
+            table[name] = (
+                table[name] if design.kinds[name] == "date" else [*map(float, table[name])]
+            )
+    return table or {"row": [*range(len(points))]}

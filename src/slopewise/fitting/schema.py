@@ -1,0 +1,140 @@
+"""The typed parts of a saved file that kinds share. Changing a field here changes the format."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from slopewise.engine.summaries.left_out import LeftOut
+from slopewise.fitting.kind import Kind
+from slopewise.fitting.model import Model
+from slopewise.fitting.solution import Solution
+from slopewise.formula.cells import ColumnKind
+from slopewise.formula.design import Design
+from slopewise.formula.grammar import parse_expression
+from slopewise.formula.terms import Formula, bound
+from slopewise.formula.variables import Variable, arithmetic, variable
+from slopewise.numeric.double_double import DoubleDouble, Floats
+from slopewise.options import check_level
+
+Schema = TypeVar("Schema")
+_VECTORS = ("kept", "centre", "norms", "remainders", "floors", "effects")
+
+
+def plain_data(state: object) -> dict[str, Any]:
+    """An array becomes nested lists, with null for what JSON lacks."""
+    import msgspec
+
+    data: dict[str, Any] = msgspec.to_builtins(state, enc_hook=_listed)
+    return data
+
+
+def _listed(values: Any) -> Any:
+    if isinstance(values, np.generic):
+        return values.item()
+    none: Any = None
+    return np.where(np.isfinite(values), values, none).tolist()
+
+
+def typed(data: Mapping[str, Any], schema: type[Schema]) -> Schema:
+    """A ValueError unless the data has the schema's fields and types. Arrays come as doubles."""
+    import msgspec
+
+    return msgspec.convert(data, schema, dec_hook=lambda _, cells: np.array(cells, np.float64))
+
+
+@dataclass(frozen=True)
+class SavedDesign:
+    formula: str
+    response: str
+    terms: list[list[str]]
+    intercept: bool
+    weights: str | None
+    # Pairs, since the order of the columns and of the factors is part of the design.
+    columns: list[tuple[str, ColumnKind]]
+    levels: list[tuple[str, tuple[str, ...]]]
+    constants: Mapping[str, tuple[float, ...]]
+
+    @staticmethod
+    def of(design: Design) -> SavedDesign:
+        formula = design.formula
+        terms = [[part.label for part in term] for term in formula.terms]
+        written = formula.text, formula.response.label, terms, formula.intercept
+        learned = [*design.kinds.items()], [*design.levels.items()], design.constants
+        return SavedDesign(*written, design.weights_label, *learned)
+
+    def restored(self) -> Design:
+        names = {name: name for name, _ in self.columns}
+
+        def part(label: str) -> Variable:
+            return variable(bound(parse_expression(label), names.get, names.__getitem__), label)
+
+        terms = tuple(tuple(map(part, term)) for term in self.terms)
+        formula = Formula(self.formula, part(self.response), terms, self.intercept)
+        weights = None
+        if (label := self.weights) is not None:
+            weights = Variable(label, "number", arithmetic(part(label).expression, label))
+        return Design(formula, dict(self.columns), weights, dict(self.levels), self.constants)
+
+
+@dataclass(frozen=True)
+class SavedLeftOut(LeftOut):
+    vanished: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Shared:
+    """What every saved model holds, beside its own state."""
+
+    design: SavedDesign
+    left_out: SavedLeftOut
+    reading: dict[str, Any]
+    level: float = 0.95
+
+    @staticmethod
+    def of(model: Model, reading: Mapping[str, Any]) -> Shared:
+        left_out = SavedLeftOut(**{**vars(model.left_out), "vanished": model.vanished})
+        return Shared(SavedDesign.of(model.design), left_out, dict(reading), model.kind.level)
+
+    def fields(self, kind: type[Kind]) -> dict[str, Any]:
+        return {
+            "kind": kind(level=check_level(self.level)),
+            "design": self.design.restored(),
+            "left_out": self.left_out,
+            "vanished": self.left_out.vanished,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class SavedSolution:
+    rows: int
+    kept: list[bool]
+    weight: float
+    log_weights: float
+    digits: float
+    centre: Floats
+    norms: Floats
+    remainders: Floats
+    floors: Floats
+    effects: Floats
+    combinations: Floats  # the lower triangle, by rows
+    combinations_low: Floats
+
+    @staticmethod
+    def of(solution: Solution) -> SavedSolution:
+        triangle = solution.combinations[np.tril_indices(len(solution.kept))]
+        plain = {each.name: getattr(solution, each.name) for each in fields(SavedSolution)[2:-2]}
+        parts: Any = {"combinations": triangle.high, "combinations_low": triangle.rest}
+        return SavedSolution(solution.rows, solution.kept.tolist(), **plain, **parts)
+
+    def restored(self, design: Design) -> Solution:
+        size, plain = design.layout.width + 1, dict(vars(self))
+        combinations = DoubleDouble.zeros(size, size)
+        triangle = DoubleDouble(self.combinations, plain.pop("combinations_low"))
+        combinations[np.tril_indices(size)] = triangle
+        plain |= {name: np.reshape(v, size) for name, v in plain.items() if name in _VECTORS}
+        plain["combinations"] = combinations
+        return Solution(intercept=design.formula.intercept, **plain)

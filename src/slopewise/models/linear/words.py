@@ -1,0 +1,166 @@
+"""A least-squares fit in words and tables."""
+
+import math
+
+import numpy as np
+
+from slopewise.document.blocks import Block, Heading, Table
+from slopewise.figures import (
+    UNDEFINED,
+    digits_to_tell_apart,
+    figure,
+    listed,
+    p_figure,
+    p_phrase,
+    percent,
+    roughly,
+)
+from slopewise.fitting.least_squares import FEWEST_DIGITS
+from slopewise.fitting.parametric import Parametric
+from slopewise.models.linear.classical import Classic, Classical
+from slopewise.models.linear.spread import Spread, driver_name
+
+MOST_FACTORS = 20  # of variance inflation, in a table
+BIASED = "the spread interval lies to one side of the prediction, since the fit misses such rows"
+NO_MEAN = "no mean: the residuals reach a value with no finite response"
+
+
+def equation_digits(model: Parametric) -> int:
+    """Where terms cancel, as with years or powers, an equation needs more digits to be usable."""
+    solution, spread = model.solution, model.solution.spreads[-1]
+    sizes = np.hypot(solution.spreads, solution.centre)[int(not solution.intercept) : -1]
+    largest = float(np.abs(np.nan_to_num(model.estimates.values) * sizes).max())
+    return max(4, digits_to_tell_apart(largest, largest - spread, 1) + 2) if spread else 4
+
+
+def quality(model: Parametric, full: bool) -> list[str]:
+    solution, figures = model.solution, model.statistics()
+    about = "" if solution.intercept else " (about zero, as there is no intercept)"
+    shares = f"R² {_share(figures.r_squared)}{about}, adjusted {_share(figures.adj_r_squared)}"
+    scatter = f"standard error {figure(figures.sigma)} on {solution.df_residual:,} df"
+    said = [f"{shares}; residual {scatter}."]
+    if full and not math.isnan(figures.f):
+        df = f"{solution.df_model:,} and {model.estimates.df:,} df"
+        said.append(f"F = {figure(figures.f)} on {df}, {p_phrase(figures.f_p_value)}.")
+    if full:
+        sums = {"SSE": figures.sse, "MSE": figures.mse, "AIC": figures.aic, "BIC": figures.bic}
+        said.append(", ".join(f"{name} {figure(value, 6)}" for name, value in sums.items()) + ".")
+    if solution.digits < FEWEST_DIGITS:
+        said.append(
+            f"The columns are so nearly dependent that only about {solution.digits:.0f} digits are "
+            "sure. Centre the predictors, or use poly() for high powers."
+        )
+    return said
+
+
+def _share(value: float) -> str:
+    """With digits enough that a near miss does not read as 1."""
+    return figure(value, digits_to_tell_apart(value, 1.0, 4) if value > 0.999 else 4)
+
+
+def strength(model: Parametric) -> str:
+    response, figures = model.design.formula.response, model.statistics()
+    name = response.columns[0] if response.kind == "column" else response.label
+    if model.solution.is_exact:
+        return "" if model.solution.df_model else f"{name} does not vary."
+    miss = _typical_miss(model, name)
+    if not model.solution.df_model:
+        return f"The model has no predictor{miss}."
+    share = percent(figures.r_squared, digits_to_tell_apart(figures.r_squared, 1.0, 2))
+    about = "" if model.solution.intercept else " about zero"
+    text = f"The fit accounts for {share} of the variation in {name}{about}{miss}."
+    if figures.f_p_value > 1 - model.level:
+        text += (
+            f" Chance alone could account for as much ({p_phrase(figures.f_p_value)}), so these rows "
+            "show no clear relation of this form."
+        )
+    return text
+
+
+def _typical_miss(model: Parametric, name: str) -> str:
+    sigma, back = model.solution.sigma, model.back
+    if model.design.weights is not None:  # each row then has its own
+        return ""
+    if back is None or not back.rate or len(back.steps) > 1 or back.rate * sigma > 100:
+        return f", and a row typically lies about {figure(roughly(sigma))} from it"
+    factor = math.exp(back.rate * sigma)
+    by = percent(factor - 1, 2) if factor < 1.5 else f"a factor of {figure(factor, 2)}"
+    return f", and a row's {back.column} typically differs from it by about {by}"
+
+
+def anova_blocks(model: Parametric) -> list[Block]:
+    """The model as a whole. Under robust errors the ratio of mean squares is no test."""
+    solution, test = model.solution, model.estimates.overall
+    if not solution.df_model:
+        return []
+    explained, sse, df = solution.explained, solution.sse, solution.df_residual
+    mean = figure(explained / test.df, 6)
+    rows = [
+        ["Source", "df", "Sum of squares", "Mean square", "F", "p"],
+        [
+            "Model",
+            f"{test.df:,}",
+            figure(explained, 6),
+            mean,
+            figure(test.f),
+            p_figure(test.p_value),
+        ],
+        ["Residuals", f"{df:,}", figure(sse, 6), figure(solution.sigma**2, 6), "", ""],
+        ["Total", f"{test.df + df:,}", figure(explained + sse, 6), "", "", ""],
+    ]
+    header, *body, total = (row[:4] if model.sandwich else row for row in rows)
+    return [Heading("Analysis of variance"), Table(header, body, totals=total)]
+
+
+def classical_blocks(classical: Classical) -> list[Block]:
+    tests = {
+        "Durbin-Watson": classical.durbin_watson,
+        "Breusch-Pagan": classical.breusch_pagan,
+        "Shapiro-Wilk": classical.shapiro_wilk,
+        "RESET": classical.reset,
+        "Lack of fit": classical.lack_of_fit,
+    }
+    caption = "These tests weigh only chance, not size, and one defect can trip several."
+    rows = [[name, *_cells(test)] for name, test in tests.items()]
+    width = 5 if any(test.note for test in tests.values()) else 4
+    header = ["Test", "Statistic", "df", "p", "Note"][:width]
+    blocks: list[Block] = [Table(header, [row[:width] for row in rows], "lrrrl"[:width], caption)]
+    if classical.vif:
+        shown = sorted(classical.vif, key=lambda i: -i.per_df)[:MOST_FACTORS]
+        factors = [[i.term, f"{i.df:,}", figure(i.vif), figure(i.per_df)] for i in shown]
+        caption = "Variance inflation factors, generalised for terms of several columns."
+        if len(shown) < len(classical.vif):
+            caption += f" These are the largest {len(shown)} of {len(classical.vif):,}."
+        blocks.append(Table(["Term", "df", "VIF", "VIF^(1/df)"], factors, caption=caption))
+    return blocks
+
+
+def _cells(test: Classic) -> list[str]:
+    if test.statistic is None:
+        return [UNDEFINED, "", "", test.note]
+    p = "" if test.p_value is None else p_figure(test.p_value)
+    return [figure(test.statistic), " and ".join(f"{df:,}" for df in test.df), p, test.note]
+
+
+def why_spread(spread: Spread) -> str:
+    drivers = listed([driver_name(effect.driver) for effect in spread.effects])
+    text = "the variance check failed, so use spread_low to spread_high, which follows the spread"
+    return f"{text} as it changes with {drivers}" if drivers else text
+
+
+def prediction_guide(model: Parametric, level: float) -> list[str]:
+    share, centre = percent(level, 6), "median" if model.is_transformed else "mean"
+    guide, classical = [], f"the {share} interval for a new observation"
+    if model.prediction_note:
+        guide.append(f"For a new observation's {share} interval: {model.prediction_note}.")
+        classical = "the classical interval, which assumes one spread for all rows"
+    guide.append(
+        f"low to high is {classical}, and mean_low to mean_high the one for the {centre} of such "
+        "rows."
+    )
+    if model.back is not None and model.is_transformed:
+        guide.append(
+            f"All are in the units of {model.back.column}: prediction is the median, and "
+            "mean is the smearing-corrected mean, which is the one to add up."
+        )
+    return guide

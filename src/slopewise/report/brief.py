@@ -1,0 +1,157 @@
+"""The summary on one screen: the verdict first, then one table and the sentences that matter."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from slopewise.checks.finding import DEFECTS
+from slopewise.checks.sensitivity_words import sensitivity_line
+from slopewise.checks.verdict import Checks
+from slopewise.checks.words import checks_with, consequence, finding_block, gravest_first
+from slopewise.document.blocks import Block, Bullets, Document, Paragraph, Verdict
+from slopewise.document.render import render
+from slopewise.errors import in_shell
+from slopewise.figures import listed, prose, shortened
+from slopewise.fitting.model import Model
+from slopewise.fitting.parametric import Parametric, parametric_part
+from slopewise.remedies.words import next_step
+from slopewise.report.abridging import abridged
+from slopewise.report.diagnosis import Diagnosis
+from slopewise.report.summary import opening, terms_table
+
+MOST_LINES, MOST_LINES_OF_ONE_PREDICTOR = 80, 30
+_LONGEST_EQUATION = 140  # characters, in the brief summary
+_LONGEST_LABEL_BESIDE_T = 18
+
+
+class _Detail(NamedTuple):
+    told: int  # problems that are told whole; the others get a sentence, or below 0 a name
+    sentences: int
+    rows: int
+
+
+# From the fullest to the barest. A whole table comes first, and then a few sentences.
+_DETAILS = [
+    *(_Detail(*said, MOST_LINES) for said in ((6, 5), (1, 3), (0, 1), (-1, 1))),
+    *(_Detail(1, 3, rows) for rows in range(48, 11, -4)),
+    *(_Detail(-1, 1, rows) for rows in (12, 10, 8, 6, 4, 3)),
+    _Detail(-2, 1, 2),
+    _Detail(-2, 0, 2),
+]
+
+
+def brief_summary(model: Model, diagnosis: Diagnosis | None) -> Document:
+    one = len(model.design.formula.predictors) <= 1
+    most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
+    title, own = shortened(model.design.formula.text, 150), model.blocks(full=False)
+    said = _Said(model, diagnosis)
+    for detail in _DETAILS:
+        if min(detail.rows, len(model.design.coefficients)) < most or not said.part:
+            document = Document(title, said.blocks(detail, own))
+            if _lines(document) <= most:
+                return document
+    # Only very long names, or a kind's own long table, get this far.
+    cut = (abridged(document, rows, name) for rows, name in ((40, 60), (10, 40), (5, 20), (2, 12)))
+    return next((short for short in cut if _lines(short) <= most), document)
+
+
+def _lines(document: Document) -> int:
+    return render(document, "text").count("\n")
+
+
+@dataclass(frozen=True, eq=False)
+class _Said:
+    """The brief summary at any level of detail."""
+
+    model: Model
+    diagnosis: Diagnosis | None
+
+    @cached_property
+    def part(self) -> Parametric | None:
+        return parametric_part(self.model)
+
+    @cached_property
+    def clearest(self) -> list[int]:
+        """The coefficients by |t|, but every term's clearest before any term's second."""
+        assert self.part is not None
+        t, turns = np.nan_to_num(self.part.terms["t"].to_numpy()), Counter[str]()
+        ranks = {}
+        for place in np.argsort(-np.abs(t), kind="stable").tolist():
+            turns[term := self.part.design.coefficients[place].term] += 1
+            ranks[place] = turns[term]
+        return sorted(ranks, key=ranks.__getitem__)
+
+    @cached_property
+    def meanings(self) -> dict[int, str]:
+        """Of the clearest few. The intercept speaks only where it is alone."""
+        assert self.part is not None
+        slopes = {*self.part.estimates.slopes} or {0}
+        places = [place for place in self.clearest if place in slopes][: _DETAILS[0].sentences]
+        return {
+            at: text for at, text in zip(places, self.part.meanings(places), strict=True) if text
+        }
+
+    def blocks(self, detail: _Detail, own: list[Block]) -> list[Block]:
+        blocks = [*opening(self.model), *self.model.verdict(), *self._verdict(detail.told)]
+        more = f"{'--full' if in_shell() else 'summary(full=True)'} gives more."
+        if (part := self.part) is None:
+            return [*blocks, *own, Paragraph(prose(*self.model.undefined(), more))]
+        equation = part.equation()
+        if equation and detail.told >= -1 and len(" ".join(equation.pieces)) <= _LONGEST_EQUATION:
+            blocks.append(equation)
+        table = terms_table(part, sorted(self.clearest[: detail.rows]))
+        if max(len(row[0]) for row in table.rows) > _LONGEST_LABEL_BESIDE_T:
+            header, *rows = ([*row[:4], row[5]] for row in [table.header, *table.rows])
+            table = replace(table, header=header, rows=rows)
+        if (count := len(self.clearest)) > detail.rows:
+            table = replace(table, caption=f"The {detail.rows} clearest of {count:,} coefficients:")
+        meant = [self.meanings[place] for place in sorted([*self.meanings][: detail.sentences])]
+        # The last reason is the one that concerns the whole fit.
+        undefined = part.undefined()[-max(detail.sentences, 1) :]
+        last = prose("An association need not be a cause." if meant else "", more)
+        return [
+            *blocks,
+            table,
+            *own,
+            Bullets([*meant, *part.quality(full=False), *undefined, last]),
+        ]
+
+    def _verdict(self, told: int) -> list[Block]:
+        if (diagnosis := self.diagnosis) is None:
+            return []
+        blocks: list[Block] = []
+        if checks := diagnosis.checks:
+            changes = sensitivity_line(diagnosis.sensitivity_if_in_doubt) if told >= 0 else ""
+            blocks += _brief_findings(checks, changes if told else _first_sentence(changes), told)
+            if diagnosis.remedies is not None:
+                step = next_step(diagnosis.remedies, diagnosis.request)
+                blocks += step if diagnosis.remedies.best or told > 1 else step[-1:]
+        return [*blocks, *map(Paragraph, diagnosis.failures.values())]
+
+
+def _brief_findings(checks: Checks, changes: str, told: int) -> list[Block]:
+    """`changes` says how a conclusion changes when the fit is done another way."""
+    passed, unclear = checks_with("ok", checks), checks_with("unclear", checks)
+    passed, unclear = passed and f"Passed: {passed}.", unclear and f"Could not tell: {unclear}."
+    doubts = [Verdict("unclear", "", changes)] if changes else []
+    if not (problems := gravest_first(checks)):
+        said = prose("No problem found.", unclear, passed)
+        return [Verdict("unclear" if unclear or not passed else "ok", "", said), *doubts]
+    lines = [
+        finding_block(f if place < told else replace(f, message=_first_sentence(f.message)))
+        for place, f in enumerate(problems)
+    ]
+    if told < 0 and problems[1:]:
+        lines[1:] = [
+            Verdict("problem", "Also", listed([DEFECTS[f.check] for f in problems[1:]]) + ".")
+        ]
+    rest = Verdict("ok" if passed else "unclear", "", prose(passed, unclear))
+    return [Paragraph(consequence(checks)), *lines, *doubts, *([rest] if rest.text else [])]
+
+
+def _first_sentence(text: str) -> str:
+    return re.split(r"(?<=\.) ", text, maxsplit=1)[0]

@@ -1,0 +1,243 @@
+"""What must hold of every kind of model. A kind is tested here by being registered."""
+
+import inspect
+import json
+import subprocess
+import sys
+from html import escape
+
+import numpy as np
+import polars as pl
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from click.testing import CliRunner
+from matplotlib.figure import Figure
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+from samples import mixed_table
+
+import slopewise as sw
+from slopewise.cli.fit import command
+from slopewise.fitting.registry import KINDS, every_kind, kind_named
+
+FORMULA, TABLE, NEW = "y ~ x + z + a", mixed_table(120), mixed_table(15, seed=9)
+BUILT_IN = [*KINDS]
+KEYS = {
+    *("method", "formula", "n", "rows_dropped", "df_residual", "sigma", "r_squared", "f", "aic"),
+    *("adj_r_squared", "f_p_value", "bic", "sse", "mse", "level", "sure_digits", "terms", "anova"),
+    *("meanings", "term_tests", "left_out", "undefined", "findings", "classical", "remedies"),
+    *("advice", "box_cox", "remedy_search", "survival", "failures"),
+}
+
+
+@pytest.fixture(autouse=True)
+def one_more_line(monkeypatch):
+    monkeypatch.setitem(KINDS, "counts", "counts.kind:CountsKind")
+
+
+@pytest.fixture(params=[*BUILT_IN, "counts"])
+def method(request):
+    return request.param
+
+
+@pytest.fixture
+def fit(method):
+    return sw.fit(FORMULA, TABLE, method=method)
+
+
+def same(ours, theirs):
+    assert_frame_equal(ours, theirs, rel_tol=1e-7)
+
+
+def test_it_is_one_public_class_under_its_registered_name(fit, method):
+    assert type(fit) is sw.Fit and fit.method == kind_named(method).name == method
+    assert (fit.formula, fit.n, fit.rows_dropped) == (FORMULA, 120, 0)
+    for name in kind_named(method).offers:
+        assert name in dir(fit) and hasattr(fit, name)
+
+
+def test_it_predicts_unseen_rows_better_than_the_mean(fit):
+    new = mixed_table(400, seed=5)
+    found = fit.predict(new)
+    assert found.columns[0] == "prediction" and found.columns[-2:] == ["extrapolated", "note"]
+    assert {"low", "high", "mean_low", "mean_high", "fitted"} <= {*found.columns}
+    assert ((found["prediction"] - new["y"]) ** 2).mean() < 0.6 * new["y"].var()
+
+
+def test_a_rows_prediction_does_not_depend_on_the_others(fit):
+    same(fit.predict(NEW)[3:4], fit.predict(NEW[3:4]))
+    same(fit.predict(NEW)[3:4], fit.predict(at=NEW.select("x", "z", "a").row(3, named=True)))
+    assert fit.predict(NEW[:0]).columns == fit.predict(NEW).columns
+
+
+def test_gaps_unseen_levels_and_far_values_are_noted(fit):
+    new = {"x": [None, 4.0, 99.0, 4.0], "z": [3.0] * 4, "a": ["lo", "new", "lo", "lo"]}
+    found = fit.predict(new)
+    assert found["prediction"].is_null().to_list() == [True, True, False, False]
+    assert found["extrapolated"].to_list() == [None, None, True, False]
+    for note, words in zip(
+        found["note"], ["'x' is missing", "no level 'new'", "outside"], strict=False
+    ):
+        assert words in note
+
+
+def test_a_row_with_a_gap_is_counted_and_keeps_its_place(fit, method):
+    gappy = pl.concat(
+        [TABLE[:7], TABLE[:1].with_columns(z=None), TABLE[7:]], how="vertical_relaxed"
+    )
+    other = sw.fit(FORMULA, gappy, method=method)
+    assert (other.n, other.rows_dropped) == (120, 1) and "(row 8): z is missing" in " ".join(
+        str(other).split()
+    )
+    assert other.to_dict()["left_out"]["first_rows"] == [8]
+    own = other.predict()
+    assert own.height == 121 and own["prediction"].is_null().arg_true().to_list() == [7]
+    assert_allclose(own["prediction"].drop_nulls(), fit.predict(TABLE)["prediction"], rtol=1e-7)
+
+
+def test_weights_count_by_their_ratios_and_zero_leaves_a_row_out(fit, method):
+    def predicted(table):
+        return sw.fit(FORMULA, table, method=method, weights="w").predict(NEW)["prediction"]
+
+    weighted = predicted(TABLE)
+    assert not np.allclose(weighted, fit.predict(NEW)["prediction"])
+    assert_allclose(predicted(TABLE.with_columns(pl.col("w") * 8)), weighted, rtol=1e-7)
+    idle = NEW.with_columns(w=0.0, y=pl.col("y") * 50)
+    assert_allclose(predicted(pl.concat([idle, TABLE])), weighted, rtol=1e-7)
+
+
+def test_a_saved_model_comes_back_whole(method, tmp_path):
+    fit = sw.fit(FORMULA, TABLE, method=method, level=0.9, checks=False, save=tmp_path / "m.json")
+    loaded = sw.load(tmp_path / "m.json")
+    assert loaded.predict(NEW).equals(fit.predict(NEW))
+    assert loaded.to_dict() == fit.to_dict() and str(loaded) == str(fit)
+    loaded.save(tmp_path / "again.json")
+    assert (tmp_path / "again.json").read_text() == (tmp_path / "m.json").read_text()
+    with pytest.raises(sw.InputError, match="holds no rows"):
+        loaded.predict()
+
+
+def test_the_json_has_every_key(fit):
+    found = json.loads(json.dumps(fit.to_dict(), allow_nan=False))
+    assert found.keys() >= KEYS and found["failures"] == []
+    assert [term["name"] for term in found["terms"]] == fit.terms["name"].to_list()
+
+
+def test_the_summary_is_brief_and_opens_with_what_was_fitted(fit, method):
+    brief, full = fit.summary(), fit.summary(full=True)
+    assert brief == str(fit) == repr(fit) and len(brief) < len(full)
+    assert brief.splitlines()[3] == f"{kind_named(method).title} on 120 rows."
+    assert len(brief.splitlines()) <= 80
+    assert len(str(sw.fit("y ~ x", TABLE, method=method)).splitlines()) <= 30
+    assert "<table" in full.to_html() and "|" in fit.to_markdown()
+
+
+@pytest.mark.slow
+def test_the_report_has_charts_and_keeps_users_text_as_text(method, tmp_path):
+    name = "<i>x</i>"
+    fit = sw.fit(
+        f"y ~ `{name}`", TABLE.rename({"x": name}), method=method, report=tmp_path / "r.html"
+    )
+    page = (tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<svg" in page and name not in page and escape(name) in page
+    assert isinstance(fit.plot(), Figure)
+
+
+QUESTIONS = {
+    "estimates": lambda fit: fit.estimates,
+    "covariance": lambda fit: fit.covariance,
+    "term tests": lambda fit: fit.term_tests,
+    "test": lambda fit: fit.test("x = z"),
+    "rows": lambda fit: fit.rows(),
+    "check": lambda fit: fit.check().classical,
+    "remedies": lambda fit: str(fit.remedies()),
+    "plot": lambda fit: fit.plot("qq"),
+    "nested": lambda fit: sw.anova(sw.fit("y ~ x", TABLE, method=fit.method), fit),
+    "calibrate": lambda fit: sw.fit("y ~ x", TABLE, method=fit.method).calibrate({"y": [6.0]}),
+    "robust errors": lambda fit: sw.fit(FORMULA, TABLE, method=fit.method, cluster="b"),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_a_question_is_answered_or_refused_with_a_reason(fit, question):
+    try:
+        assert QUESTIONS[question](fit) is not None
+    except sw.InputError as error:
+        assert fit.method != "least-squares"
+        assert any(
+            words in str(error)
+            for words in ("no coefficients", "normal errors", "has none", "belongs to")
+        )
+
+
+def test_compare_scores_it_as_refitting_by_hand_would(method):
+    found = sw.compare(FORMULA, TABLE, test=NEW, method=method, knn=False, degree=1).candidates
+    (ours,) = found.filter(name=f"{FORMULA} by {method}").to_dicts()
+    errors = sw.fit(FORMULA, TABLE, method=method).predict(NEW)["prediction"] - NEW["y"]
+    assert ours["method"] == method and ours["test_mse"] == pytest.approx((errors**2).mean())
+
+
+def test_row_order_changes_nothing(fit, method):
+    shuffled = sw.fit(FORMULA, TABLE.sample(fraction=1, shuffle=True, seed=1), method=method)
+    same(shuffled.terms, fit.terms)
+    assert_allclose(shuffled.predict(NEW)["prediction"], fit.predict(NEW)["prediction"], rtol=1e-7)
+
+
+@pytest.fixture
+def parts(tmp_path):
+    for number, (start, stop) in enumerate([(0, 1), (1, 50), (50, 53), (53, 120)]):
+        TABLE[start:stop].write_parquet(tmp_path / f"part{number}.parquet")
+    return str(tmp_path / "part*.parquet")
+
+
+def test_partitions_change_nothing(fit, method, parts):
+    cut = sw.fit(FORMULA, parts, method=method)
+    same(cut.terms, fit.terms)
+    same(cut.predict(), fit.predict())
+
+
+@pytest.mark.slow
+def test_a_cluster_changes_nothing(method, parts, client):
+    here, there = (sw.fit(FORMULA, parts, method=method, client=run) for run in (None, client))
+    assert there.to_dict() == here.to_dict()
+    assert there.predict().equals(here.predict(parts))
+
+
+@pytest.mark.parametrize("method", BUILT_IN)
+def test_its_options_are_typed_keywords_and_flags(method):
+    usage = CliRunner().invoke(command, ["--help"]).stdout
+    for name in kind_named(method).options():
+        assert (
+            name in inspect.signature(sw.fit).parameters and f"--{name.replace('_', '-')}" in usage
+        )
+    others = {name for kind in every_kind() for name in kind.options()} - {
+        *kind_named(method).options()
+    }
+    for name in others:
+        with pytest.raises(sw.InputError, match=f"{name}= belongs to method="):
+            sw.fit(FORMULA, TABLE, method=method, **{name: 1})
+
+
+def test_listing_the_flags_loads_no_mathematics():
+    code = "import sys, slopewise.cli.fit; print({'numpy', 'polars'} & {*sys.modules})"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+@pytest.mark.parametrize("cluster", [None, "firm"])
+def test_shared_inference_is_right_for_a_model_that_is_not_least_squares(cluster):
+    random = np.random.default_rng(2)
+    counts = random.poisson(TABLE["y"].to_numpy()).astype(float)
+    data = TABLE.with_columns(y=counts, firm=np.arange(120) % 20)
+    ours = sw.fit(FORMULA, data, method="counts", cluster=cluster, rounds=20)
+    model = smf.glm("y ~ a + x + z", data.to_pandas(), family=sm.families.Poisson())
+    groups = {"cov_type": "cluster", "cov_kwds": {"groups": data["firm"].to_numpy()}}
+    theirs = model.fit(tol=1e-13, **(groups if cluster else {"scale": "X2"}))
+    order = ["Intercept", "x", "z", "a[T.lo]", "a[T.mid]"]
+    assert_allclose([*ours.estimates.values()], theirs.params[order], rtol=1e-8)
+    assert_allclose(ours.covariance, theirs.cov_params().loc[order, order], rtol=1e-6)
+    assert ours.test("x = z").f == pytest.approx(theirs.f_test("x = z").fvalue, rel=1e-6)
+    wanted = theirs.get_prediction(NEW.to_pandas()).summary_frame()
+    assert_allclose(ours.predict(NEW)["prediction"], wanted["mean"], rtol=1e-8)
+    assert_allclose(ours.rows()["leverage"], theirs.get_hat_matrix_diag(), rtol=1e-6)
