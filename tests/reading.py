@@ -22,7 +22,7 @@ class Elsewhere:
 
 
 def shipped(value):
-    return pickle.loads(pickle.dumps(value))
+    return pickle.loads(pickle.dumps(value))  # noqa: S301
 
 
 def select(data, columns=None, role=Role.ANY, run=None, **options):

@@ -36,7 +36,7 @@ def test_examples_run_as_written(page, tmp_path, monkeypatch, capsys):
     variables = {}
     for language, code, _, promised in BLOCK.findall(page.read_text(encoding="utf-8")):
         if language == "python":
-            exec(compile(code, page.name, "exec"), variables)
+            exec(compile(code, page.name, "exec"), variables)  # noqa: S102
             output = capsys.readouterr().out
         elif language == "sh":
             command = ["bash", "-c", start + "set -e\n" + code]

@@ -10,22 +10,18 @@ from slopewise.version import __version__ as __version__
 if TYPE_CHECKING:
     from slopewise.api.anova import anova as anova
     from slopewise.api.demo import demo as demo
-    from slopewise.api.findings import Advice as Advice
-    from slopewise.api.findings import Findings as Findings
+    from slopewise.api.findings import Advice as Advice, Findings as Findings
     from slopewise.api.fit import fit as fit
-    from slopewise.api.hypotheses import Anova as Anova
-    from slopewise.api.hypotheses import HypothesisTest as HypothesisTest
-    from slopewise.api.loading import calibrate as calibrate
-    from slopewise.api.loading import load as load
-    from slopewise.api.loading import predict as predict
+    from slopewise.api.hypotheses import Anova as Anova, HypothesisTest as HypothesisTest
+    from slopewise.api.loading import calibrate as calibrate, load as load, predict as predict
     from slopewise.api.result import Fit as Fit
     from slopewise.calibration.calibrate import Calibration as Calibration
-    from slopewise.comparison.bias_variance import BiasVariance as BiasVariance
-    from slopewise.comparison.bias_variance import bias_variance as bias_variance
-    from slopewise.comparison.compare import Comparison as Comparison
-    from slopewise.comparison.compare import compare as compare
-    from slopewise.correlation.correlate import Correlation as Correlation
-    from slopewise.correlation.correlate import correlate as correlate
+    from slopewise.comparison.bias_variance import (
+        BiasVariance as BiasVariance,
+        bias_variance as bias_variance,
+    )
+    from slopewise.comparison.compare import Comparison as Comparison, compare as compare
+    from slopewise.correlation.correlate import Correlation as Correlation, correlate as correlate
     from slopewise.teaching.bayes.bayes import bayes as bayes
     from slopewise.teaching.explorer.explore import explore as explore
     from slopewise.teaching.matrix.matrix import matrix as matrix

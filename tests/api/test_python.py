@@ -1,7 +1,7 @@
 """The library as a Python caller meets it."""
 
+import copy
 import inspect
-import pickle
 import re
 
 import numpy as np
@@ -92,7 +92,7 @@ def test_a_misspelt_keyword_is_named():
 def test_a_summary_is_text_that_can_be_copied_and_typeset():
     summary = sw.fit("y ~ x", DATA).summary()
     assert isinstance(summary, str) and repr(summary) == summary
-    assert pickle.loads(pickle.dumps(summary))._repr_html_() == summary._repr_html_()
+    assert copy.deepcopy(summary)._repr_html_() == summary._repr_html_()
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,7 @@ def test_a_converged_descent_calibrates_as_least_squares_does(run):
     "options", [{"method": "knn"}, {"method": "descent", "rate": 0.01, "max_steps": 2}]
 )
 def test_a_model_with_no_band_is_refused(run, options):
-    with pytest.raises(sw.InputError, match="Calibration cannot be had.* intervals"):
+    with pytest.raises(sw.InputError, match=r"Calibration cannot be had.* intervals"):
         sw.calibrate(sw.fit("y ~ x", "standards.csv", **options), {"y": [6.0]})
 
 

@@ -16,8 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import slopewise as sw
 from slopewise import compare
 from slopewise.cli import commands
-from slopewise.comparison import candidates as comparison
-from slopewise.comparison import folds, rows, training
+from slopewise.comparison import candidates as comparison, folds, rows, training
 
 TABLE = mixed_table(100)
 X, Y = TABLE.select("x", "z").to_numpy(), TABLE["y"].to_numpy()

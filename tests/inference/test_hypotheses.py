@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 import statsmodels.formula.api as smf
 import sympy
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from numpy.testing import assert_allclose
 from robust_tables import model, table
 from statsmodels.stats.anova import anova_lm

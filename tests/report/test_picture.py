@@ -6,8 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 import statsmodels.formula.api as smf
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from samples import linear_cut_at, mixed_table
 
 import slopewise as sw

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 import sympy
 from click.testing import CliRunner
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from slopewise import InputError
 from slopewise.cli import commands

@@ -10,11 +10,7 @@ from functools import partial
 import numpy as np
 
 from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist
-from slopewise.checks.finding import (
-    ALARM,
-    FEWEST_DF_TO_TEST,
-    HINT,
-)
+from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT
 from slopewise.checks.scatter import Scatter, inflation
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats

@@ -8,14 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from slopewise.checks.finding import (
-    ALARM,
-    FEWEST_DF_TO_TEST,
-    HINT,
-    Finding,
-    status_of,
-    too_few,
-)
+from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
 from slopewise.checks.scatter import Scatter, inflation
 from slopewise.errors import spoken
 from slopewise.figures import counted, figure, p_phrase
@@ -113,10 +106,7 @@ def leading_predictor(rows: Residuals) -> str | None:
 
 
 def independence(
-    scatter: Scatter,
-    found: Dependence | None,
-    order: str | None,
-    effect: Callable[[float], str],
+    scatter: Scatter, found: Dependence | None, order: str | None, effect: Callable[[float], str]
 ) -> Finding:
     if found is None:
         return too_few("independence")

@@ -4,15 +4,7 @@ from collections.abc import Callable
 
 from slopewise.checks.sensitivity import Change, Outcome, Sensitivity, Way
 from slopewise.document.blocks import Block, Heading, Paragraph, Table
-from slopewise.figures import (
-    capitalised,
-    figure,
-    named_rows,
-    p_figure,
-    p_phrase,
-    percent,
-    prose,
-)
+from slopewise.figures import capitalised, figure, named_rows, p_figure, p_phrase, percent, prose
 
 MOST_ROWS = 30  # of the table; past this, the coefficients that change come first
 MOST_TOLD = 3  # coefficients in one sentence

@@ -7,14 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from slopewise.checks.fans import SIZE, Fan, Fans
-from slopewise.checks.finding import (
-    ALARM,
-    FEWEST_DF_TO_TEST,
-    HINT,
-    Finding,
-    status_of,
-    too_few,
-)
+from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
 from slopewise.checks.scatter import Scatter
 from slopewise.errors import quoted
 from slopewise.figures import figure, listed, p_phrase, percent

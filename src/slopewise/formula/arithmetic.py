@@ -85,10 +85,7 @@ def _apply(function: str, inner: Expression, x: DoubleDouble, constants: Constan
 
 def why_undefined(node: Expression, row: Values, constants: Constants) -> tuple[str, str]:
     """The cause and the mend, for one row in which `node` is not a finite number."""
-    failing = next(
-        (part for part in walk(node) if _undefined(part, row, constants)),
-        node,
-    )
+    failing = next((part for part in walk(node) if _undefined(part, row, constants)), node)
     cells = [
         f"{quoted(name)} is {float(row[name].high):.15g}"
         for name in columns_of(failing)

@@ -10,15 +10,7 @@ from typing import Literal
 import numpy as np
 
 from slopewise.formula.arithmetic import Constants, evaluate
-from slopewise.formula.expressions import (
-    Call,
-    Chain,
-    Column,
-    Expression,
-    Negation,
-    bare,
-    children,
-)
+from slopewise.formula.expressions import Call, Chain, Column, Expression, Negation, bare, children
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats
 
 _LOG_BASES = {"log": 1.0, "log2": math.log(2), "log10": math.log(10), "log1p": 1.0}

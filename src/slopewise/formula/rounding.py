@@ -12,15 +12,7 @@ import numpy as np
 
 from slopewise.formula.arithmetic import HIGHEST_EXACT_POWER
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import (
-    Chain,
-    Column,
-    Expression,
-    Negation,
-    Number,
-    bare,
-    literal,
-)
+from slopewise.formula.expressions import Chain, Column, Expression, Negation, Number, bare, literal
 from slopewise.formula.layout import Part
 from slopewise.formula.observations import Observations
 from slopewise.formula.variables import Variable

@@ -16,13 +16,7 @@ from slopewise.checks.verdict import Checks
 from slopewise.engine.summaries.adjacent import Pairs
 from slopewise.errors import InputError
 from slopewise.remedies.bench import WIDE, Bench, Plan, Score
-from slopewise.remedies.forms import (
-    LOG,
-    OTHER_POWER,
-    forms_for,
-    right_side,
-    weights_for,
-)
+from slopewise.remedies.forms import LOG, OTHER_POWER, forms_for, right_side, weights_for
 from slopewise.remedies.scales import BoxCox, Scale
 
 OF_FORM: tuple[Check, ...] = ("linearity", "variance", "normality", "influence")

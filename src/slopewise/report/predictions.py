@@ -7,14 +7,7 @@ import polars as pl
 from slopewise.document.blocks import Block, Bullets, Document, Paragraph, Table
 from slopewise.engine.fold import read_whole
 from slopewise.errors import spoken
-from slopewise.figures import (
-    capitalised,
-    counted,
-    digits_to_tell_apart,
-    figure,
-    named_rows,
-    prose,
-)
+from slopewise.figures import capitalised, counted, digits_to_tell_apart, figure, named_rows, prose
 from slopewise.fitting.prediction import Predictions
 from slopewise.tables.base import Role
 

@@ -19,10 +19,7 @@ class Working(Shown):
     """A worked solution. Each key of `to_dict()` is also an attribute, with its exact value."""
 
     def __init__(
-        self,
-        document: Callable[[], Document],
-        values: dict[str, Any],
-        inputs: Sequence[Path] = (),
+        self, document: Callable[[], Document], values: dict[str, Any], inputs: Sequence[Path] = ()
     ) -> None:
         self._document = document
         self._values = values

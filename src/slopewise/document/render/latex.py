@@ -40,7 +40,7 @@ _MARKS = (
         mark: rf"{{\{name}}}"
         for mark, name in zip(
             "\\^<>|ßæÆœŒøØłŁı£€°§©‰•¿¡",
-            "textbackslash textasciicircum textless textgreater textbar ss ae AE oe OE o O l L i "
+            "textbackslash textasciicircum textless textgreater textbar ss ae AE oe OE o O l L i "  # noqa: SIM905
             "pounds texteuro textdegree S copyright textperthousand textbullet textquestiondown "
             "textexclamdown".split(),
             strict=True,

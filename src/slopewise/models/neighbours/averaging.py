@@ -10,14 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from slopewise.engine.progress import tracked
-from slopewise.models.neighbours.search import (
-    MISMATCH,
-    RELATIVE_TIE,
-    Found,
-    Points,
-    Search,
-    pieces,
-)
+from slopewise.models.neighbours.search import MISMATCH, RELATIVE_TIE, Found, Points, Search, pieces
 from slopewise.numeric.double_double import Floats, Integers
 
 ROUNDING = 2.0**-50  # of a value as it was read, and of its standardising

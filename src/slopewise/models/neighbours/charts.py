@@ -7,14 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from slopewise.document.charts.axes import set_ticks
-from slopewise.document.charts.canvas import (
-    BLUE,
-    INK,
-    SEQUENTIAL,
-    cloud,
-    drawing,
-    label,
-)
+from slopewise.document.charts.canvas import BLUE, INK, SEQUENTIAL, cloud, drawing, label
 from slopewise.document.charts.errors import RING, TEST, TRAINING, identity, k_axis
 from slopewise.document.charts.scale import Scale
 from slopewise.formula.expressions import Column
