@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 UNDEFINED = "undefined"
 
@@ -85,3 +86,7 @@ def shortened(text: str, most: int) -> str:
 def roughly(value: float, digits: int = 3) -> float:
     """36008 becomes 36000: in a sentence, further digits only distract."""
     return float(f"{value:.{digits}g}")
+
+
+def attributes(source: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}

@@ -25,8 +25,10 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
     return target
 
 
-def check_page(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
-    """As `check_output`, for an HTML page, which must not pass for a file of another kind."""
+def check_page(path: PathLike | None, inputs: Iterable[PathLike] = ()) -> Path | None:
+    """As `check_output`, for any HTML page, which must not pass for a file of another kind."""
+    if path is None:
+        return None
     target, suffix = check_output(path, inputs), Path(path).suffix.lower()
     if suffix not in ("", ".html", ".htm"):
         raise InputError(

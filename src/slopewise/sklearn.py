@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from slopewise.engine.threads import Threads
+from slopewise.figures import attributes
 from slopewise.fitting.frame import model_frame
 from slopewise.fitting.solution import Solution
 from slopewise.models.descent.descending import descend
@@ -111,7 +112,7 @@ class DescentRegressor(_Coefficients):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         seed = int(check_random_state(self.random_state).randint(2**31 - 1))
-        steps = {name: getattr(self, name) for name in ("rate", "batch_size", "max_steps", "scale")}
+        steps = attributes(self, "rate", "batch_size", "max_steps", "scale")
         kind = DescentKind(seed=seed, **steps)
         descent = descend(self._least_squares(X, y, sample_weight), kind)
         self._keep(descent.solution)

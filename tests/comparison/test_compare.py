@@ -17,6 +17,7 @@ import slopewise as sw
 from slopewise import compare
 from slopewise.cli import commands
 from slopewise.comparison import candidates as comparison, folds, rows, training
+from slopewise.comparison.choices import Rivals, Splitting
 
 TABLE = mixed_table(100)
 X, Y = TABLE.select("x", "z").to_numpy(), TABLE["y"].to_numpy()
@@ -153,8 +154,7 @@ def test_gaps_and_partitions_change_nothing(monkeypatch, options):
         [table[:20], table[:5].with_columns(x=None), table[20:]], how="vertical_relaxed"
     )
     frame = frame_cut_at("log(y) ~ x + a", gappy, [3, 20, 25, 26], also=["b"])
-    settings = {"folds": None, "holdout": None, "group": None, "k": None, "kinds": []} | options
-    found = comparison.contest(frame, [frame.design], None, degree=5, knn=True, seed=0, **settings)
+    found = comparison.contest(frame, [frame.design], None, Splitting(**options), Rivals(5))
     assert found.rows.left_out.rows == 5
     for ours, theirs in zip(found.candidates, wanted.candidates, strict=True):
         assert (ours.test_mse, ours.test_mse_se) == pytest.approx(

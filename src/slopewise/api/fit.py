@@ -5,6 +5,7 @@ from typing import Any, Literal, Unpack
 
 from slopewise.api.result import Fit
 from slopewise.document.request import Request, file_names
+from slopewise.document.shown import reported
 from slopewise.engine.choice import run_on
 from slopewise.errors import InputError, announce
 from slopewise.files import PathLike, check_output, check_page
@@ -82,30 +83,16 @@ def fit(
     outputs = [check(path, table.paths) for check, path in asked_for if path is not None]
     if len(set(outputs)) < len(outputs):
         raise InputError("The report and the model would overwrite each other. Use two names.")
-    frame = model_frame(
-        formula,
-        table,
-        run_on(client, scheduler, data),
-        weights=weights,
-        order=order,
-        cluster=cluster,
-        classes=kind.takes_classes,
-        patient=kind.starts_with_least_squares,
-    )
+    run = run_on(client, scheduler, data)
+    needs: Any = {"classes": kind.takes_classes, "patient": kind.starts_with_least_squares}
+    frame = model_frame(formula, table, run, weights=weights, order=order, cluster=cluster, **needs)
     announce(frame.source.notes)
     model = model_class(kind).fit(kind, frame)
     frame.source.check_unchanged()
-    asked = {
-        "method": None if method == DEFAULT_METHOD else method,
-        "weights": weights,
-        "order": order,
-        "level": None if level == 0.95 else level,
-        "checks": None if checks else False,
-    }
+    asked = {"method": method, "weights": weights, "order": order, "level": level, "checks": checks}
+    asked = {name: value for name, value in asked.items() if value != _DEFAULTS.get(name)}
     options = {**asked, **given, **reading, "scheduler": scheduler}
-    result = Fit(
-        model, lasting(rest), Request("fit", formula, file_names(data), options), table.paths
-    )
+    result = Fit(model, lasting(rest), Request("fit", formula, file_names(data), options))
     result._full = full
     result._tests = [*map(result.test, [test] if isinstance(test, str) else test or ())]
     if against is not None:
@@ -114,11 +101,10 @@ def fit(
         result._against = tested_against(model, against)
     if save is not None:
         result.save(save)
-    if report is not None:
-        result.report(report)
-    return result
+    return reported(result, report)
 
 
+_DEFAULTS = {"method": DEFAULT_METHOD, "level": 0.95, "checks": True}
 _NO_KIND_HAS = {
     *("formula", "data", "method", "weights", "order", "level", "checks", "test", "against"),
     *("full", "report", "save", "client", "scheduler", "reading"),

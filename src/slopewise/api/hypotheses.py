@@ -5,7 +5,7 @@ from typing import Any
 
 from slopewise.document.blocks import Document
 from slopewise.document.shown import Shown
-from slopewise.figures import defined
+from slopewise.figures import attributes, defined
 from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_for
@@ -42,7 +42,7 @@ class HypothesisTest(Shown):
         names = ("hypothesis", "f", "df", "df_residual", "p_value", "undefined")
         return {
             "formula": self._model.design.formula.text,
-            **{name: getattr(self, name) for name in names},
+            **attributes(self, *names),
             "restrictions": self.restrictions.to_dicts(),
         }
 
@@ -71,7 +71,7 @@ class Anova(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The same figures, as plain data."""
         names = ("n", "f", "df", "df_residual", "sum_sq", "p_value", "undefined")
-        return {**{name: getattr(self, name) for name in names}, "models": self.table.to_dicts()}
+        return {**attributes(self, *names), "models": self.table.to_dicts()}
 
 
 def tested_against(model: Model, formula: str) -> Anova:

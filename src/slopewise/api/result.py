@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property, partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import polars as pl
@@ -16,7 +15,7 @@ from slopewise.document.request import Request
 from slopewise.document.shown import Reported, Summary
 from slopewise.engine.choice import run_on
 from slopewise.errors import InputError, announce, quoted
-from slopewise.figures import defined, listed, prose
+from slopewise.figures import attributes, defined, listed, prose
 from slopewise.files import PathLike
 from slopewise.fitting.model import Model, Statistics
 from slopewise.fitting.new_rows import new_source
@@ -61,16 +60,7 @@ _OURS = {
     "f": "fvalue",
     "f_p_value": "f_pvalue",
 }
-_EMPTY_KEYS = (
-    "terms",
-    "meanings",
-    "anova",
-    "term_tests",
-    "findings",
-    "remedies",
-    "advice",
-    "failures",
-)
+_EMPTY_KEYS = ("meanings", "anova", "term_tests", "findings", "remedies", "advice", "failures")
 _NULL_KEYS = ("level", "sure_digits", "classical", "box_cox", "remedy_search", "survival")
 
 
@@ -111,13 +101,10 @@ class Fit(Reported):
     mse = _Statistic("SSE over the residual degrees of freedom.")
 
     def __init__(
-        self,
-        model: Model,
-        reading: Mapping[str, Any],
-        request: Request | None = None,
-        inputs: Sequence[Path] = (),
+        self, model: Model, reading: Mapping[str, Any], request: Request | None = None
     ) -> None:
-        self._model, self._reading, self.inputs = model, reading, inputs
+        self._model, self._reading = model, reading
+        self.inputs = model.training.table.paths if model.training else ()
         self._request = request or Request("fit", self.formula, options={"checks": False})
         self._tests: list[HypothesisTest] = []
         self._against: Anova | None = None
@@ -263,10 +250,12 @@ class Fit(Reported):
         `at` gives typed rows instead, such as "x=3,g=a". `level` is that of the intervals, by
         default the fit's. `client`, `scheduler` and the options for `reading` are as in `fit`.
         """
-        return pl.concat(self._predictions(data, at, level, client, scheduler, **reading))
+        return pl.concat(
+            self._predictions(data, at, level, client=client, scheduler=scheduler, **reading)
+        )
 
     def calibrate(self, data: Data, **options: Any) -> Calibration:
-        """From the measured responses in `data` back to x; `slopewise.calibrate` has the `options`."""
+        """From the responses in `data` back to x; `slopewise.calibrate` has the `options`."""
         from slopewise.calibration.calibrate import calibrate
 
         return calibrate(self._model, self.inputs, data, **renewed(self._reading, options))
@@ -281,7 +270,7 @@ class Fit(Reported):
         """What `--json` prints."""
         model, left_out = self._model, self._model.left_out
         names = ["method", "formula", "n", "rows_dropped", *vars(Statistics())]
-        found: dict[str, Any] = {name: getattr(self, name) for name in names}
+        found: dict[str, Any] = attributes(self, *names)
         found |= {key: [] for key in _EMPTY_KEYS}
         found |= {**dict.fromkeys(_NULL_KEYS), "terms": model.terms.to_dicts()}
         if part := parametric_part(model):
@@ -344,20 +333,14 @@ class Fit(Reported):
         return found or self._model.standalone()
 
     def _predictions(
-        self,
-        data: Data,
-        at: Point | Sequence[Point] | None = None,
-        level: float | None = None,
-        client: Any = None,
-        scheduler: str | None = None,
-        **reading: Unpack[ReadOptions],
+        self, data: Data, at: Any = None, level: Any = None, **reading: Any
     ) -> Predictions:
         level = self._model.kind.level if level is None else check_level(level)
-        run, design = run_on(client, scheduler, data), self._model.design
+        run = run_on(reading.pop("client", None), reading.pop("scheduler", None), data)
         if at is not None and data is not None:
             raise InputError("Give a table of new rows or --at, not both.")
         if at is not None:
-            data = typed_rows(at, design)
+            data = typed_rows(at, self._model.design)
         if data is not None:
             table = open_new_rows(data, **renewed(self._reading, reading))
         elif self._model.training is None:
@@ -366,7 +349,7 @@ class Fit(Reported):
             self._check_unchanged()
             table = self._model.frame.table
             run = run if run.remote else self._model.frame.run
-        model, source = self._standalone, new_source(design, table, run)
+        model, source = self._standalone, new_source(self._model.design, table, run)
         announce(
             filter(None, [*source.notes, "" if self._has_predicted else model.prediction_note])
         )

@@ -14,7 +14,7 @@ from slopewise.calibration.estimates import Calibrator, recoveries
 from slopewise.calibration.readings import readings_of, select_readings
 from slopewise.calibration.words import calibration_document, curve_facts, limits_definition
 from slopewise.document.blocks import Document
-from slopewise.document.shown import Reported
+from slopewise.document.shown import Reported, reported
 from slopewise.engine.choice import run_on
 from slopewise.engine.copying import write_beside
 from slopewise.engine.fold import read_whole
@@ -75,7 +75,7 @@ class Calibration(Reported):
         from slopewise.calibration.charts import calibration_charts
 
         charts = calibration_charts(self._calibrator, self.rows, self._standards)
-        return calibration_document(self._calibrator, self.rows, self.recovery, charts)
+        return calibration_document(self._calibrator, self.rows, self.recovery, *charts)
 
     def overview(self) -> dict[str, Any]:
         """All of `to_dict` but the rows."""
@@ -118,8 +118,7 @@ def calibrate(
     inputs = [*inputs, *table.paths, *(known.paths if known else ())]
     if out is not None:
         check_writable(out, inputs)
-    if report is not None:
-        check_page(report, inputs)
+    check_page(report, inputs)
     sample = None if sample is None else table.resolve(sample)
     frame, samples = _read(calibrator, table, sample, needs_known=False)
     rows = _rows(calibrator, frame, samples, replicates)
@@ -133,17 +132,8 @@ def calibrate(
     if out is not None:
         # The table's own columns already hold these.
         results = rows.drop("sample", "known", "curve", strict=False)
-        write_beside(
-            out,
-            table,
-            run_on(),
-            results.iter_slices(_ROWS_AT_ONCE) if len(rows) else [results],
-            inputs,
-        )
-    result = Calibration(rows, recovered, calibrator, inputs)
-    if report is not None:
-        result.report(report)
-    return result
+        write_beside(out, table, run_on(), [results], inputs)
+    return reported(Calibration(rows, recovered, calibrator, inputs), report)
 
 
 def _read(

@@ -185,13 +185,9 @@ class Calibrator:
 
 _DISAGREE = "the replicates differ by more than the standards' scatter allows"
 _NO_FIGURES = pl.DataFrame(
-    schema={
-        **dict.fromkeys(("estimate", "low", "high"), pl.Float64),
-        **dict.fromkeys(_FLAGS, pl.Boolean),
-        "replicates": pl.Int64,
-        "curve": pl.String,
-        "note": pl.String,
-    }
+    schema=dict.fromkeys(("estimate", "low", "high"), pl.Float64)
+    | dict.fromkeys(_FLAGS, pl.Boolean)
+    | {"replicates": pl.Int64, "curve": pl.String, "note": pl.String}
 ).clear(1)
 
 
@@ -240,16 +236,9 @@ def _recovery(found: str) -> pl.Expr:
 def recoveries(rows: pl.DataFrame) -> pl.DataFrame:
     """For each known value, what its single readings come back as. Recovery and CV are in %."""
     estimate, known = pl.col("estimate"), pl.col("known")
-    levels = (
-        rows.drop_nulls("known")
-        .group_by("known")
-        .agg(
-            n=estimate.count().cast(pl.Int64),
-            unread=estimate.null_count().cast(pl.Int64),
-            found=estimate.mean(),
-            sd=estimate.std(),
-        )
-    )
+    counts = {"n": estimate.count().cast(pl.Int64), "unread": estimate.null_count().cast(pl.Int64)}
+    by_level = rows.drop_nulls("known").group_by("known")
+    levels = by_level.agg(**counts, found=estimate.mean(), sd=estimate.std())
     varies = (known != 0) & (pl.col("found") != 0)
     cv = pl.when(varies).then(100 * pl.col("sd") / pl.col("found").abs()).alias("cv")
     return levels.sort("known").select("known", "n", "unread", "found", _recovery("found"), cv)

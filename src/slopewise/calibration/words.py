@@ -1,7 +1,6 @@
 """A calibration as a person reads it: the estimates, the limits and the recovery of standards."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -28,10 +27,7 @@ TOLERANCE, TOLERANCE_AT_LOWEST = 15, 20
 
 
 def calibration_document(
-    calibrator: Calibrator,
-    rows: pl.DataFrame,
-    recovery: pl.DataFrame | None,
-    charts: Sequence[Block] = (),
+    calibrator: Calibrator, rows: pl.DataFrame, recovery: pl.DataFrame | None, *charts: Block
 ) -> Document:
     curves = calibrator.curves
     flawed = [curve for curve, _ in curves if curve.flaw]
@@ -83,24 +79,20 @@ def _estimates(calibrator: Calibrator, rows: pl.DataFrame) -> list[Block]:
     if back is not None:
         response, own = back.column, back(shown["reading"].to_numpy())
         shown = shown.with_columns(reading=pl.Series(own))
-    header = ["row", *["sample"] * named, *["readings"] * averaged, response]
-    header += ["estimate", "low", "high", *["known", "recovery"] * checked]
     table = []
     for row in shown.rows(named=True):
-        cells = [f"{row['row']}{' *' if row['extrapolated'] else ''}"]
-        cells += [row["sample"] or ""] if named else []
-        cells += [str(row["replicates"] or 0)] if averaged else []
-        ends = row["low"], row["high"]
+        ends, known = (row["low"], row["high"]), row.get("known")
         digits = 4 if None in ends else digits_to_tell_apart(*ends, 3) + 1
-        cells += [figure(row["reading"], max(digits, 6))]
+        cells = [f"{row['row']}{' *' if row['extrapolated'] else ''}", row.get("sample") or ""]
+        cells += [str(row["replicates"] or 0), figure(row["reading"], max(digits, 6))]
         cells += [figure(row[name], digits) for name in ("estimate", "low", "high")]
-        if checked:
-            cells += [
-                "" if row["known"] is None else figure(row["known"], 10),
-                _share(row["recovery"]),
-            ]
-        table.append(cells)
-    blocks: list[Block] = [Table(header, table, ("l" * (1 + named)).ljust(len(header), "r"))]
+        table.append(
+            [*cells, "" if known is None else figure(known, 10), _share(row.get("recovery"))]
+        )
+    header = ["row", "sample", "readings", response, "estimate", "low", "high", "known", "recovery"]
+    shows = {1: named, 2: averaged, 7: checked, 8: checked}
+    hidden = [place for place in shows if not shows[place]]
+    blocks: list[Block] = [Table(header, table, "llrrrrrrr").without(hidden)]
     if total > shown.height:
         outside = counted(int(rows["extrapolated"].sum()), "reading is", "readings are")
         blocks.append(Paragraph(f"{more_rows(total - shown.height)} {outside} out of range."))
@@ -180,20 +172,13 @@ def _limits(calibrator: Calibrator) -> list[Block]:
 def _recovery(calibrator: Calibrator, recovery: pl.DataFrame | None) -> list[Block]:
     if recovery is None:
         return [Paragraph(spoken("To read the standards back, name their table with --standards."))]
-    unread = bool(recovery["unread"].sum())
+    digits = digits_to_tell_apart(*calibrator.standards) + 1
     table = [
-        [
-            figure(row["known"], 10),
-            str(row["n"]),
-            *[str(row["unread"])] * unread,
-            figure(row["found"], digits_to_tell_apart(*calibrator.standards) + 1),
-            _share(row["recovery"]),
-            _share(row["cv"]),
-        ]
-        for row in recovery.head(MOST_LISTED).rows(named=True)
+        [figure(known, 10), str(n), str(unread), figure(found, digits), _share(back), _share(cv)]
+        for known, n, unread, found, back, cv in recovery.head(MOST_LISTED).rows()
     ]
-    header = [calibrator.name, "n", *["no estimate"] * unread, "found", "recovery", "CV"]
-    blocks: list[Block] = [Table(header, table, "r" * len(header))]
+    whole = Table([calibrator.name, "n", "no estimate", "found", "recovery", "CV"], table, "rrrrrr")
+    blocks: list[Block] = [whole.without([] if recovery["unread"].sum() else [2])]
     if recovery.height > MOST_LISTED:
         more = counted(recovery.height - MOST_LISTED, "more value")
         blocks.append(Paragraph(spoken(f"{more}: use --json for all.")))

@@ -112,9 +112,10 @@ def collinearity(model: Parametric) -> Finding:
     design, solution, fit = model.design, model.solution, model.sums
     aliased = [design.coefficients[place] for place in np.flatnonzero(solution.aliased)]
     if aliased:
+        names = listed([each.label for each in aliased], 4)
         verb, pronoun = ("are", "they have") if aliased[1:] else ("is", "it has")
         message = (
-            f"{listed([each.label for each in aliased], 4)} {verb} fixed by the terms before, so {pronoun} no estimate, and "
+            f"{names} {verb} fixed by the terms before, so {pronoun} no estimate, and "
             "those terms' estimates include the effect. Predictions are unharmed."
         )
         return Finding("collinearity", "problem", message, along=[each.name for each in aliased])
@@ -140,13 +141,6 @@ def collinearity(model: Parametric) -> Finding:
         )
     else:
         message = f"No predictor is close to a mix of the others (at most {vif}, for {worst.term})."
-    return Finding(
-        "collinearity",
-        "problem" if high else "ok",
-        message,
-        along=high,
-        statistic_name="largest variance inflation factor",
-        statistic=worst.per_df,
-        size_name="factor on the standard error",
-        size=worst.per_df**0.5,
-    )
+    finding = Finding("collinearity", "problem" if high else "ok", message, along=high)
+    evidence = "largest variance inflation factor", worst.per_df
+    return finding.measured(evidence, None, ("factor on the standard error", worst.per_df**0.5))

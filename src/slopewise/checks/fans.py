@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy
 
 from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist
 from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT
@@ -75,11 +76,11 @@ class _Scores:
 
     @staticmethod
     def of(scatter: Scatter) -> _Scores:
-        from scipy.special import ndtri
-
         errors = scatter.standardised
         absolute = np.abs(errors) - np.sign(errors.round(9)).mean() * errors
-        ranked = ndtri((1 + mid_ranks(np.abs(errors - np.median(errors)).round(9))[1]) / 2)
+        ranked = scipy.special.ndtri(
+            (1 + mid_ranks(np.abs(errors - np.median(errors)).round(9))[1]) / 2
+        )
         return _Scores(absolute - absolute.mean(), ranked - ranked.mean())
 
 
@@ -139,9 +140,7 @@ def _steep(scatter: Scatter, axis: Axis, axes: int) -> Fan | None:
 
 def _smooth_spread(sizes: Floats, ranks: Floats, shapes: int) -> Floats:
     """A gamma regression with a log link, on the ranks and their normal scores."""
-    from scipy.special import ndtri
-
-    z = ndtri(ranks)
+    z = scipy.special.ndtri(ranks)
     basis = orthonormal(
         np.array([np.ones(len(z)), z, (ranks - 0.5) ** 2, ranks, z * z][: shapes + 1]).T
     )

@@ -1,13 +1,14 @@
 """One check's answer, and the rule that turns evidence into a status."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Any, Literal, TypeAlias
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Literal, Self, TypeAlias
 
 from slopewise.figures import defined
 
 Check: TypeAlias = Literal[
     "linearity", "variance", "normality", "independence", "influence", "collinearity"
 ]
+Named: TypeAlias = tuple[str, float]
 Status: TypeAlias = Literal["ok", "problem", "unclear", "skipped"]
 
 DEFECTS: dict[Check, str] = {
@@ -41,6 +42,10 @@ class Finding:
     sampled: bool = False
     allowed_for: bool = False  # the standard errors that were asked for are robust to it
     behind_curve: bool = False  # it cannot be judged until the curve is mended
+
+    def measured(self, statistic: Named, p_value: float | None, size: Named) -> Self:
+        found = replace(self, statistic_name=statistic[0], statistic=statistic[1], p_value=p_value)
+        return replace(found, size_name=size[0], size=size[1])
 
     def to_dict(self) -> dict[str, Any]:
         return {

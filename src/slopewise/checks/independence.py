@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
 from slopewise.checks.scatter import Scatter, inflation
@@ -41,8 +42,6 @@ class Dependence:
 
 def dependence(scatter: Scatter, among: Flags | None = None) -> Dependence | None:
     """The ratio e′Ae / e′e, where A pairs neighbours, against its exact mean and variance."""
-    from scipy.special import betainc
-
     linked = scatter.linked if among is None else scatter.linked & among
     places, basis, df = np.flatnonzero(linked), scatter.basis, scatter.df
     if min(df, len(places)) < FEWEST_DF_TO_TEST or not scatter.sse:
@@ -62,7 +61,9 @@ def dependence(scatter: Scatter, among: Flags | None = None) -> Dependence | Non
     centre = (1 + mean) / 2
     total = 4 * centre * (1 - centre) / variance - 1
     a, b = centre * total, (1 - centre) * total
-    tail = min(betainc(a, b, (1 + ratio) / 2), betainc(b, a, (1 - ratio) / 2))
+    tail = min(
+        scipy.special.betainc(a, b, (1 + ratio) / 2), scipy.special.betainc(b, a, (1 - ratio) / 2)
+    )
     rho = float(np.clip((ratio - mean) * len(scatter) / len(places), -0.9999, 0.9999))
     return Dependence(rho, (ratio - mean) / math.sqrt(variance), min(1.0, 2 * float(tail)))
 
@@ -127,16 +128,11 @@ def independence(
         message = f"The residuals {verb} {where} too weakly to matter ({figures})."
     else:
         message = f"No sign of streaks {where}."
-    return Finding(
-        "independence",
-        status,
-        message,
-        along=[order] if order is not None and status == "problem" else [],
-        statistic_name="z for the lag-1 correlation",
-        statistic=found.z,
-        p_value=found.p_value,
-        size_name="lag-1 correlation of the residuals",
-        size=found.rho,
+    along = [order] if order is not None and status == "problem" else []
+    evidence = "z for the lag-1 correlation", found.z
+    size = "lag-1 correlation of the residuals", found.rho
+    return Finding("independence", status, message, [], along).measured(
+        evidence, found.p_value, size
     )
 
 

@@ -93,14 +93,7 @@ def influence(
     else:
         status = "ok"
         message = f"No row sways the fit much (row {numbers[top]} does most, with {distance})."
-    finding = Finding(
-        "influence",
-        status,
-        message,
-        rows,
-        statistic_name="largest leverage",
-        statistic=float(extremes.leverage.max()),
-        size_name="largest Cook's distance",
-        size=float(cooks[top]),
-    )
+    evidence = "largest leverage", float(extremes.leverage.max())
+    size = "largest Cook's distance", float(cooks[top])
+    finding = Finding("influence", status, message, rows).measured(evidence, None, size)
     return finding, influential

@@ -37,14 +37,6 @@ def linearity(scatter: Scatter, curves: Curves, rho: float, intercept: bool) -> 
         message = f"A curve along {curve.axis.label} is too slight to matter: {amount}."
     else:
         message = "No sign of a curve."
-    return Finding(
-        "linearity",
-        status,
-        message,
-        along=along,
-        statistic_name="F for added curve terms",
-        statistic=curve.f,
-        p_value=p_value,
-        size_name="root mean square of the curve, in residual standard deviations",
-        size=size,
-    )
+    finding = Finding("linearity", status, message, along=along)
+    meaning = "root mean square of the curve, in residual standard deviations"
+    return finding.measured(("F for added curve terms", curve.f), p_value, (meaning, size))

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from slopewise.checks.finding import (
     ALARM,
@@ -61,9 +62,7 @@ def shape_of(scatter: Scatter, rho: float = 0.0) -> Shape | None:
 
 def _wild_rows(scatter: Scatter) -> list[int]:
     """Those that a normal sample of this size would seldom hold, wildest first."""
-    from scipy.special import stdtrit
-
-    t = -float(stdtrit(scatter.df - 1, HINT / 2 / len(scatter)))
+    t = -float(scipy.special.stdtrit(scatter.df - 1, HINT / 2 / len(scatter)))
     sizes = np.abs(scatter.standardised)
     wild = np.flatnonzero(sizes > t * math.sqrt(scatter.df / (scatter.df - 1 + t * t)))
     rows: list[int] = scatter.numbers[
@@ -73,13 +72,12 @@ def _wild_rows(scatter: Scatter) -> list[int]:
 
 
 def two_valued(response: str) -> Finding:
-    return Finding(
-        "normality",
-        "problem",
+    message = (
         f"{response} takes only two values, so the errors cannot be normal and prediction "
         "intervals mean nothing. The slopes are changes in a proportion; logistic regression is "
-        "the usual model.",
+        "the usual model."
     )
+    return Finding("normality", "problem", message)
 
 
 def normality(scatter: Scatter, shape: Shape | None, level: float, sampled: bool) -> Finding:
@@ -107,17 +105,8 @@ def normality(scatter: Scatter, shape: Shape | None, level: float, sampled: bool
         )
     else:
         message = "No sign of skew or heavy tails."
-    return Finding(
-        "normality",
-        status,
-        message,
-        rows,
-        statistic_name=shape.test,
-        statistic=shape.statistic,
-        p_value=shape.p_value,
-        size_name=size_name,
-        size=size,
-    )
+    finding = Finding("normality", status, message, rows)
+    return finding.measured((shape.test, shape.statistic), shape.p_value, (size_name, size))
 
 
 def _effect(scatter: Scatter, shape: Shape, level: float) -> str:

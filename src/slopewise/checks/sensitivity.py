@@ -110,13 +110,10 @@ def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
             )
         return found
 
+    way: Way = "classical" if model.sandwich is None else "robust"
+    rows = checks.influential.rows if without else []
     return Sensitivity(
-        model.level,
-        "classical" if model.sandwich is None else "robust",
-        sandwich,
-        checks.influential.rows if "without" in tables else [],
-        coefficients,
-        {way: outcomes(way) for way in tables},
+        model.level, way, sandwich, rows, coefficients, {w: outcomes(w) for w in tables}
     )
 
 

@@ -107,9 +107,5 @@ def sensitivity_blocks(sensitivity: Sensitivity | None) -> list[Block]:
     only_first = known and others and not any(outcome.changes for outcome in others)
     if changes and only_first and not sensitivity.coefficients[0].parts:
         changes = f"Every slope keeps its sign and significance. {changes}"
-    return [
-        Heading("Does the conclusion survive?"),
-        Paragraph(changes or unchanged),
-        _table(sensitivity),
-        Paragraph(prose(*notes)),
-    ]
+    said = Paragraph(changes or unchanged), _table(sensitivity), Paragraph(prose(*notes))
+    return [Heading("Does the conclusion survive?"), *said]

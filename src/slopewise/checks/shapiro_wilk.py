@@ -6,6 +6,7 @@ SciPy has it too, but `scipy.stats` takes longer to import than a small fit take
 import math
 
 import numpy as np
+import scipy
 from numpy.polynomial.polynomial import polyval
 
 from slopewise.numeric.double_double import Floats
@@ -20,11 +21,9 @@ _OUTERMOST = (
 
 
 def _weights(n: int) -> Floats:
-    from scipy.special import ndtri
-
     if n == 3:
         return np.array([-math.sqrt(0.5), 0.0, math.sqrt(0.5)])
-    scores: Floats = ndtri((np.arange(1, n + 1) - 0.375) / (n + 0.25))
+    scores: Floats = scipy.special.ndtri((np.arange(1, n + 1) - 0.375) / (n + 0.25))
     scores /= np.linalg.norm(scores)
     ends = 2 if n > 5 else 1
     outer = np.array([scores[-1 - k] + polyval(n**-0.5, _OUTERMOST[k]) for k in range(ends)])
@@ -36,8 +35,6 @@ def _weights(n: int) -> Floats:
 
 def shapiro_wilk(values: Floats) -> tuple[float, float]:
     """W and its p-value, for 3 to 5,000 values that are not all equal."""
-    from scipy.special import ndtr
-
     n, ordered = len(values), np.sort(values - values.mean())
     ordered /= np.abs(ordered).max()
     w = min(float((_weights(n) @ ordered) ** 2 / (ordered @ ordered)), 1.0)
@@ -51,4 +48,4 @@ def shapiro_wilk(values: Floats) -> tuple[float, float]:
     else:
         mean = polyval(math.log(n), (-1.5861, -0.31082, -0.083751, 0.0038915))
         log_sd = polyval(math.log(n), (-0.4803, -0.082676, 0.0030302))
-    return w, float(ndtr((mean - gap) / math.exp(log_sd)))
+    return w, float(scipy.special.ndtr((mean - gap) / math.exp(log_sd)))

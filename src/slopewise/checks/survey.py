@@ -15,6 +15,7 @@ from slopewise.engine.summaries.reach import Reach
 from slopewise.engine.summaries.top_rows import TopRows
 from slopewise.fitting.parametric import Parametric, reach_look
 from slopewise.fitting.residuals import Residuals
+from slopewise.numeric.double_double import Ends
 
 MOST_ROWS = 20_000  # enough to find the smallest defect that matters many times over
 MOST_CELLS = 2_000_000
@@ -28,7 +29,7 @@ class Survey:
     pairs: Pairs  # every row of a small table
     extremes: Batch  # the top rows by Cook's distance, residual and leverage, over all rows
     determining: int  # rows of leverage 1
-    ranges: Mapping[str, tuple[float, float]]  # of each numeric column, and of RESPONSE
+    ranges: Mapping[str, Ends]  # of each numeric column, and of RESPONSE
 
     @property
     def sampled(self) -> bool:

@@ -71,14 +71,7 @@ def variance(
         message = f"The scatter varies with {fan.axis.label}, but too little to matter."
     else:
         message = "No sign that the scatter changes."
-    return Finding(
-        "variance",
-        status,
-        message,
-        along=along,
-        statistic_name=fan.test,
-        statistic=fan.f,
-        p_value=p_value,
-        size_name="ratio of the wide residual standard deviation to the narrow",
-        size=fan.ratio,
+    size = "ratio of the wide residual standard deviation to the narrow", fan.ratio
+    return Finding("variance", status, message, [], along).measured(
+        (fan.test, fan.f), p_value, size
     )

@@ -32,14 +32,7 @@ from slopewise.fitting.registry import KINDS
 @scheduler_flag
 @json_flag
 @reading_flags
-def command(
-    formula: str,
-    data: tuple[str, ...],
-    folds: str | None,
-    k: tuple[int, ...],
-    as_json: bool,
-    **options: Any,
-) -> None:
+def command(folds: str | None, k: tuple[int, ...], as_json: bool, **options: Any) -> None:
     """Is the formula good enough? Score it and its rivals on unseen rows.
 
     \b
@@ -49,6 +42,6 @@ def command(
     from slopewise.comparison.compare import compare
 
     count = int(folds) if folds and folds.isdecimal() and len(folds) < 20 else folds
-    result = compare(formula, data, folds=count, k=k or None, **options)
+    result = compare(folds=count, k=k or None, **options)
     show_json(result.to_dict()) if as_json else show(str(result))
     tell_written(options["report"])

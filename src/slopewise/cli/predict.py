@@ -21,14 +21,7 @@ from slopewise.cli._shared import (
 @scheduler_flag
 @json_flag
 @reading_flags
-def command(
-    model: str,
-    data: tuple[str, ...],
-    at: tuple[str, ...],
-    out: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def command(model: str, data: Any, at: Any, out: str | None, as_json: bool, **options: Any) -> None:
     """Predict each row of a table from a saved model, with intervals.
 
     \b

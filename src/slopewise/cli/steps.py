@@ -29,14 +29,7 @@ from slopewise.cli._working import deliver, output_flags
 )
 @output_flags
 @reading_flags
-def command(
-    formula: str,
-    data: tuple[str, ...],
-    format: str | None,
-    out: str | None,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def command(format: str | None, out: str | None, as_json: bool, **options: Any) -> None:
     """Work a regression step by step, in exact fractions.
 
     \b
@@ -47,4 +40,4 @@ def command(
     # Help should not wait for the table reader to load.
     from slopewise.teaching.steps.steps import steps
 
-    deliver(steps(formula, list(data), **options), format, out, as_json)
+    deliver(steps(**options), format, out, as_json)

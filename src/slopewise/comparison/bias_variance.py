@@ -22,11 +22,12 @@ from slopewise.comparison.nearest import ks_of
 from slopewise.comparison.resampling import MOST_ROWS, Learners, bootstrap, simulate
 from slopewise.comparison.truth import with_truth
 from slopewise.document.blocks import Document, Paragraph
-from slopewise.document.shown import Reported
+from slopewise.document.shown import Reported, reported
 from slopewise.engine.choice import run_on
 from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.engine.summaries.reach import Reach
 from slopewise.errors import InputError, announce
+from slopewise.figures import attributes
 from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import model_frame
 from slopewise.fitting.held import held_rows, refuse_huge
@@ -87,7 +88,7 @@ class BiasVariance(Reported):
     def to_dict(self) -> dict[str, Any]:
         """The same figures, as plain data."""
         return {
-            **{name: getattr(self, name) for name in ("formula", "n", "rows_complete", "repeats")},
+            **attributes(self, "formula", "n", "rows_complete", "repeats"),
             "rows_dropped": self.left_out.rows,
             "method": "bootstrap" if self.noise is None else "simulation",
             "models": self.table.to_dicts(),
@@ -125,8 +126,7 @@ def bias_variance(
         raise InputError("A simulation needs both truth= and noise=. To bootstrap, give neither.")
     table = open_table(data, **reading)
     inputs = table.paths
-    if report is not None:
-        check_page(report, inputs)
+    check_page(report, inputs)
     if truth is not None:
         if weights is not None:
             raise InputError("A simulation gives every row the same noise. Leave out weights=.")
@@ -165,16 +165,6 @@ def bias_variance(
         "error_se": unknown if parts.error_se is None else parts.error_se,
         "unpredicted": parts.unpredicted,
     }
-    result = BiasVariance(
-        frame.design.formula.text,
-        pl.DataFrame(figures, nan_to_null=True),
-        len(rows),
-        held.complete,
-        rows.left_out,
-        repeats,
-        noise,
-        inputs,
-    )
-    if report is not None:
-        result.report(report)
-    return result
+    counts = len(rows), held.complete, rows.left_out, repeats
+    found = pl.DataFrame(figures, nan_to_null=True)
+    return reported(BiasVariance(frame.design.formula.text, found, *counts, noise, inputs), report)

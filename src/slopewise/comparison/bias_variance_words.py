@@ -35,12 +35,8 @@ def simulation_blocks(table: pl.DataFrame, rows: int, repeats: int, noise: float
 
 
 def bootstrap_blocks(table: pl.DataFrame, rows: int, complete: int, repeats: int) -> list[Block]:
-    cells = [
-        [name, *map(figure, figures)]
-        for name, *figures in table.select(
-            "name", "variance", "bias_squared_plus_noise", "error"
-        ).rows()
-    ]
+    parts = table.select("name", "variance", "bias_squared_plus_noise", "error")
+    cells = [[name, *map(figure, figures)] for name, *figures in parts.rows()]
     sample = "" if rows == complete else f" (a random sample of {complete:,})"
     gaps = [
         f"{name} gave no prediction {percent(share, 2)} of the time, when a resample lacked a "

@@ -5,11 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from statistics import median_low
 from typing import Any
 
 import numpy as np
 
+from slopewise.comparison.choices import Rivals, Splitting
 from slopewise.comparison.folds import Scheme, scheme_of
 from slopewise.comparison.held import HeldSplits, Score
 from slopewise.comparison.lineup import (
@@ -30,6 +32,7 @@ from slopewise.fitting.kind import Kind
 from slopewise.fitting.registry import DEFAULT_METHOD
 from slopewise.formula.back_transform import back_transform
 from slopewise.formula.design import Design
+from slopewise.numeric.double_double import Ends
 from slopewise.tables.base import Source
 
 _POLYNOMIAL_SAMPLE = 20_000
@@ -48,6 +51,17 @@ class Candidate:
     k: int | None = None
     kind: Kind | None = None  # if the formula was refitted by a method that the user named
     tuned: bool = False  # whether each training set chose its own k, of which `k` is the median
+
+    @property
+    def complexity(self) -> tuple[float, ...]:
+        """Any formula is simpler than neighbours, which must keep all their rows."""
+        return (
+            self.role == "knn",
+            self.flexibility,
+            self.tuned,
+            not self.linear,
+            self.role != "mean",
+        )
 
     @property
     def method(self) -> str:
@@ -79,21 +93,11 @@ class Contest:
 
     @property
     def recommended(self) -> Candidate:
-        """Any formula is simpler than neighbours, which must keep all their rows."""
         good = [one for one in self.candidates if one.test_mse <= self.ceiling]
-        return min(
-            good,
-            key=lambda c: (
-                c.role == "knn",
-                c.flexibility,
-                c.tuned,
-                c.linear is None,
-                c.role != "mean",
-            ),
-        )
+        return min(good, key=attrgetter("complexity"))
 
 
-def units_of(designs: Sequence[Design], ranges: Mapping[str, tuple[float, float]]) -> Units:
+def units_of(designs: Sequence[Design], ranges: Mapping[str, Ends]) -> Units:
     undone = [
         set(response.columns) <= set(ranges)
         and back_transform(response.expression, design.constants, ranges) is not None
@@ -107,30 +111,16 @@ def contest(
     frame: ModelFrame,
     designs: list[Design],
     test: Source | None,
-    *,
-    folds: int | str | None,
-    holdout: float | None,
-    group: str | None,
-    degree: int,
-    knn: bool,
-    k: int | Sequence[int] | None,
-    kinds: Sequence[Kind],
-    seed: int,
+    splitting: Splitting,
+    rivals: Rivals,
 ) -> Contest:
     """The first of `designs` is the frame's own."""
+    degree, knn, k, kinds = rivals
     knn = knn and bool(frame.design.formula.terms)
     most = most_rows(frame.design) if knn or kinds else _POLYNOMIAL_SAMPLE * (degree > 1)
-    rows = count_rows(frame, designs, test, group, most, seed)
+    rows = count_rows(frame, designs, test, splitting, most)
     closed_form = not kinds and all(map(learns_nothing_that_matters, designs))
-    scheme = scheme_of(
-        rows,
-        folds=folds,
-        holdout=holdout,
-        group=group,
-        order=frame.order,
-        seed=seed,
-        closed_form=closed_form,
-    )
+    scheme = scheme_of(rows, splitting, closed_form)
     units = units_of(designs, rows.ranges)
     training = rows.held.batch.filter(rows.held.positions < rows.count)
     fits = fit_all(
@@ -154,10 +144,10 @@ def contest(
     best = min(linears, key=lambda one: (math.isnan(one.test_mse), one.test_mse))
     nearest, refitted = None, []
     if (knn or kinds) and best.linear is not None:
-        held = HeldSplits.of(rows, scorer, not scored.unscored.rows)
+        held = HeldSplits.of(frame, rows, scorer, not scored.unscored.rows)
         if held.scored.sum() >= 2:
             nearest = score_nearest(held, k) if knn else None
-            refitted = _refitted(held, nearest, kinds, frame, best if rows.is_sampled else None)
+            refitted = _refitted(held, nearest, kinds, best if rows.is_sampled else None)
         if knn and nearest is None:
             set_aside["k-NN"] = "the rows that it would train or be tested on are too few"
     candidates = []
@@ -175,7 +165,7 @@ def contest(
         else:
             set_aside[one.name] = "some rows have no finite prediction" if one.kind else _BOUNDLESS
     candidates.sort(key=lambda one: (one.test_mse, one.linear is None, one.flexibility))
-    return Contest(candidates, rows, scheme, units, scored, nearest, set_aside, seed)
+    return Contest(candidates, rows, scheme, units, scored, nearest, set_aside, splitting.seed)
 
 
 _BOUNDLESS = "some of its predictions are infinite in the response's own units"
@@ -247,7 +237,6 @@ def _refitted(
     held: HeldSplits,
     nearest: NearestScores | None,
     kinds: Sequence[Kind],
-    frame: ModelFrame,
     reference: Candidate | None,
 ) -> list[Candidate]:
     """A sample may happen to be easy or hard. The `reference`, scored on both, tells how much."""
@@ -265,7 +254,7 @@ def _refitted(
         return Candidate(name, role, formula, flexibility, training, test, error, **own)
 
     found = [
-        candidate(f"{formula} by {kind.name}", "method", *held.score_kind(kind, frame), kind=kind)
+        candidate(f"{formula} by {kind.name}", "method", *held.score_kind(kind), kind=kind)
         for kind in kinds
     ]
     for at, score in enumerate(nearest.scores if nearest else ()):

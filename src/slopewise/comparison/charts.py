@@ -77,12 +77,8 @@ def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
     ordered = sorted(contest.candidates, key=lambda one: one.flexibility)
     lowest = min((one.flexibility for one in ordered if one.role == "polynomial"), default=np.inf)
     # Only nested models make a curve. Other formulas stand beside it.
-    rungs = [
-        one
-        for one in ordered
-        if one.role in ("mean", "polynomial")
-        or (one.role == "formula" and one.flexibility < lowest)
-    ]
+    nested = ["mean", "polynomial", *(["formula"] if contest.own.flexibility < lowest else [])]
+    rungs = [one for one in ordered if one.role in nested]
     apart = [one for one in ordered if one.linear is not None and one not in rungs]
     near, chosen = [one for one in ordered if one.k and not one.tuned], contest.recommended
     with drawing((6.2, 3.6)) as figure:

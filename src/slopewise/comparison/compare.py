@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
@@ -10,16 +11,17 @@ from typing import TYPE_CHECKING, Any, Unpack
 import polars as pl
 
 from slopewise.comparison.candidates import Candidate, Contest, contest
-from slopewise.comparison.folds import check_choices
+from slopewise.comparison.choices import Rivals, Splitting
 from slopewise.comparison.lineup import DEGREE, HIGHEST_DEGREE, refuse_classes
 from slopewise.comparison.resampling import few_rows
 from slopewise.comparison.rows import Placed, source_to_test
 from slopewise.comparison.words import comparison_blocks, fit_command, note_sentences, verdict
 from slopewise.document.blocks import Block, Document, Heading
 from slopewise.document.request import Request, file_names
-from slopewise.document.shown import Reported
+from slopewise.document.shown import Reported, reported
 from slopewise.engine.choice import run_on
 from slopewise.errors import InputError, announce
+from slopewise.figures import attributes
 from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import ModelFrame, model_frame
 from slopewise.fitting.registry import kind_named
@@ -47,17 +49,9 @@ class Comparison(Reported):
         self._contest, self._request, self.inputs = contest, request, inputs
 
     def _described(self, one: Candidate) -> dict[str, Any]:
-        return {
-            "name": one.name,
-            "method": one.method,
-            "train_mse": one.train_mse,
-            "test_mse": one.test_mse,
-            "test_mse_se": one.test_mse_se,
-            "formula": one.formula,
-            "k": None if one.tuned else one.k,
-            "flexibility": float(one.flexibility),
-            "recommended": one is self._contest.recommended,
-        }
+        names = ("name", "method", "train_mse", "test_mse", "test_mse_se", "formula")
+        own = {"k": None if one.tuned else one.k, "flexibility": float(one.flexibility)}
+        return attributes(one, *names) | own | {"recommended": one is self._contest.recommended}
 
     @property
     def candidates(self) -> pl.DataFrame:
@@ -178,15 +172,15 @@ def compare(
     methods = method if isinstance(method, list | tuple) else [*filter(None, [method])]
     kinds = [kind_named(name)() for name in dict.fromkeys(methods)]
     parse_sides(formula)  # before the tables, whose names an unquoted formula runs into
-    check_choices(folds, holdout, test, group, order)
     degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
+    splitting = Splitting(folds, holdout, group, order, seed)
+    splitting.check(test)
     if not knn and k is not None:
         raise InputError("--k is for k-NN, which --no-knn leaves out. Give one of them.")
     table, run = open_table(data, **reading), run_on(client, scheduler, data)
     unseen = None if test is None else open_table(test, **reading)
     inputs = [*table.paths, *(unseen.paths if unseen else ())]
-    if report is not None:
-        check_page(report, inputs)
+    check_page(report, inputs)
     rivals, groups = rivals_of(with_), [] if group is None else [table.resolve(group)]
     frame = model_frame(
         formula, table, run, weights=weights, order=order, rivals=rivals, also=groups, classes=True
@@ -194,23 +188,11 @@ def compare(
     designs = designs_of(frame, rivals, weights)
     source = None if unseen is None else source_to_test(designs, unseen, run)
     announce([*frame.source.notes, *(source.notes if source else ())])
-    outcome = contest(
-        frame,
-        designs,
-        source,
-        folds=folds,
-        holdout=holdout,
-        group=next(iter(groups), None),
-        degree=degree,
-        knn=knn,
-        k=k,
-        kinds=kinds,
-        seed=seed,
-    )
+    splitting = replace(splitting, group=next(iter(groups), None), order=frame.order)
+    outcome = contest(frame, designs, source, splitting, Rivals(degree, knn, k, kinds))
     for read in filter(None, [frame.source, source]):
         read.check_unchanged()
     options = {"weights": weights, "order": order, **reading, "scheduler": scheduler}
-    result = Comparison(outcome, Request("fit", formula, file_names(data), options), inputs)
-    if report is not None:
-        result.report(report)
-    return result
+    return reported(
+        Comparison(outcome, Request("fit", formula, file_names(data), options), inputs), report
+    )

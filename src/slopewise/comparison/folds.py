@@ -4,21 +4,20 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from functools import lru_cache, partial
-from numbers import Real
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from slopewise.comparison.choices import Splitting
 from slopewise.comparison.rows import Placed, Rows
 from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted
 from slopewise.formula.cells import numbers_of
 from slopewise.numeric.double_double import Flags, Floats, Integers
-from slopewise.options import whole
 
 FOLDS = 10
 FORWARD_FOLDS = 5  # more would leave the first with little to train on
@@ -132,34 +131,9 @@ def _times_at(column: str, positions: Integers, rows: Placed) -> Floats:
     return numbers_of(rows.batch.frame[column].gather(here - rows.positions[0]))
 
 
-def check_choices(
-    folds: object, holdout: object, test: object, group: object, order: object
-) -> None:
-    given = {"--folds": folds, "--holdout": holdout, "--test": test}
-    for flags in (given, {"--test": test, "--group": group, "--order": order}):
-        if len(both := [flag for flag, value in flags.items() if value is not None]) > 1:
-            raise InputError(f"{both[0]} and {both[1]} each say how to split the rows. Give one.")
-    if folds is not None and not (isinstance(folds, str) and folds == "loo"):
-        whole(folds, '--folds, unless it is "loo",', 2)
-    if holdout is not None and not (isinstance(holdout, Real) and 0 < float(holdout) < 1):
-        raise InputError(
-            f"--holdout is a share between 0 and 1, such as 0.2, not {quoted(holdout)}. "
-            "For a file of test rows use --test."
-        )
-
-
-def scheme_of(
-    rows: Rows,
-    *,
-    folds: int | str | None,
-    holdout: float | None,
-    group: str | None,
-    order: str | None,
-    seed: int,
-    closed_form: bool,
-) -> Scheme:
+def scheme_of(rows: Rows, splitting: Splitting, closed_form: bool) -> Scheme:
     """`closed_form` says whether leave-one-out can do without refitting."""
-    count = rows.count
+    count, (folds, holdout, group, order, seed) = rows.count, astuple(splitting)
     if rows.test_count:
         return Scheme("test-table", 2, (Split(range(1, 2)),), partial(_from, count))
     if count < 3:

@@ -37,6 +37,7 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HeldSplits:
+    frame: ModelFrame
     scorer: Scorer
     batch: Batch
     blocks: Integers
@@ -44,7 +45,7 @@ class HeldSplits:
     sets: Sequence[tuple[Integers, Integers]]  # training and test; none for a long leave-one-out
 
     @staticmethod
-    def of(rows: Rows, scorer: Scorer, all_scored: bool) -> HeldSplits:
+    def of(frame: ModelFrame, rows: Rows, scorer: Scorer, all_scored: bool) -> HeldSplits:
         batch, splits = rows.held.batch, scorer.scheme.splits
         dealt = blocks = scorer.scheme.blocks_of(rows.held)
         scored = np.zeros(len(batch), dtype=bool)
@@ -57,7 +58,7 @@ class HeldSplits:
             (np.flatnonzero(s.trains(dealt)), np.flatnonzero(s.tests(dealt) & scored))
             for s in splits
         ]
-        return HeldSplits(scorer, batch, blocks, scored, sets)
+        return HeldSplits(frame, scorer, batch, blocks, scored, sets)
 
     @property
     def smallest(self) -> int:
@@ -69,11 +70,7 @@ class HeldSplits:
         return np.flatnonzero(self.scorer.scheme.whole.trains(self.blocks))
 
     def scores(
-        self,
-        predict: Predict,
-        left_out: Callable[[Batch], Floats] | None,
-        label: str,
-        partly: bool = False,
+        self, predict: Predict, left_out: Callable[[Batch], Floats] | None, partly: bool = False
     ) -> list[Score]:
         """`left_out` predicts each row from the others, where there are no `sets`.
 
@@ -81,7 +78,7 @@ class HeldSplits:
         """
         scorer, batch, whole = self.scorer, self.batch, self.whole
         *results, fitted = Threads()(
-            lambda pair: predict(*map(batch.take, pair)), [*self.sets, (whole, whole)], label
+            lambda pair: predict(*map(batch.take, pair)), [*self.sets, (whole, whole)], "Refitting"
         )
         predicted = np.full((len(fitted), len(batch)), np.nan)
         if left_out and not self.sets:
@@ -109,14 +106,14 @@ class HeldSplits:
         def left_out(batch: Batch) -> Floats:
             return fit_to([linear], batch)[0].leave_one_out(batch, units)[None]
 
-        return self.scores(predict, left_out, "Scoring the sample", partly=True)[0]
+        return self.scores(predict, left_out, partly=True)[0]
 
-    def score_kind(self, kind: Kind, frame: ModelFrame) -> tuple[Score, float]:
+    def score_kind(self, kind: Kind) -> tuple[Score, float]:
         """With the model's flexibility: its coefficients or, if it has none, its rows."""
 
         def fitted(training: Batch) -> Model:
-            design = relearned(frame.design, lambda task: task(training))
-            return model_class(kind).fit(kind, replace(frame.holding(training), design=design))
+            design = relearned(self.frame.design, lambda task: task(training))
+            return model_class(kind).fit(kind, replace(self.frame.holding(training), design=design))
 
         def predict(training: Batch, test: Batch) -> Floats:
             model = fitted(training).standalone()
@@ -124,6 +121,4 @@ class HeldSplits:
             return predicted_rows(model, kind.level, test)[column].to_numpy()[None]
 
         part = parametric_part(fitted(self.batch.take(self.whole)))
-        return self.scores(predict, None, kind.title)[0], part.solution.rank if part else len(
-            self.whole
-        )
+        return self.scores(predict, None)[0], part.solution.rank if part else len(self.whole)

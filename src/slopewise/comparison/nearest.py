@@ -86,5 +86,5 @@ def score_nearest(held: HeldSplits, k: int | Sequence[int] | None) -> NearestSco
         nearest = Nearest.of(design, batch, units)
         return units.of(nearest.design, nearest.ladder.left_out(ks))
 
-    scores = held.scores(predict, left_out, "Nearest neighbours")
+    scores = held.scores(predict, left_out)
     return NearestScores(ks, sorted(tuned), scores, not held.sets)

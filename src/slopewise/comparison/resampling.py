@@ -168,13 +168,9 @@ def simulate(
     variance = spread.over_rows(spread.variance, even)
     # The mean of the repeats still varies, which would otherwise pass for bias.
     bias = spread.over_rows((spread.mean - truth) ** 2, even) - variance / repeats
-    return Decomposition(
-        variance,
-        np.mean(errors, axis=0),
-        np.maximum(bias, 0.0),
-        np.std(errors, axis=0, ddof=1) / np.sqrt(repeats),
-        1 - spread.count.mean(axis=1) / repeats,
-    )
+    error, error_se = np.mean(errors, axis=0), np.std(errors, axis=0, ddof=1) / np.sqrt(repeats)
+    unpredicted = 1 - spread.count.mean(axis=1) / repeats
+    return Decomposition(variance, error, np.maximum(bias, 0.0), error_se, unpredicted)
 
 
 def bootstrap(learners: Learners, batch: Batch, repeats: int, seed: int) -> Decomposition:
@@ -188,10 +184,6 @@ def bootstrap(learners: Learners, batch: Batch, repeats: int, seed: int) -> Deco
             wanted += len(absent)
     weights = first.rows(batch).weights_or_ones
     missed = (spread.mean - learners.units.observed(first, batch)) ** 2
-    return Decomposition(
-        spread.over_rows(spread.variance, weights),
-        spread.over_rows(missed + spread.squares / np.maximum(spread.count, 1), weights),
-        None,
-        None,
-        1 - spread.count.sum(axis=1) / max(wanted, 1),
-    )
+    error = spread.over_rows(missed + spread.squares / np.maximum(spread.count, 1), weights)
+    unpredicted = 1 - spread.count.sum(axis=1) / max(wanted, 1)
+    return Decomposition(spread.over_rows(spread.variance, weights), error, None, None, unpredicted)

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
+from slopewise.comparison.choices import Splitting
 from slopewise.engine.fold import read_batch
 from slopewise.engine.summaries.base import Batch, joined
 from slopewise.engine.summaries.left_out import LeftOut
@@ -25,7 +26,7 @@ from slopewise.formula.cells import kind_of
 from slopewise.formula.design import Design, values_of
 from slopewise.formula.learning import no_rows_error
 from slopewise.formula.observations import Observations, observe
-from slopewise.numeric.double_double import Integers
+from slopewise.numeric.double_double import Ends, Integers
 from slopewise.tables.base import Partition, Role, Run, Source, Table, numbered
 
 Result = TypeVar("Result")
@@ -72,7 +73,7 @@ class Rows:
     test_count: int
     left_out: LeftOut
     test_left_out: LeftOut
-    ranges: Mapping[str, tuple[float, float]]  # of the response's columns, in the main table
+    ranges: Mapping[str, Ends]  # of the response's columns, in the main table
     groups: pl.DataFrame | None  # "group" and "rows"; None if there are too many to count
     held: Placed  # all the rows, or a sample
 
@@ -135,9 +136,8 @@ def count_rows(
     frame: ModelFrame,
     designs: list[Design],
     test: Source | None,
-    group: str | None,
+    splitting: Splitting,
     most_held: int,
-    seed: int,
 ) -> Rows:
     """One pass that counts the complete rows and holds about `most_held` of each table's."""
     sources = [frame.source, *filter(None, [test])]
@@ -149,7 +149,7 @@ def count_rows(
 
     def counted(sizes: list[int]) -> Rows:
         shares = [min(1.0, most_held / max(size, 1)) for size in sizes]
-        task = partial(_counted, designs, group, shares, seed)
+        task = partial(_counted, designs, splitting.group, shares, splitting.seed)
         return _totalled(frame, parts, iter(frame.run(task, parts, "Counting rows")))
 
     rows = counted([source.rows for source in sources])

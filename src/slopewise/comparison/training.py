@@ -32,7 +32,7 @@ from slopewise.formula.design import Design
 from slopewise.formula.learning import Fold, learn
 from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding, atoms, rounding_of, sensitivities
 from slopewise.formula.variables import Variable
-from slopewise.numeric.double_double import DoubleDouble, Floats
+from slopewise.numeric.double_double import DoubleDouble, Ends, Floats
 from slopewise.numeric.kernels import Kernel
 from slopewise.numeric.projection import slack_of
 
@@ -44,7 +44,7 @@ class Units:
     """What every prediction is brought to."""
 
     target: Variable
-    ranges: Mapping[str, tuple[float, float]]
+    ranges: Mapping[str, Ends]
 
     def back(self, design: Design) -> BackTransform | None:
         response = design.formula.response

@@ -57,16 +57,17 @@ def scheme_sentence(contest: Contest) -> str:
 def scores_table(contest: Contest) -> Table:
     best, chosen = contest.candidates[0], contest.recommended
     digits = min(7, digits_to_tell_apart(best.test_mse, contest.ceiling, 4))
-    rows = [
-        [
-            one.name,
+
+    def cells(one: Candidate) -> list[str]:
+        near = "near best" if one.test_mse <= contest.ceiling else ""
+        errors = (
             figure(one.train_mse, digits),
             figure(one.test_mse, digits),
             figure(one.test_mse_se, 2),
-            "our pick" if one is chosen else "near best" * (one.test_mse <= contest.ceiling),
-        ]
-        for one in contest.candidates
-    ]
+        )
+        return [one.name, *errors, "our pick" if one is chosen else near]
+
+    rows = [*map(cells, contest.candidates)]
     return Table(["Model", "Training", "Test", "Std. error", ""], rows, "lrrrl")
 
 
@@ -102,12 +103,8 @@ def verdict(contest: Contest) -> Verdict:
         f"{figure(own.test_mse)} on others"
     )
     if own is chosen:
-        return Verdict(
-            "ok",
-            "Good enough",
-            f"{own.name} shows no sign of underfitting or overfitting. {errors}, and nothing "
-            "else tried does clearly better.",
-        )
+        text = f"{own.name} shows no sign of underfitting or overfitting. {errors}"
+        return Verdict("ok", "Good enough", f"{text}, and nothing else tried does clearly better.")
     if own.test_mse <= contest.ceiling:
         simpler = chosen.flexibility < own.flexibility
         spare = (
@@ -122,12 +119,8 @@ def verdict(contest: Contest) -> Verdict:
         )
     rival = f"{_called(chosen)} reaches {figure(chosen.test_mse)}"
     if own.train_mse < chosen.train_mse:
-        return Verdict(
-            "problem",
-            "Overfitting",
-            f"{own.name} overfits: it follows detail that does not carry over. "
-            f"{errors}, where {rival}.",
-        )
+        text = f"{own.name} overfits: it follows detail that does not carry over."
+        return Verdict("problem", "Overfitting", f"{text} {errors}, where {rival}.")
     return Verdict(
         "problem",
         "Underfitting",
@@ -168,8 +161,8 @@ def note_sentences(contest: Contest) -> list[str]:
     refitted = {one.name if one.kind else "k-NN": 0 for one in contest.candidates if not one.linear}
     if refitted and contest.rows.is_sampled:
         said.append(
-            f"{listed([*refitted])} used a random sample of {len(contest.rows.held):,} rows, in the "
-            "same folds, and would do somewhat better on all. Those errors are scaled by how the "
-            "best formula's error on all rows compares with that on the sample."
+            f"{listed([*refitted])} used a random sample of {len(contest.rows.held):,} rows, in "
+            "the same folds, and would do somewhat better on all. Those errors are scaled by how "
+            "the best formula's error on all rows compares with that on the sample."
         )
     return said

@@ -25,7 +25,7 @@ from slopewise.document.charts.canvas import (
     label,
     points,
 )
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Ends, Floats
 
 MOST_IN_A_MATRIX, MOST_IN_A_MAP, MOST_WITH_FIGURES = 8, 40, 14  # columns
 MOST_DRAWN_ROWS = 100_000
@@ -38,13 +38,8 @@ def correlation_charts(found: Correlations, pairs: pl.DataFrame) -> list[Block]:
     drawn = len(cells.numbers)
     which = f" The rows are a random {drawn:,} of {found.rows:,}." if drawn < found.rows else ""
     first = [_scatter(found, cells, pairs, which)] if pairs.height == 1 else []
-    return [
-        *first,
-        Heading("Scatter matrix"),
-        _scatter_matrix(found, cells, pairs, which),
-        Heading("Heat map"),
-        _heat_map(found, pairs),
-    ]
+    matrix, heat = _scatter_matrix(found, cells, pairs, which), _heat_map(found, pairs)
+    return [*first, Heading("Scatter matrix"), matrix, Heading("Heat map"), heat]
 
 
 def _chosen(found: Correlations, pairs: pl.DataFrame, most: int) -> tuple[list[int], str]:
@@ -52,13 +47,8 @@ def _chosen(found: Correlations, pairs: pl.DataFrame, most: int) -> tuple[list[i
     names = list(found.names)
     if len(names) <= most:
         return list(range(len(names))), ""
-    ranked = pairs.sort(
-        pl.col("warning").is_not_null(),
-        pl.col("r").abs(),
-        descending=True,
-        nulls_last=True,
-        maintain_order=True,
-    )
+    concerns = pl.col("warning").is_not_null(), pl.col("r").abs()
+    ranked = pairs.sort(concerns, descending=True, nulls_last=True, maintain_order=True)
     order = list(dict.fromkeys(name for pair in ranked.select("x", "y").rows() for name in pair))
     return sorted(map(names.index, order[:most])), (
         f" It shows {most} of the {len(names)} columns: those with a warning, then the most "
@@ -111,12 +101,7 @@ def _scatter_matrix(found: Correlations, cells: Cells, pairs: pl.DataFrame, whic
     with drawing((side, side if size > 2 else 4.2)) as figure:
         # Solving the layout of 64 panels takes seconds, and a grid needs none.
         figure.set_layout_engine("none")
-        margins = {
-            "left": 0.12,
-            "right": 0.985,
-            "bottom": 0.075 if size > 2 else 0.12,
-            "top": 0.985,
-        }
+        margins = dict(left=0.12, right=0.985, bottom=0.075 if size > 2 else 0.12, top=0.985)
         grid = figure.add_gridspec(size, size, wspace=0.1, hspace=0.1, **margins)
         for down, j in enumerate(at):
             for along, i in enumerate(at):
@@ -181,14 +166,7 @@ def _histogram(axes: Axes, values: Floats, limits: tuple[float, float]) -> None:
     axes.set(xlim=limits, ylim=(0, 1.1 * max(counts.max(), 1)))
 
 
-def _panel(
-    axes: Axes,
-    pair: Floats,
-    across: tuple[float, float],
-    up: tuple[float, float],
-    most: int,
-    small: bool,
-) -> None:
+def _panel(axes: Axes, pair: Floats, across: Ends, up: Ends, most: int, small: bool) -> None:
     x, y = pair
     if len(x) <= most:
         points(axes, x, y, markersize=(4.0 if len(x) <= 100 else 3.0) - small)

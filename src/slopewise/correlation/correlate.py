@@ -14,7 +14,7 @@ from slopewise.correlation.figures import MOST_COLUMNS, Correlations, NumericTab
 from slopewise.correlation.pairs import pairs_of
 from slopewise.correlation.words import correlation_document, line_facts, with_sentences
 from slopewise.document.blocks import Document
-from slopewise.document.shown import Reported
+from slopewise.document.shown import Reported, reported
 from slopewise.engine.choice import run_on
 from slopewise.errors import InputError, announce, quoted
 from slopewise.figures import listed
@@ -47,12 +47,8 @@ class Correlation(Reported):
     def matrix(self, figure: str = "r") -> pl.DataFrame:
         """The `figure` "r", "spearman", "covariance" or "n", as a square table over `columns`."""
         found = self._found
-        squares = {
-            "r": found.r,
-            "spearman": found.ranked[0],
-            "covariance": found.covariance,
-            "n": found.moments.rows.astype(int),
-        }
+        squares = {"r": found.r, "spearman": found.ranked[0], "covariance": found.covariance}
+        squares["n"] = found.moments.rows.astype(int)
         if figure not in squares:
             raise InputError(
                 f"There is no matrix {quoted(figure)}. Use {listed([*squares], word='or')}."
@@ -66,7 +62,7 @@ class Correlation(Reported):
         from slopewise.correlation.charts import correlation_charts
 
         charts = correlation_charts(self._found, self.pairs)
-        return correlation_document(self._found, self.pairs, self.level, self.skipped, charts)
+        return correlation_document(self._found, self.pairs, self.level, self.skipped, *charts)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -98,8 +94,7 @@ def correlate(
     """
     level = check_level(level)
     table = open_table(data, **reading)
-    if report is not None:
-        check_page(report, table.paths)
+    check_page(report, table.paths)
     run = run_on(client, scheduler, data)
     names = _numeric_names(table, run) if columns is None else _chosen_names(table, columns)
     if len(names) > MOST_COLUMNS:
@@ -115,10 +110,7 @@ def correlate(
     _check_rows(numbers.source)
     found = correlations(numbers)
     pairs = with_sentences(pairs_of(numbers, found, level), level)
-    result = Correlation(pairs, level, skipped, found, table.paths)
-    if report is not None:
-        result.report(report)
-    return result
+    return reported(Correlation(pairs, level, skipped, found, table.paths), report)
 
 
 def _check_rows(source: Source) -> None:

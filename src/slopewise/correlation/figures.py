@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from slopewise.correlation.moments import PairMoments
 from slopewise.correlation.ranks import spearman
@@ -97,9 +98,7 @@ class Correlations:
 
     def interval(self, level: float) -> tuple[Floats, Floats]:
         """By Fisher's z."""
-        from scipy.special import ndtri
-
-        margin = -ndtri((1 - level) / 2) / np.sqrt(_positive(self.moments.rows - 3))
+        margin = -scipy.special.ndtri((1 - level) / 2) / np.sqrt(_positive(self.moments.rows - 3))
         with np.errstate(divide="ignore"):
             z = np.arctanh(self.r)
         return np.tanh(z - margin), np.tanh(z + margin)

@@ -72,11 +72,9 @@ class PairMoments:
         gap, weight = step.high, self.rows * share
         means = self.means + step * share
         means[self.rows == 0] = other.means[self.rows == 0]
+        squares = self.squares + other.squares + gap**2 * weight
         return PairMoments(
-            rows,
-            means,
-            self.squares + other.squares + gap**2 * weight,
-            self.products + other.products + gap * gap.T * weight,
+            rows, means, squares, self.products + other.products + gap * gap.T * weight
         )
 
     @property

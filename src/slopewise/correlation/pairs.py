@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import scipy
 
 from slopewise.correlation.curves import CURVE_ROWS, curved_pairs
 from slopewise.correlation.figures import Correlations, NumericTable, p_values
@@ -52,10 +53,8 @@ def pairs_of(table: NumericTable, found: Correlations, level: float) -> pl.DataF
 
 def _spearman_p_values(found: Correlations, x: Integers, y: Integers) -> Floats:
     """The t test fails on few rows, and gives 0 wherever the ranks agree."""
-    from scipy.special import gammaln
-
     rho, rows = (matrix[x, y] for matrix in found.ranked)
-    p: Floats = np.maximum(p_values(rho, rows), 2 * np.exp(-gammaln(rows + 1)))
+    p: Floats = np.maximum(p_values(rho, rows), 2 * np.exp(-scipy.special.gammaln(rows + 1)))
     agree = (np.abs(rho) > 1 - 1e-14) & (rows < 2000)  # with more rows, no double is that small
     for at in np.flatnonzero(~np.isnan(p) & ((rows <= MOST_ROWS_TO_PERMUTE) | agree)):
         p[at] = exact_p_value(found.sample.values[[x[at], y[at]]])

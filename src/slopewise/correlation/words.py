@@ -30,13 +30,7 @@ from slopewise.figures import (
 
 Pair: TypeAlias = Mapping[str, Any]
 
-STRENGTHS = (
-    (0.9, "very strong"),
-    (0.7, "strong"),
-    (0.4, "moderate"),
-    (0.1, "weak"),
-    (0, "very weak"),
-)
+STRENGTHS = {0.9: "very strong", 0.7: "strong", 0.4: "moderate", 0.1: "weak", 0.0: "very weak"}
 MOST_PAIRS_SHOWN, MOST_PAIRS_IN_A_REPORT = 45, 300
 MOST_SENTENCES, MOST_WARNINGS = 3, 10
 
@@ -61,7 +55,7 @@ def _meaning(pair: Pair, level: float) -> str | None:
     if r is None or p is None:
         return None
     sign, way = ("positive", "rise") if r > 0 else ("negative", "fall")
-    strength = next(word for least, word in STRENGTHS if abs(r) >= least)
+    strength = next(word for least, word in STRENGTHS.items() if abs(r) >= least)
     figures = f"r = {r_figure(r)}, {p_phrase(p)}"
     if abs(r) == 1:
         return f"{x} and {y} have a perfect {sign} correlation: every row lies on one line."
@@ -106,11 +100,7 @@ def _warning(pair: Pair) -> str | None:
 
 
 def correlation_document(
-    found: Correlations,
-    pairs: pl.DataFrame,
-    level: float,
-    skipped: Sequence[str],
-    charts: Sequence[Block] = (),
+    found: Correlations, pairs: pl.DataFrame, level: float, skipped: Sequence[str], *charts: Block
 ) -> Document:
     opening = [Paragraph(" ".join(_scope(found, pairs, skipped)))]
     if pairs.height == 1:
@@ -169,31 +159,13 @@ def _figures_table(pair: Pair, level: float) -> Table:
 
 def _pairs_table(found: Correlations, pairs: pl.DataFrame, level: float, most: int) -> list[Block]:
     gaps, shown = bool((pairs["n"] < found.rows).any()), pairs.head(most)
-    header = [
-        "x",
-        "y",
-        *["n"] * gaps,
-        "r",
-        f"{percent(level, 6)} interval",
-        "p",
-        "Spearman",
-        "covariance",
-    ]
-    rows = [
-        [
-            pair["x"],
-            pair["y"],
-            *[f"{pair['n']:,}"] * gaps,
-            ("* " if pair["warning"] else "") + r_figure(pair["r"]),
-            *(
-                [_interval(pair), p_figure(pair["p_value"]), r_figure(pair["spearman"])]
-                if pair["r"] is not None
-                else [""] * 3
-            ),
-            figure(pair["covariance"]),
-        ]
-        for pair in shown.iter_rows(named=True)
-    ]
+    header = ["x", "y", "n", "r", f"{percent(level, 6)} interval", "p", "Spearman", "covariance"]
+    rows = []
+    for pair in shown.iter_rows(named=True):
+        r = ("* " if pair["warning"] else "") + r_figure(pair["r"])
+        tests = [_interval(pair), p_figure(pair["p_value"]), r_figure(pair["spearman"])]
+        cells = r, *(["", "", ""] if pair["r"] is None else tests), figure(pair["covariance"])
+        rows.append([pair["x"], pair["y"], f"{pair['n']:,}", *cells])
     said = "The strongest pair is first."
     if pairs.height > most:
         said = spoken(
@@ -207,7 +179,7 @@ def _pairs_table(found: Correlations, pairs: pl.DataFrame, level: float, most: i
             f" Each p is for its pair alone: of this many unrelated pairs, about {chance} would "
             f"have p below {figure(1 - level)}."
         )
-    return [Table(header, rows, "ll".ljust(len(header), "r")), Paragraph(said)]
+    return [Table(header, rows, "llrrrrrr").without([] if gaps else [2]), Paragraph(said)]
 
 
 def _sayings(pairs: pl.DataFrame) -> list[Block]:

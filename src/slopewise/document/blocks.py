@@ -5,8 +5,8 @@ Signs such as x̄, b₁, R², Σ and ≤ may stand in any text: every format can
 """
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from dataclasses import dataclass, replace
+from typing import Literal, Self, TypeAlias
 
 from slopewise.document.maths import Math
 
@@ -37,6 +37,14 @@ class Table:
     caption: str = ""
     totals: Sequence[str] = ()  # a last row, under a rule
     glued: Container[int] = ()  # columns that a narrow page must not part from the one before
+
+    def without(self, columns: Container[int]) -> Self:
+        kept = [at for at in range(len(self.header)) if at not in columns]
+        header, totals, *rows = (
+            [row[at] for at in kept if row] for row in [self.header, self.totals, *self.rows]
+        )
+        align = "".join(self.align[at] for at in kept if self.align)
+        return replace(self, header=header, rows=rows, align=align, totals=totals)
 
 
 @dataclass(frozen=True)

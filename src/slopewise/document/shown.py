@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from slopewise.document.blocks import Document
 from slopewise.document.render import render
 from slopewise.files import PathLike, check_page, write_page
+
+Result = TypeVar("Result", bound="Reported")
 
 
 class Shown(ABC):
@@ -69,3 +71,10 @@ class Summary(Shown, str):
 
     def document(self) -> Document:
         return self._document
+
+
+def reported(result: Result, path: PathLike | None) -> Result:
+    """Having written its page, if one is asked for."""
+    if path is not None:
+        result.report(path)
+    return result

@@ -39,12 +39,8 @@ def _with_bar(
         rate = done / (time.monotonic() - began)
         return f"{rate:.3g} {unit}/s, {(total - done) / rate:.0f} s left"
 
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        TaskProgressColumn(),
-        TextColumn("{task.fields[pace]}"),
-    )
+    name, rate = TextColumn("{task.description}", markup=False), TextColumn("{task.fields[pace]}")
+    columns = name, BarColumn(), TaskProgressColumn(), rate
     console = Console(stderr=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=total, completed=done, pace=pace())

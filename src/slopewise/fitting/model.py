@@ -21,7 +21,7 @@ from slopewise.fitting.new_rows import NewRows, Predicted
 from slopewise.formula.back_transform import BackTransform, back_transform
 from slopewise.formula.design import Design, Predictors
 from slopewise.formula.observations import Observations
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Ends, Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -92,7 +92,7 @@ class Model(ABC):
 
     @property
     @abstractmethod
-    def ranges(self) -> Mapping[str, tuple[float, float]]:
+    def ranges(self) -> Mapping[str, Ends]:
         """Of the table's columns that the formula uses as numbers, in those rows."""
 
     @property

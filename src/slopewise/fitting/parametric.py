@@ -20,6 +20,7 @@ from slopewise.engine.fold import Merged, merged
 from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.reach import Reach
 from slopewise.errors import InputError
+from slopewise.figures import attributes
 from slopewise.fitting.estimates import Estimates, Sandwich
 from slopewise.fitting.frame import ModelFrame, batch_rows
 from slopewise.fitting.kind import ParametricKind
@@ -33,7 +34,7 @@ from slopewise.formula.design import Predictors
 from slopewise.formula.observations import Observations
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.distributions import t_critical
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Ends, Floats
 
 Result = TypeVar("Result")
 # Gives a picklable task, whose summaries of the fitted rows can share a pass with others.
@@ -122,7 +123,7 @@ class Parametric(Model):
         return self.known_reach or self.seen(reach_look)
 
     @property
-    def ranges(self) -> Mapping[str, tuple[float, float]]:
+    def ranges(self) -> Mapping[str, Ends]:
         return self.reach.ranges
 
     @property
@@ -258,5 +259,5 @@ def _watched(
 
 def _figures(rows: Residuals) -> pl.DataFrame:
     names = ("fitted", "residual", "leverage", "studentised", "cooks_distance")
-    figures = {name: getattr(rows, name) for name in names}
+    figures = attributes(rows, *names)
     return pl.DataFrame({"row": rows.numbers, **figures}, nan_to_null=True)

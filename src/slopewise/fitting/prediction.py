@@ -13,7 +13,7 @@ from slopewise.errors import quoted
 from slopewise.fitting.frame import batch_rows
 from slopewise.fitting.model import Model
 from slopewise.fitting.new_rows import NewRows, Predicted, new_rows
-from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.double_double import Ends, Flags, Floats
 from slopewise.tables.base import Run, Source, Table
 
 
@@ -61,7 +61,7 @@ def _figures(model: Model, rows: NewRows, predicted: Predicted) -> dict[str, Flo
     return {**figures, **predicted.more, "fitted": fitted}
 
 
-def _outside_ranges(rows: NewRows, ranges: Mapping[str, tuple[float, float]]) -> Flags:
+def _outside_ranges(rows: NewRows, ranges: Mapping[str, Ends]) -> Flags:
     """Flag and note the usable rows that lie beyond a predictor's range."""
     outside = np.zeros(len(rows.batch), dtype=bool)
     for name, column in rows.values.items():

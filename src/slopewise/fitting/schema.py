@@ -100,12 +100,8 @@ class Shared:
         return Shared(SavedDesign.of(model.design), left_out, dict(reading), model.kind.level)
 
     def fields(self, kind: type[Kind]) -> dict[str, Any]:
-        return {
-            "kind": kind(level=check_level(self.level)),
-            "design": self.design.restored(),
-            "left_out": self.left_out,
-            "vanished": self.left_out.vanished,
-        }
+        own = {"design": self.design.restored(), "vanished": self.left_out.vanished}
+        return {"kind": kind(level=check_level(self.level)), "left_out": self.left_out, **own}
 
 
 @dataclass(frozen=True, eq=False)

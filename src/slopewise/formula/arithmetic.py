@@ -24,14 +24,8 @@ Values: TypeAlias = Mapping[str, DoubleDouble]
 Constants: TypeAlias = Mapping[str, tuple[float, ...]]
 
 _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
-    "log": np.log,
-    "log2": np.log2,
-    "log10": np.log10,
-    "log1p": np.log1p,
-    "exp": np.exp,
-    "sqrt": np.sqrt,
-    "sin": np.sin,
-    "cos": np.cos,
+    each.__name__: each
+    for each in (np.log, np.log2, np.log10, np.log1p, np.exp, np.sqrt, np.sin, np.cos)
 }
 LEARNED = {"mean": ("mean",), "sd": ("mean", "sd"), "center": ("mean",), "scale": ("mean", "sd")}
 HIGHEST_EXACT_POWER = 64

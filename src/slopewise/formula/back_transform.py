@@ -11,7 +11,7 @@ import numpy as np
 
 from slopewise.formula.arithmetic import Constants, evaluate
 from slopewise.formula.expressions import Call, Chain, Column, Expression, Negation, bare, children
-from slopewise.numeric.double_double import DoubleDouble, Flags, Floats
+from slopewise.numeric.double_double import DoubleDouble, Ends, Flags, Floats
 
 _LOG_BASES = {"log": 1.0, "log2": math.log(2), "log10": math.log(10), "log1p": 1.0}
 
@@ -77,7 +77,7 @@ class BackTransform:
 
 
 def back_transform(
-    response: Expression, constants: Constants, ranges: Mapping[str, tuple[float, float]]
+    response: Expression, constants: Constants, ranges: Mapping[str, Ends]
 ) -> BackTransform | None:
     """None unless the response is a one-to-one function of one column, over its range."""
     steps: list[_Step] = []

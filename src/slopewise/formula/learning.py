@@ -1,4 +1,4 @@
-"""Learns what a formula needs from the data: levels, means, spreads and the states of expansions."""
+"""Learns what a formula needs from the data: levels, means, spreads and expansions' states."""
 
 from __future__ import annotations
 

@@ -105,12 +105,9 @@ def observe(design: Design, batch: Batch) -> Observations:
     unusable |= weightless
     if not unusable.any():
         return Observations(design, batch)
-    left_out = LeftOut(
-        int(unusable.sum()),
-        {name: int(gap.sum()) for name, gap in gaps.items()},
-        int(weightless.sum()),
-        tuple(batch.numbers[unusable][:NAMED_ROWS].tolist()),
-    )
+    counts = {name: int(gap.sum()) for name, gap in gaps.items()}
+    first = tuple(batch.numbers[unusable][:NAMED_ROWS].tolist())
+    left_out = LeftOut(int(unusable.sum()), counts, int(weightless.sum()), first)
     return Observations(design, batch.filter(~unusable), left_out)
 
 

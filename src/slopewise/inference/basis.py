@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 
 from slopewise.fitting.solution import Solution
 from slopewise.formula.design import Design
@@ -34,8 +35,6 @@ class Basis:
         """Each row times its multiple, as an array or a SciPy sparse array."""
         if not self.sparse:
             return self.solution.whiten(columns) * multiples[:, None]
-        from scipy.sparse import csr_array
-
         plain = len(columns.places) + 1
         values = np.empty((columns.rows, plain + len(columns.coded)))
         places = np.zeros(values.shape, dtype=np.intp)
@@ -47,7 +46,9 @@ class Basis:
             values[:, k] = coded.weigh(multiples) * (coded.codes < len(coded.places))
             places[:, k] = np.append(coded.places, 0)[coded.codes]
         starts = np.arange(columns.rows + 1) * values.shape[1]
-        return csr_array((values.ravel(), places.ravel(), starts), (columns.rows, columns.width))
+        return scipy.sparse.csr_array(
+            (values.ravel(), places.ravel(), starts), (columns.rows, columns.width)
+        )
 
     def whitened(self, rows: Any) -> Floats:
         """From rows in this basis, or sums of them."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import scipy
 
 from slopewise.numeric.double_double import Floats
 
@@ -64,15 +65,15 @@ class ClusterSums:
 
     @staticmethod
     def of(keys: pl.Series, scores: Any) -> ClusterSums:
-        from scipy.sparse import csc_array
-
         table, rows = keys.to_frame("key").with_row_index(), len(keys)
         firsts = table.select(pl.col("index").first().over("key")).to_series().to_numpy()
         is_first = firsts == np.arange(rows)
         codes, distinct = (np.cumsum(is_first) - 1)[firsts], keys.filter(is_first)
         if distinct.dtype == pl.String:
             distinct += ""  # a copy, since a view would keep all of its partition's text alive
-        belongs = csc_array((np.ones(rows), codes, np.arange(rows + 1)), (len(distinct), rows))
+        belongs = scipy.sparse.csc_array(
+            (np.ones(rows), codes, np.arange(rows + 1)), (len(distinct), rows)
+        )
         return ClusterSums((distinct,), (belongs.tocsr() @ scores,))
 
     def merge(self, other: ClusterSums) -> ClusterSums:
@@ -82,12 +83,10 @@ class ClusterSums:
 
     def regrouped(self) -> ClusterSums:
         """In one piece, with each cluster once."""
-        from scipy.sparse import vstack
-
         if len(self.keys) == 1:
             return self
         dense = isinstance(self.sums[0], np.ndarray)
-        stacked = np.vstack(self.sums) if dense else vstack(self.sums, format="csr")
+        stacked = np.vstack(self.sums) if dense else scipy.sparse.vstack(self.sums, format="csr")
         return ClusterSums.of(pl.concat(self.keys), stacked)
 
 

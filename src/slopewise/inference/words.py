@@ -28,9 +28,7 @@ def term_test_blocks(model: Parametric) -> list[Block]:
     if sandwich.reason if sandwich else tests.height == 1:
         return []
     rows = [
-        [term, f"{df:,}", figure(squares, 6), figure(f), p_figure(p)]
-        if df
-        else [term, "0", "", "", ""]
+        [term, f"{df:,}", *([figure(squares, 6), figure(f), p_figure(p)] if df else [""] * 3)]
         for term, df, squares, f, p in tests.rows()
     ]
     header = ["Term", "df", "Sum of squares", "F", "p"]
@@ -39,9 +37,9 @@ def term_test_blocks(model: Parametric) -> list[Block]:
         caption += ", except interactions that contain it"
     caption += " (type II)."
     if model.sandwich:
-        header, rows = header[:2] + header[3:], [row[:2] + row[3:] for row in rows]
         caption += " These are Wald tests with the robust errors."
-    blocks: list[Block] = [Heading("Each term as a whole"), Table(header, rows, caption=caption)]
+    table = Table(header, rows, caption=caption).without([2] if sandwich else [])
+    blocks: list[Block] = [Heading("Each term as a whole"), table]
     if empty := tests.filter(pl.col("df") == 0)["term"].to_list():
         blocks.append(Paragraph(f"The other terms leave nothing to test of {listed(empty)}."))
     if tests.filter(pl.col("df") > 0)["f"].has_nulls():

@@ -3,23 +3,18 @@
 from typing import Any
 
 import numpy as np
+import scipy
 
 
 def t_p_value(t: Any, df: float) -> Any:
     """Two-sided."""
-    from scipy.special import stdtr
-
-    return 2 * stdtr(df, -np.abs(t))
+    return 2 * scipy.special.stdtr(df, -np.abs(t))
 
 
 def t_critical(level: float, df: float) -> float:
     """The multiple of a standard error that gives a two-sided interval; NaN if df is 0."""
-    from scipy.special import stdtrit
-
-    return -float(stdtrit(df, (1 - level) / 2))
+    return -float(scipy.special.stdtrit(df, (1 - level) / 2))
 
 
 def f_p_value(f: Any, df_effect: Any, df_residual: float) -> Any:
-    from scipy.special import fdtrc
-
-    return fdtrc(df_effect, df_residual, f)
+    return scipy.special.fdtrc(df_effect, df_residual, f)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 Floats: TypeAlias = NDArray[np.float64]
 Integers: TypeAlias = NDArray[np.intp]
 Flags: TypeAlias = NDArray[np.bool_]
+Ends: TypeAlias = tuple[float, float]  # the least and the greatest
 
 # A product of two 20-bit slices, summed over 4,096 rows, still fits the 53 bits of a double.
 SLICE_BITS = 20

@@ -167,12 +167,8 @@ class _Refits:
 
 
 def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]:
-    left = [
-        finding.check
-        for finding in checks.problems
-        if not finding.allowed_for
-        and not any(finding.check in (*remedy.mends, *remedy.allows_for) for remedy in best)
-    ]
+    met = {check for remedy in best for check in (*remedy.mends, *remedy.allows_for)}
+    left = [f.check for f in checks.problems if not f.allowed_for and f.check not in met]
     unmended = [DEFECTS[check] for check in left if check in OF_FORM]
     if unmended and not (checks.is_binary and left == ["normality"]):
         attempts = f"None of the {tried} other models tried" if tried > 1 else "No refit"

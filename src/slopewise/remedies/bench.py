@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from slopewise.checks.verdict import Checks, check_fit
 from slopewise.engine.summaries.adjacent import Pairs
@@ -100,8 +101,6 @@ class Bench:
 
     def scores(self, side: str, weights: str | None, scales: list[Scale]) -> list[Score]:
         """The scales share their predictors, so one projection serves them all."""
-        from scipy.special import betaln
-
         if side not in self._whitened:
             self._whitened.clear()
             self._whitened[side] = self._basis(side)
@@ -121,7 +120,7 @@ class Bench:
             own, sse = residual**2 / slack, float(residual @ residual)
             others = np.maximum(sse - own, 1e-14 * sse + 1e-26 * float(z @ z) + 1e-300)
             # The density of Student's t, which is exact for a new row of a normal linear model.
-            density = -betaln(0.5, df / 2) - (df + 1) / 2 * np.log1p(own / others)
+            density = -scipy.special.betaln(0.5, df / 2) - (df + 1) / 2 * np.log1p(own / others)
             scores.append(
                 Score(density + np.log(roots**2 * slack / others) / 2 + scale.log_slopes(y))
             )

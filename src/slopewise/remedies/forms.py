@@ -16,10 +16,10 @@ from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Column, Dot, Expression, bare, walk, with_columns
 from slopewise.formula.grammar import parse_expression, parse_sides
 from slopewise.formula.terms import term_label
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Ends, Floats
 from slopewise.remedies.scales import LEAST_RATIO
 
-Ranges = Mapping[str, tuple[float, float]]
+Ranges = Mapping[str, Ends]
 
 MOST_SPELLED_TERMS = 12  # a dot is written out up to here
 FEW_PREDICTORS = 4  # each of so few is tried when none is to blame

@@ -25,13 +25,7 @@ class Remedy:
     refit: Callable[[], Parametric] = field(repr=False)  # on all the rows
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            "formula": self.formula,
-            "options": dict(self.options),
-            "mends": list(self.mends),
-            "allows_for": list(self.allows_for),
-            "leaves": list(self.leaves),
-            "score": defined(self.score),
-            "gain": defined(self.gain),
-            "findings": [finding.to_dict() for finding in self.findings],
-        }
+        checks = {name: list(getattr(self, name)) for name in ("mends", "allows_for", "leaves")}
+        scores = {"score": defined(self.score), "gain": defined(self.gain)}
+        after = {"findings": [finding.to_dict() for finding in self.findings]}
+        return {"formula": self.formula, "options": dict(self.options), **checks, **scores, **after}

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from slopewise.checks.survey import RESPONSE
 from slopewise.checks.verdict import Checks
@@ -45,13 +46,13 @@ class Scale:
 
 
 def _ladder(name: str, bracketed: str) -> list[Scale]:
-    return [
-        Scale(f"log({name})", 0),
-        Scale(f"sqrt({name})", 0.5),
-        Scale(f"I(1/{bracketed})", -1),
-        Scale(f"I({bracketed}^2)", 2),
-        Scale(f"log1p({name})", 0, 1),
-    ]
+    powers = {
+        f"log({name})": 0,
+        f"sqrt({name})": 0.5,
+        f"I(1/{bracketed})": -1,
+        f"I({bracketed}^2)": 2,
+    }
+    return [*(Scale(*pair) for pair in powers.items()), Scale(f"log1p({name})", 0, 1)]
 
 
 @dataclass(frozen=True)
@@ -127,8 +128,6 @@ def _profile(logs: Floats, roots: Floats, basis: Floats, power: float) -> float:
 
 def box_cox(checks: Checks, scales: Scales) -> BoxCox | None:
     """None unless the response is positive and the model has an intercept."""
-    from scipy.special import chdtri
-
     rows, solution = checks.held.observations, checks.model.solution
     logs = np.log(scales.values(rows)) if scales.is_positive else np.zeros(1)
     if not (solution.intercept and solution.df_residual > 2 and 0 < np.ptp(logs) < 100):
@@ -140,7 +139,7 @@ def box_cox(checks: Checks, scales: Scales) -> BoxCox | None:
         known |= {p: profile(p) for p in (best - step, best + step) if abs(p) < _POWERS[-1]}
     best = max(known, key=known.__getitem__)
     level = checks.model.level
-    cutoff = known[best] - float(chdtri(1, 1 - level)) / 2
+    cutoff = known[best] - float(scipy.special.chdtri(1, 1 - level)) / 2
 
     def end(outer: float) -> float | None:
         if known[outer] >= cutoff:

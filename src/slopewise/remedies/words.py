@@ -60,14 +60,9 @@ def box_cox_sentence(profile: BoxCox | None) -> str:
         return ""
     apart = min(abs(profile.best - (end or 9.0)) for end in (profile.low, profile.high))
     places = 2 if apart > 0.01 else 3
-    best, low, high = (
-        beyond if power is None else f"{power:z.{places}f}"
-        for power, beyond in [
-            (profile.best, ""),
-            (profile.low, "under -2"),
-            (profile.high, "over 2"),
-        ]
-    )
+    best = f"{profile.best:z.{places}f}"
+    low = "under -2" if profile.low is None else f"{profile.low:z.{places}f}"
+    high = "over 2" if profile.high is None else f"{profile.high:z.{places}f}"
     return (
         f"With the predictors as they are, Box-Cox favours the response to the power {best} "
         f"({percent(profile.level, 6)} interval {low} to {high}; 0 is the log, 1 no change)."

@@ -105,20 +105,15 @@ class _Said:
             blocks.append(equation)
         table = terms_table(part, sorted(self.clearest[: detail.rows]))
         if max(len(row[0]) for row in table.rows) > _LONGEST_LABEL_BESIDE_T:
-            header, *rows = ([*row[:4], row[5]] for row in [table.header, *table.rows])
-            table = replace(table, header=header, rows=rows)
+            table = table.without([table.header.index("t")])
         if (count := len(self.clearest)) > detail.rows:
             table = replace(table, caption=f"The {detail.rows} clearest of {count:,} coefficients:")
         meant = [self.meanings[place] for place in sorted([*self.meanings][: detail.sentences])]
         # The last reason is the one that concerns the whole fit.
         undefined = part.undefined()[-max(detail.sentences, 1) :]
         last = prose("An association need not be a cause." if meant else "", more)
-        return [
-            *blocks,
-            table,
-            *own,
-            Bullets([*meant, *part.quality(full=False), *undefined, last]),
-        ]
+        said = [*meant, *part.quality(full=False), *undefined, last]
+        return [*blocks, table, *own, Bullets(said)]
 
     def _verdict(self, told: int) -> list[Block]:
         if (diagnosis := self.diagnosis) is None:

@@ -25,12 +25,8 @@ def predictions_document(found: Predictions, with_inputs: bool = False) -> Docum
     ends = [name for name in figures.columns if name in _ENDS]
     if len(shown) and all(figures[name].is_null().all() for name in ends):
         figures = figures.drop(ends)
-    table = [
-        [f"{row}{' *' if outside else ''}", *_cells(values)]
-        for row, (values, outside) in enumerate(
-            zip(figures.rows(named=True), shown["extrapolated"], strict=True), 1
-        )
-    ]
+    marked = enumerate(zip(figures.rows(named=True), shown["extrapolated"], strict=True), 1)
+    table = [[f"{row}{' *' if far else ''}", *_cells(values)] for row, (values, far) in marked]
     header = ["row", *figures.columns]
     if with_inputs:
         given = read_whole(

@@ -9,10 +9,10 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
+from slopewise.numeric.double_double import Ends
 from slopewise.tables.base import Partition, Run, numbered
 from slopewise.tables.evidence import widest
 from slopewise.tables.options import Options
-from slopewise.tables.parts import Ends
 
 _NINES = [float(f"{'9' * whole}.{'9' * more}") for whole in range(1, 11) for more in range(5)]
 _RUNS = [float(digit * length) for digit in "78" for length in range(3, 7)]

@@ -8,11 +8,12 @@ from typing import IO, Any
 
 import polars as pl
 
+from slopewise.numeric.double_double import Ends
 from slopewise.tables import parts
 from slopewise.tables.conversion import as_rows
 from slopewise.tables.evidence import widest
 from slopewise.tables.names import Names
-from slopewise.tables.parts import Ends, Loaded, Mode, Part, Row, Slice, reading
+from slopewise.tables.parts import Loaded, Mode, Part, Row, Slice, reading
 from slopewise.tables.storage import File
 
 LABELLING_COLUMNS = 40  # of a typed table, in which a row's label is looked for

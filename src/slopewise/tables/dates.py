@@ -110,12 +110,12 @@ def _parts(order: str) -> list[pl.Expr]:
         (_has(a, "[^0-9]+"), (c, a, b)),
         (_has(b, "[^0-9]+") & pl.lit(order == "mdy"), (c, b, a)),
     ]
-    return [
-        pl.coalesce(
-            *(pl.when(test).then(parts[at].fill_null("")) for test, parts in layouts), usual[at]
-        ).alias(order + unit)
-        for at, unit in enumerate("ymd")
-    ]
+
+    def part(at: int) -> pl.Expr:
+        found = (pl.when(test).then(parts[at].fill_null("")) for test, parts in layouts)
+        return pl.coalesce(*found, usual[at])
+
+    return [part(at).alias(order + unit) for at, unit in enumerate("ymd")]
 
 
 @cache

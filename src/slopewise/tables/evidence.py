@@ -8,9 +8,10 @@ from typing import Any, cast
 
 import polars as pl
 
+from slopewise.numeric.double_double import Ends
 from slopewise.tables import dates, numerals
 from slopewise.tables.options import Options
-from slopewise.tables.parts import MIXED, Ends
+from slopewise.tables.parts import MIXED
 
 MOST_LEVELS = 10_000  # with more spellings than this, a column is not searched for similar ones
 
@@ -132,16 +133,9 @@ def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) 
     found, keys = Evidence(ends=None), {"raw": column}
     if column.dtype == MIXED:
         keys = {"raw": column.struct["text"], "stored": column.struct["number"].is_not_null()}
-    cells = (
-        pl.LazyFrame(keys)
-        .with_row_index("row", 1)
-        .group_by(*keys)
-        .agg(pl.len().cast(pl.Int64), pl.col("row").min())
-        .drop_nulls()
-        .sort("row")
-        .cast({"raw": pl.String})
-        .collect()
-    )
+    groups = pl.LazyFrame(keys).with_row_index("row", 1).group_by(*keys)
+    tallies = groups.agg(pl.len().cast(pl.Int64), pl.col("row").min()).drop_nulls()
+    cells = tallies.sort("row").cast({"raw": pl.String}).collect()
     cells = cells.with_columns(text=cleaned(cells["raw"]))
     found.tally("untidy", cells, cells["raw"] != cells["text"])
     cells = found.tally("blank", cells, cells["text"].is_in(blanks(options, typed)))

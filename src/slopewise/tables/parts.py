@@ -11,6 +11,7 @@ import polars as pl
 
 from slopewise.errors import InputError, printable
 from slopewise.figures import counted
+from slopewise.numeric.double_double import Ends
 from slopewise.tables.base import Run
 from slopewise.tables.names import Names
 from slopewise.tables.options import Options
@@ -21,7 +22,6 @@ PARTITION_CELLS = 1 << 23
 Mode: TypeAlias = Literal["value", "spelling", "copy"]
 
 Row: TypeAlias = Sequence[str]  # of stripped cells
-Ends: TypeAlias = tuple[float, float]  # a column's least and greatest value
 
 # A workbook's column where only some cells are stored as numbers.
 MIXED = pl.Struct({"number": pl.Float64, "text": pl.String})

@@ -120,13 +120,9 @@ class Layout:
             mend = "Give the row a cell for each column, with NA for a gap, or delete it."
         else:
             return (row + [""] * self.width)[: self.width]
-        raise Flaw(
-            "row",
-            f"is ragged: it has {counted(len(row), 'cell')}, and the table has "
-            f"{counted(self.width, 'column')}. It reads {quoted(text.strip())}. {mend}",
-            number,
-            line,
-        )
+        sizes = f"{counted(len(row), 'cell')}, and the table has {counted(self.width, 'column')}"
+        cause = f"is ragged: it has {sizes}. It reads {quoted(text.strip())}. {mend}"
+        raise Flaw("row", cause, number, line)
 
     def _swallows_rows(self, row: list[str], lines: list[str]) -> bool:
         """Whether two stray quotes, such as ditto marks, have made one row of several."""

@@ -11,11 +11,12 @@ from itertools import islice
 import polars as pl
 
 from slopewise.errors import quoted
+from slopewise.numeric.double_double import Ends
 from slopewise.tables import codes, footer, totals
 from slopewise.tables.base import Run
 from slopewise.tables.evidence import NO_ENDS, ends_of, widest
 from slopewise.tables.options import Options
-from slopewise.tables.parts import Ends, Row
+from slopewise.tables.parts import Row
 from slopewise.tables.survey import Rows, Survey
 from slopewise.tables.totals import Claim, Tally
 

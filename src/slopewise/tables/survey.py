@@ -142,18 +142,8 @@ class Survey:
         if not unknown and (self.rows is not None or all(p.rows is not None for p in pieces)):
             return [], []
         self.found.update({want: Evidence() for want in unknown if not pieces})
-        return unknown, [
-            _Task(
-                piece,
-                unknown,
-                self.options,
-                part.typed,
-                part.parsed_mark,
-                self._store,
-                self._key(at),
-            )
-            for at, piece in enumerate(pieces)
-        ]
+        shared = unknown, self.options, part.typed, part.parsed_mark, self._store
+        return unknown, [_Task(piece, *shared, self._key(at)) for at, piece in enumerate(pieces)]
 
     def text(self, start: int, stop: int, height: int, run: Run) -> list[Row]:
         """Up to a few rows before `stop`, in every column."""

@@ -20,13 +20,9 @@ from slopewise.tables.storage import File, Store
 from slopewise.tables.survey import Survey, Want, survey
 
 _MODES: dict[Role, Mode] = {
-    Role.ANY: "value",
-    Role.QUANTITY: "value",
-    Role.NUMBER: "value",
-    Role.CATEGORY: "spelling",
-    Role.TEXT: "spelling",
-    Role.AS_IS: "copy",
-    Role.AS_VALUES: "copy",
+    **dict.fromkeys((Role.ANY, Role.QUANTITY, Role.NUMBER), "value"),
+    **dict.fromkeys((Role.CATEGORY, Role.TEXT), "spelling"),
+    **dict.fromkeys((Role.AS_IS, Role.AS_VALUES), "copy"),
 }
 _MOST_NOTES = 8
 
@@ -87,12 +83,8 @@ class Parts:
         surveys = self._chosen(names)
         shared = [name for name in names if all(self._own(known, name) for known in surveys)]
         found = self._survey(surveys, dict.fromkeys(shared, Role.ANY), run)[1]
-        return [
-            name
-            for name in shared
-            if found[name].seen.keys() - {"blank", "gap", "untidy"}
-            if main_kind(found[name]) == "number"
-        ]
+        filled = [name for name in shared if found[name].seen.keys() - {"blank", "gap", "untidy"}]
+        return [name for name in filled if main_kind(found[name]) == "number"]
 
     def select(self, columns: Mapping[str, Role], run: Run, patient: bool = False) -> Source:
         surveys = self._chosen(list(columns))

@@ -8,6 +8,7 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, listed
+from slopewise.numeric.double_double import Ends
 from slopewise.tables.book_files import ANY_SHEET, Unseen, unpacked
 from slopewise.tables.conversion import spelled
 from slopewise.tables.evidence import ends_of
@@ -16,7 +17,7 @@ from slopewise.tables.frames import InMemory
 from slopewise.tables.names import Names, folded
 from slopewise.tables.numerals import proven_marks
 from slopewise.tables.options import Options
-from slopewise.tables.parts import Ends, Part, Row, reading, skipped_note, with_rivals
+from slopewise.tables.parts import Part, Row, reading, skipped_note, with_rivals
 from slopewise.tables.shape import Shape, around, next_table
 from slopewise.tables.storage import File
 

@@ -5,6 +5,8 @@ A browser aligns text by itself, so here the margins come from counting letters.
 """
 
 import math
+from collections.abc import Sequence
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement
 
 import numpy as np
@@ -51,25 +53,18 @@ def framed_chart(figure: Figure, description: str) -> Chart:
         SubElement(frame, "path", {"stroke-width": ".8"}, d=path, stroke=colour, fill="none")
     for place, text in zip(x, across, strict=True):
         if slant:
-            _write(
-                frame,
-                text,
-                place + 3,
-                bottom + 6 + (slant < 90) * 3,
-                "end",
-                slant,
-                first.get_fontsize(),
-            )
+            below = bottom + (9 if slant < 90 else 6)
+            _write(frame, text, (place + 3, below), "end", slant, first.get_fontsize())
         else:
-            _write(frame, text, place, bottom + 11)
+            _write(frame, text, (place, bottom + 11))
     for place, text in zip(y, up, strict=True):
-        _write(frame, text, left - 4, place + 3, "end")
+        _write(frame, text, (left - 4, place + 3), "end")
     names = SubElement(frame, "g", {"font-size": str(_NAME_SIZE)}, fill=INK)
     offset = axes.xaxis.get_major_formatter().get_offset()  # a date axis's year or day
     name = axes.get_xlabel() + f" ({offset})" * bool(offset)
-    _write(names, name, (left + right) / 2, height - 6)
-    _write(names, axes.get_ylabel(), 11, (top + bottom) / 2, slant=90)
-    _write(names, title, left, top - 7, "start")
+    _write(names, name, ((left + right) / 2, height - 6))
+    _write(names, axes.get_ylabel(), (11, (top + bottom) / 2), slant=90)
+    _write(names, title, (left, top - 7), "start")
     return chart(figure, description, frame)
 
 
@@ -84,12 +79,12 @@ def _shares(axis: Axis, values: list[float]) -> np.ndarray:
 def _write(
     parent: Element,
     text: str,
-    x: float,
-    y: float,
+    at: Sequence[float],
     anchor: str = "",
     slant: float = 0,
-    size: object = None,
+    size: Any = 0,
 ) -> None:
+    x, y = at
     if not text:
         return
     turned = f"rotate({-slant:g} {x:.1f} {y:.1f})" * bool(slant)

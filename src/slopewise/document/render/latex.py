@@ -50,13 +50,8 @@ _MARKS = (
     # After \\ or \item, a bare bracket or star would be read as an option.
     | {"[": "{[}", "]": "{]}", "*": "{*}"}
 )
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0326\u0327",
-        "`'^~=u.\"rHvdcc",
-        strict=True,
-    )
-)
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0326\u0327"
+_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvdcc", strict=True))
 
 
 def write(document: d.Document) -> str:
@@ -144,16 +139,12 @@ def _table(table: d.Table, columns: Sequence[Column]) -> str:
     # Only a long table may break across pages.
     long = len(rows) > 15
     kind = "longtable" if long else "tabular"
-    return "\n".join(
-        [
-            r"{\small\setlength{\tabcolsep}{0.5em}",
-            rf"\begin{{{kind}}}{'[l]' * long}{{{layout}}}",
-            rf"\toprule {header} \midrule" + r"\endhead" * long,
-            *rows,
-            r"\bottomrule",
-            rf"\end{{{kind}}}\par}}\smallskip",
-        ]
+    start = (
+        r"{\small\setlength{\tabcolsep}{0.5em}",
+        rf"\begin{{{kind}}}{'[l]' if long else ''}{{{layout}}}",
     )
+    head = rf"\toprule {header} \midrule" + (r"\endhead" if long else "")
+    return "\n".join([*start, head, *rows, r"\bottomrule", rf"\end{{{kind}}}\par}}\smallskip"])
 
 
 def _measure(text: str) -> int:

@@ -91,11 +91,7 @@ def table_parts(
     wanted = [max(map(measure, column)) for column in cells]
     # Numbers stay whole, though the name above them may wrap.
     least = [
-        min(
-            most,
-            max([NARROWEST, *(map(measure, column[1:]) if side == "r" else [])]),
-            room // 2 - 1,
-        )
+        min(most, max([NARROWEST, *map(measure, column[1:] if side == "r" else [])]), room // 2 - 1)
         for most, column, side in zip(wanted, cells, align, strict=True)
     ]
     runs: list[list[int]] = []
@@ -115,9 +111,6 @@ def table_parts(
             if short := [index for index in group if given[index] < wanted[index]]:
                 given[min(short, key=given.__getitem__)] += 1
         parts.append(
-            [
-                Column(cells[index], align[index], size, size < wanted[index])
-                for index, size in given.items()
-            ]
+            [Column(cells[at], align[at], size, size < wanted[at]) for at, size in given.items()]
         )
     return parts

@@ -111,14 +111,8 @@ class CrossProducts:
 
     def select(self, places: list[int]) -> CrossProducts:
         """Another model on the same rows: `places` starts with 0 and ends with its response."""
-        return replace(
-            self,
-            matrix=self.matrix[np.ix_(places, places)],
-            shifts=self.shifts[places],
-            numeric=self.numeric[places],
-            errors=self.errors[places],
-            ends=None,
-        )
+        kept = {name: getattr(self, name)[places] for name in ("shifts", "numeric", "errors")}
+        return replace(self, matrix=self.matrix[np.ix_(places, places)], ends=None, **kept)
 
 
 def _add_factors(

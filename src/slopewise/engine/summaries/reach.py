@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from slopewise.numeric.double_double import DoubleDouble
+from slopewise.numeric.double_double import DoubleDouble, Ends
 
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    ranges: Mapping[str, tuple[float, float]]  # of each numeric column
+    ranges: Mapping[str, Ends]  # of each numeric column
     distance: float = 0.0  # the largest x′(X′WX)⁻¹x
 
     @staticmethod

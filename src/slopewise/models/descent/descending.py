@@ -67,19 +67,15 @@ def descend(model: Parametric, settings: DescentKind) -> Descent:
     losses = model.solution.sse / model.solution.weight + cost.excess(thetas)
     if not np.isfinite(losses).all() or (rate > stable and losses[1:].max() > 100 * losses[0]):
         raise _diverges(rate, stable, small, settings)
-    return Descent(
+    ending = (
         cost.solution_at(thetas[-1]),
         steps,
         losses,
         cost.estimates_at(thetas),
         cost.gap(thetas[-1]),
-        rate,
-        stable,
-        own,
-        bool(settings.scale),
-        None if small is None else small.size,
-        None if small is None else len(small.response),
     )
+    batches = (None, None) if small is None else (small.size, len(small.response))
+    return Descent(*ending, rate, stable, own, bool(settings.scale), *batches)
 
 
 def _followed(cost: Cost, start: Floats, path: Path) -> tuple[Integers, Floats]:

@@ -12,6 +12,7 @@ import polars as pl
 
 from slopewise.document.blocks import Block, Verdict
 from slopewise.errors import announce
+from slopewise.figures import attributes
 from slopewise.fitting.estimates import terms_frame
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.model import Drawing, Model, Statistics, fields_of
@@ -24,7 +25,7 @@ from slopewise.models.descent.descending import Descent, descend
 from slopewise.models.descent.kind import DescentKind
 from slopewise.models.linear.model import LinearModel, LinearState
 from slopewise.models.linear.statistics import sequential_tests
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Ends, Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +85,7 @@ class DescentModel(Model):
         return self.exact.n
 
     @property
-    def ranges(self) -> Mapping[str, tuple[float, float]]:
+    def ranges(self) -> Mapping[str, Ends]:
         return self.exact.ranges
 
     @property
@@ -163,7 +164,7 @@ class DescentModel(Model):
         names = ("converged", "gap", "rate", "stable_rate", "batch_size", "scaled")
         return {
             **(self.exact.figures() if self.converged else {}),
-            **{name: getattr(self.descent, name) for name in names},
+            **attributes(self.descent, *names),
             "steps": self.steps,
             "loss": float(self.descent.losses[-1]),
             "history": self.history.to_dict(as_series=False),

@@ -4,7 +4,7 @@ import numpy as np
 
 from slopewise.document.blocks import Block, Heading, Paragraph, Table, Verdict
 from slopewise.errors import spoken
-from slopewise.figures import counted, figure, percent
+from slopewise.figures import counted, figure, percent, prose
 from slopewise.fitting.parametric import Parametric
 from slopewise.formula.layout import Coefficient
 from slopewise.models.descent.descending import TOLERANCE, Descent, below
@@ -48,12 +48,8 @@ def outcome(descent: Descent) -> Verdict:
     off = (
         percent(descent.gap, 2) if descent.gap < 10 else f"{figure(descent.gap, 2)} times its size"
     )
-    return Verdict(
-        "problem",
-        "Stopped short",
-        f"After {steps} J is {loss}, and an estimate is still off the least-squares answer by "
-        f"{off}. {spoken(_mend(descent))}",
-    )
+    text = f"After {steps} J is {loss}, and an estimate is still off least squares' by {off}."
+    return Verdict("problem", "Stopped short", prose(text, spoken(_mend(descent))))
 
 
 def _mend(descent: Descent) -> str:
@@ -82,13 +78,9 @@ STOPPED_SHORT = (
 def _history(descent: Descent, model: Parametric) -> Table:
     wanted = np.geomspace(1, descent.steps[-1], _STEPS_SHOWN)[:-1].round()
     shown = sorted({0, *np.searchsorted(descent.steps, wanted).tolist(), len(descent.steps) - 1})
+    figures = np.column_stack([descent.losses, descent.estimates[:, :_COEFFICIENTS_SHOWN]])
     rows = [
-        [
-            f"{descent.steps[at]:,}",
-            figure(descent.losses[at], 6),
-            *(figure(value, 6) for value in descent.estimates[at, :_COEFFICIENTS_SHOWN].tolist()),
-        ]
-        for at in shown
+        [f"{descent.steps[at]:,}", *(figure(v, 6) for v in figures[at].tolist())] for at in shown
     ]
     header = ["Step", "J", *(each.label for each in moved(model)[:_COEFFICIENTS_SHOWN])]
     return Table(header, rows, "r" * len(header))

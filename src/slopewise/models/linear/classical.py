@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from slopewise.checks.collinearity import Inflation, term_inflations
 from slopewise.checks.shapiro_wilk import MOST_ROWS, shapiro_wilk
@@ -116,8 +117,6 @@ def _durbin_watson(steps: Steps, held: Residuals) -> Classic:
 
 
 def _breusch_pagan(model: Parametric, squares: CrossProducts) -> Classic:
-    from scipy.special import chdtrc
-
     solution = solve(squares, True, model.sums.rounding)
     explained, df = math.fsum(solution.sequential_squares), solution.rank - 1
     if not df:
@@ -125,7 +124,7 @@ def _breusch_pagan(model: Parametric, squares: CrossProducts) -> Classic:
     if explained + solution.sse < 1e-20 * solution.rows:
         return Classic(note="the residuals are all of one size")
     statistic = solution.rows * explained / (explained + solution.sse)
-    return Classic(statistic, float(chdtrc(df, statistic)), (df,))
+    return Classic(statistic, float(scipy.special.chdtrc(df, statistic)), (df,))
 
 
 def _shapiro_wilk(held: Residuals) -> Classic:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 
 from slopewise.checks.finding import HINT
 from slopewise.engine.summaries.sample import draws
@@ -70,9 +71,10 @@ def _covered_by_spread(model: Parametric, rows: HeldOut) -> Flags | None:
 
 def _surprise(hits: int, rows: int, level: float) -> float:
     """The two-sided binomial p of so many hits."""
-    from scipy.special import bdtr
-
-    return 2 * min(float(bdtr(hits, rows, level)), float(bdtr(rows - hits, rows, 1 - level)))
+    return 2 * min(
+        float(scipy.special.bdtr(hits, rows, level)),
+        float(scipy.special.bdtr(rows - hits, rows, 1 - level)),
+    )
 
 
 def coverage(model: Parametric, failed: Collection[str]) -> Coverage | None:

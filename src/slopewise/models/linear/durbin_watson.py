@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import scipy
 
 from slopewise.numeric.double_double import Floats
 
@@ -11,8 +12,6 @@ EXACT_BELOW = 100  # rows; from here a normal approximation serves, as in R's lm
 
 def lower_tail(statistic: float, basis: Floats) -> float:
     """The chance of a value this low, for a model whose columns have this orthonormal basis."""
-    from scipy.special import ndtr
-
     rows, rank = basis.shape
     df = rows - rank
     if rows < EXACT_BELOW:
@@ -23,7 +22,7 @@ def lower_tail(statistic: float, basis: Floats) -> float:
     mean = (2 * (rows - 1) - np.trace(inner)) / df
     squares = 6 * rows - 8 - 2 * np.sum(twice**2) + np.sum(inner**2)
     variance = max(2 * (squares / df - mean**2) / (df + 2), 1e-300)
-    return float(ndtr((statistic - mean) / math.sqrt(variance)))
+    return float(scipy.special.ndtr((statistic - mean) / math.sqrt(variance)))
 
 
 def _below_zero(weights: Floats) -> float:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 import numpy as np
+import scipy
 
 from slopewise.formula.design import Design, Predictors
 from slopewise.numeric.double_double import Flags, Floats
@@ -65,13 +66,17 @@ class Shape:
     quantiles: Floats  # (places, scores); the middle one is the median
 
     def quantile(self, share: float, fitted: Floats) -> Floats:
-        from scipy.special import ndtr, ndtri, stdtrit
-
-        score, scores = ndtri(share), np.linspace(-self.reach, self.reach, self.quantiles.shape[1])
+        score, scores = (
+            scipy.special.ndtri(share),
+            np.linspace(-self.reach, self.reach, self.quantiles.shape[1]),
+        )
         found = np.array([np.interp(score, scores, row) for row in self.quantiles])
         if abs(score) > self.reach:
             median = self.quantiles[:, len(scores) // 2]
-            stretch = abs(stdtrit(_TAIL_DF, share) / stdtrit(_TAIL_DF, ndtr(self.reach)))
+            stretch = abs(
+                scipy.special.stdtrit(_TAIL_DF, share)
+                / scipy.special.stdtrit(_TAIL_DF, scipy.special.ndtr(self.reach))
+            )
             found = median + (found - median) * stretch
         return np.asarray(np.interp(fitted, self.places, found))
 

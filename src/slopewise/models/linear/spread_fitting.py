@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import scipy
 
 from slopewise.engine.summaries.sample import sample_of
 from slopewise.engine.summaries.top_rows import TopRows
@@ -131,9 +132,6 @@ class _Smoother:
     """Penalised least squares on a constant and some terms, factored once for many responses."""
 
     def __init__(self, terms: Sequence[tuple[_Term, float]], weights: Floats) -> None:
-        from scipy.linalg import block_diag
-        from scipy.sparse import csr_array
-
         rows = len(weights)
         self.starts = np.cumsum([1, *(len(term.knots) for term, _ in terms)])
         places, shares = [np.zeros(rows, dtype=np.intp)], [np.ones(rows)]
@@ -142,8 +140,10 @@ class _Smoother:
             shares += [1 - term.share, term.share]
         self.places, self.shares, self.weights = np.array(places), np.array(shares), weights
         cells = self.shares.T.ravel(), self.places.T.ravel(), np.arange(rows + 1) * len(places)
-        self.matrix = csr_array(cells, (rows, self.starts[-1]))
-        self.penalty = block_diag(np.zeros((1, 1)), *(term.penalty(by) for term, by in terms))
+        self.matrix = scipy.sparse.csr_array(cells, (rows, self.starts[-1]))
+        self.penalty = scipy.linalg.block_diag(
+            np.zeros((1, 1)), *(term.penalty(by) for term, by in terms)
+        )
         products = self.matrix.T @ (self.matrix * weights[:, None])
         self.inverse = np.linalg.inv(products.toarray() + self.penalty)
 
@@ -160,10 +160,10 @@ class _Smoother:
 
 def _is_evident(chi_square: float, df: int, rows: int, tries: int = 1) -> bool:
     """Beyond chance, and large enough to matter."""
-    from scipy.special import chdtrc
-
     return bool(
-        df and chdtrc(df, chi_square) * tries < _ALARM and chi_square - df > _LEAST_EVIDENCE * rows
+        df
+        and scipy.special.chdtrc(df, chi_square) * tries < _ALARM
+        and chi_square - df > _LEAST_EVIDENCE * rows
     )
 
 
@@ -234,8 +234,6 @@ def _drift(term: _Term, errors: Floats, scales: Floats) -> tuple[Effect, Floats]
 
 
 def _shape(fitted: Floats, scaled: Floats) -> Shape:
-    from scipy.special import ndtr, ndtri
-
     count = int(np.clip(len(fitted) // _ROWS_A_BAND, 1, _MOST_BANDS))
     bands = bands_of(fitted, count)
     sizes = np.bincount(bands)
@@ -244,8 +242,8 @@ def _shape(fitted: Floats, scaled: Floats) -> Shape:
     # With no sign of skew each tail also informs the other, which steadies a small sample.
     if count == 1 and abs(np.mean(_standardised(scaled) ** 3)) < 2 * math.sqrt(6 / len(scaled)):
         samples = [np.concatenate([scaled, -scaled])]
-    reach = min(_FARTHEST_SCORE, -float(ndtri(1 / (min(map(len, samples)) + 1))))
-    shares = ndtr(np.linspace(-reach, reach, _SCORES))
+    reach = min(_FARTHEST_SCORE, -float(scipy.special.ndtri(1 / (min(map(len, samples)) + 1))))
+    shares = scipy.special.ndtr(np.linspace(-reach, reach, _SCORES))
     # A new value falls below the kth of n with chance k / (n + 1), whatever the distribution.
     quantiles = [np.quantile(sample, shares, method="weibull") for sample in samples]
     places = [np.median(fitted[member]) for member in members]
@@ -271,12 +269,8 @@ def learn_spread(rows: HeldOut, design: Design) -> Spread | None:
     sites, errors = rows.sites, rows.errors
     if len(errors) < FEWEST_ROWS or not errors.any():
         return None
-    terms = {
-        driver: _Term.of(
-            driver, values, len(design.levels[driver[1]]) if driver[0] == "factor" else 0
-        )
-        for driver, values in sites.drivers.items()
-    }
+    levels = {("factor", label): len(names) for label, names in design.levels.items()}
+    terms = {by: _Term.of(by, values, levels.get(by, 0)) for by, values in sites.drivers.items()}
     candidates = [term for term in terms.values() if term is not None]
     pilot, drift = _Scale(np.abs(errors) / sites.widths, candidates, most=2), None
     scales = sites.widths * pilot.sizes / pilot.ratios

@@ -71,8 +71,8 @@ def strength(model: Parametric) -> str:
     text = f"The fit accounts for {share} of the variation in {name}{about}{miss}."
     if figures.f_p_value > 1 - model.level:
         text += (
-            f" Chance alone could account for as much ({p_phrase(figures.f_p_value)}), so these rows "
-            "show no clear relation of this form."
+            f" Chance alone could account for as much ({p_phrase(figures.f_p_value)}), so these "
+            "rows show no clear relation of this form."
         )
     return text
 
@@ -95,36 +95,24 @@ def anova_blocks(model: Parametric) -> list[Block]:
         return []
     explained, sse, df = solution.explained, solution.sse, solution.df_residual
     mean = figure(explained / test.df, 6)
+    f, p = figure(test.f), p_figure(test.p_value)
     rows = [
         ["Source", "df", "Sum of squares", "Mean square", "F", "p"],
-        [
-            "Model",
-            f"{test.df:,}",
-            figure(explained, 6),
-            mean,
-            figure(test.f),
-            p_figure(test.p_value),
-        ],
+        ["Model", f"{test.df:,}", figure(explained, 6), mean, f, p],
         ["Residuals", f"{df:,}", figure(sse, 6), figure(solution.sigma**2, 6), "", ""],
         ["Total", f"{test.df + df:,}", figure(explained + sse, 6), "", "", ""],
     ]
-    header, *body, total = (row[:4] if model.sandwich else row for row in rows)
-    return [Heading("Analysis of variance"), Table(header, body, totals=total)]
+    table = Table(rows[0], rows[1:3], totals=rows[3]).without([4, 5] if model.sandwich else [])
+    return [Heading("Analysis of variance"), table]
 
 
 def classical_blocks(classical: Classical) -> list[Block]:
-    tests = {
-        "Durbin-Watson": classical.durbin_watson,
-        "Breusch-Pagan": classical.breusch_pagan,
-        "Shapiro-Wilk": classical.shapiro_wilk,
-        "RESET": classical.reset,
-        "Lack of fit": classical.lack_of_fit,
-    }
+    names = "Durbin-Watson", "Breusch-Pagan", "Shapiro-Wilk", "RESET", "Lack of fit"
+    tests: dict[str, Classic] = dict(zip(names, vars(classical).values(), strict=False))
     caption = "These tests weigh only chance, not size, and one defect can trip several."
     rows = [[name, *_cells(test)] for name, test in tests.items()]
-    width = 5 if any(test.note for test in tests.values()) else 4
-    header = ["Test", "Statistic", "df", "p", "Note"][:width]
-    blocks: list[Block] = [Table(header, [row[:width] for row in rows], "lrrrl"[:width], caption)]
+    table = Table(["Test", "Statistic", "df", "p", "Note"], rows, "lrrrl", caption)
+    blocks: list[Block] = [table.without([] if any(t.note for t in tests.values()) else [4])]
     if classical.vif:
         shown = sorted(classical.vif, key=lambda i: -i.per_df)[:MOST_FACTORS]
         factors = [[i.term, f"{i.df:,}", figure(i.vif), figure(i.per_df)] for i in shown]

@@ -26,7 +26,7 @@ from slopewise.formula.rounding import FLOAT32_ROUNDING
 from slopewise.models.neighbours.averaging import ROUNDING, Neighbours, Trial, voted
 from slopewise.models.neighbours.kind import NeighboursKind
 from slopewise.models.neighbours.search import Points
-from slopewise.numeric.double_double import Floats, Integers
+from slopewise.numeric.double_double import Ends, Floats, Integers
 
 MOST_ROWS = 1_000_000
 MOST_CELLS = 5_000_000
@@ -116,11 +116,8 @@ class FittedNeighbours(Model):
         rows, ks = held.observations, kind.ks(len(held.observations))
         refuse_huge(rows)
         if len(rows) < held.complete:
-            announce(
-                [
-                    f"nearest neighbours use a random sample of {len(rows):,} of {held.complete:,} rows"
-                ]
-            )
+            sample = f"a random sample of {len(rows):,} of {held.complete:,} rows"
+            announce([f"nearest neighbours use {sample}"])
         points, by_distance = points_of(design, rows), kind.averaging == "distance"
         found = neighbours_of(
             design, points, rows.response.high, rows.weights, classes, by_distance
@@ -153,7 +150,7 @@ class FittedNeighbours(Model):
         return self.rows_complete
 
     @property
-    def ranges(self) -> Mapping[str, tuple[float, float]]:
+    def ranges(self) -> Mapping[str, Ends]:
         return self.reach.ranges
 
     @property

@@ -12,12 +12,13 @@ import numpy as np
 from slopewise.document.blocks import Block
 from slopewise.engine.summaries.reach import Reach
 from slopewise.errors import announce
-from slopewise.figures import counted
+from slopewise.figures import attributes, counted
 from slopewise.fitting.model import Drawing
 from slopewise.models.neighbours import words
 from slopewise.models.neighbours.averaging import Trial
 from slopewise.models.neighbours.fitted import FittedNeighbours, axes_of, factors_of, neighbours_of
 from slopewise.models.neighbours.search import Points
+from slopewise.numeric.double_double import Ends
 from slopewise.options import whole
 
 
@@ -28,7 +29,7 @@ class NeighboursState:
     chosen: bool
     by_distance: bool
     complete: int
-    ranges: Mapping[str, tuple[float, float]]
+    ranges: Mapping[str, Ends]
     trial: Trial
     training_rows: dict[str, bytes]
 
@@ -39,12 +40,9 @@ class NeighboursModel(FittedNeighbours):
     def state(self) -> NeighboursState:
         announce([words.holding_sentence(self)[:-1].lower()])
         held, points = self.neighbours, self.neighbours.points
-        arrays = {
-            "row": self.numbers,
-            **vars(points),
-            "response": held.response,
-            "weights": held.weights,
-        }
+        arrays = dict(
+            row=self.numbers, **vars(points), response=held.response, weights=held.weights
+        )
         packed = {name: v.astype("<f8").tobytes() for name, v in arrays.items() if v is not None}
         notice = (
             f"This file holds {counted(self.n, 'training row')}, as little-endian doubles in "
@@ -79,7 +77,7 @@ class NeighboursModel(FittedNeighbours):
     def figures(self) -> dict[str, Any]:
         confusion = self.confusion
         return {
-            **{name: getattr(self, name) for name in ("k", "loo_mse", "accuracy", "classes")},
+            **attributes(self, "k", "loo_mse", "accuracy", "classes"),
             "k_chosen": self.chosen,
             "averaging": "distance" if self.neighbours.by_distance else "uniform",
             "rows_complete": self.complete,

@@ -14,6 +14,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import scipy
 
 from slopewise.cores import cores
 from slopewise.numeric.double_double import Floats, Integers
@@ -147,11 +148,12 @@ class Search:
     ) -> tuple[Floats, Integers]:
         """The nearest sites that share these factors' levels with the query, and no others."""
         if shared not in self.trees:
-            from scipy.spatial import KDTree
-
             cells = np.unique(self._cells(self.sites, shared))
             placed = self._placed(self.sites, shared, cells)
-            self.trees[shared] = KDTree(placed, leafsize=24, balanced_tree=False), cells
+            self.trees[shared] = (
+                scipy.spatial.KDTree(placed, leafsize=24, balanced_tree=False),
+                cells,
+            )
         tree, cells = self.trees[shared]
         distances, sites = tree.query(
             self._placed(queries, shared, cells),

@@ -47,8 +47,8 @@ def _method(model: FittedNeighbours) -> str:
     weights += [model.design.weights.label] if model.design.weights else []
     nearest = f"{model.k:,} nearest rows" if model.k > 1 else "nearest row"
     return (
-        f"A prediction is the {'commonest' if model.classes else 'mean'} {response} of the {nearest}"
-        f"{', weighted by ' + listed(weights) if weights else ''}."
+        f"A prediction is the {'commonest' if model.classes else 'mean'} {response} of the "
+        f"{nearest}{', weighted by ' + listed(weights) if weights else ''}."
     )
 
 
@@ -111,14 +111,11 @@ def error_sentences(model: FittedNeighbours) -> list[str]:
 
 def trial_table(model: FittedNeighbours) -> Table:
     trial = model.trial
-    rows = [
-        [
-            f"{k}{' (chosen)' * (k == model.k)}",
-            *(percent(1 - loss) if model.classes else figure(loss) for loss in losses),
-        ]
-        for k, *losses in zip(trial.ks.tolist(), trial.training, trial.left_out, strict=True)
-        if k in (*_KS_SHOWN, model.k, trial.ks[-1])
-    ]
+    rows = []
+    for k, *losses in zip(trial.ks.tolist(), trial.training, trial.left_out, strict=True):
+        if k in (*_KS_SHOWN, model.k, trial.ks[-1]):
+            cells = [percent(1 - loss) if model.classes else figure(loss) for loss in losses]
+            rows.append([f"{k} (chosen)" if k == model.k else str(k), *cells])
     what = "accuracy" if model.classes else "MSE"
     return Table(["k", f"Training {what}", f"Leave-one-out {what}"], rows)
 

@@ -28,16 +28,14 @@ def residuals_panel(overview: Overview, title: str = "Residuals against fitted")
 
 def predictor_panels(overview: Overview, names: Sequence[str]) -> list[Panel]:
     up = measures.residual(overview)
-    return [
-        _panel(
-            f"Residuals {'by' if name in overview.factors else 'against'} {name}",
-            View(measures.predictor(overview, name), up),
-            partial(_draw_levels, overview, name)
-            if name in overview.factors
-            else partial(_draw_residuals, name),
-        )
-        for name in names
-    ]
+
+    def panel(name: str) -> Panel:
+        view = View(measures.predictor(overview, name), up)
+        if name in overview.factors:
+            return _panel(f"Residuals by {name}", view, partial(_draw_levels, overview, name))
+        return _panel(f"Residuals against {name}", view, partial(_draw_residuals, name))
+
+    return [*map(panel, names)]
 
 
 def order_panel(overview: Overview) -> Panel:

@@ -91,12 +91,8 @@ def _group_panels(overview: Overview, name: str, by: str) -> list[Panel]:
     across, up = measures.predictor(overview, name), measures.observed(overview)
     levels = overview.scale(by).levels
     views = [View(across, up, (overview.factors[by].label, code)) for code in range(len(levels))]
-    return [
-        _panel(
-            f"{by} = {level}", views[code], partial(_draw_group, overview, name, by, views, code)
-        )
-        for code, level in enumerate(levels)
-    ]
+    draw = partial(_draw_group, overview, (name, by), views)
+    return [_panel(f"{by} = {level}", views[k], partial(draw, k)) for k, level in enumerate(levels)]
 
 
 def _draw_level(overview: Overview, view: View, axes: Axes, picture: Picture) -> str:
@@ -126,15 +122,14 @@ def _described(overview: Overview, name: str, x: Floats, curve: Curve, cloud: Cl
 
 def _draw_group(
     overview: Overview,
-    name: str,
-    by: str,
-    views: Sequence[View],
+    names: Sequence[str],
+    views: list[View],
     code: int,
     axes: Axes,
     picture: Picture,
 ) -> str:
     """All the groups' panels have the same limits, and each shows the others' lines."""
-    clouds = [picture.clouds[view] for view in views]
+    (name, by), clouds = names, [picture.clouds[view] for view in views]
     xs = [positions(overview, name, *cloud.extent(0)) for cloud in clouds]
     curves = [curve_at(overview, {name: x, by: np.full(len(x), k)}) for k, x in enumerate(xs)]
     if name not in overview.factors:

@@ -31,6 +31,7 @@ from slopewise.numeric.double_double import Floats
 from slopewise.report.picture.clouds import Cloud, Picture, Spots, View
 
 Size = tuple[float, float]
+_NUMBER = dict(textcoords="offset points", va="center", size=8, color=RUST, zorder=6)
 _SOLID = (5.0, 4.0)
 # Where a row's number may stand, best first: the side of its ring, and the rise in points.
 _PLACINGS = ((1, 0), (-1, 0), (0, 10), (0, -11), (1, 9), (-1, 9), (1, -9), (-1, -9))
@@ -133,17 +134,8 @@ def mark_rows(axes: Axes, marked: Spots) -> None:
                 for left, end, height in taken
             ):
                 taken.append((start, start + width, up + rise))
-                axes.annotate(
-                    str(number),
-                    (x, y),
-                    (6 * side, rise),
-                    textcoords="offset points",
-                    ha=("right", "center", "left")[side + 1],
-                    va="center",
-                    size=8,
-                    color=RUST,
-                    zorder=6,
-                )
+                style: Any = dict(ha=("right", "center", "left")[side + 1], **_NUMBER)
+                axes.annotate(str(number), (x, y), (6 * side, rise), **style)
                 break
 
 

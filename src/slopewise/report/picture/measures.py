@@ -96,7 +96,7 @@ def adjusted(overview: Overview, name: str) -> Measure:
     if label is None and not overview.is_dense:
         knots = np.unique(overview.sample.observations.values[name].high)
     heights = fitted_at(overview, {name: knots})
-    of = partial(_adjusted, name, label, knots, heights, overview.model.back)
+    of = partial(_adjusted, name, label, np.array([knots, heights]), overview.model.back)
     return Measure(replace(overview.response_scale, note="adjusted"), of)
 
 
@@ -106,12 +106,8 @@ def added_variable(overview: Overview, place: int) -> tuple[Measure, Measure]:
     direction = solution.root[place] / np.sum(solution.root[place] ** 2)
     names = design.coefficients[place].label, design.formula.response.label
     across, up = (Scale(name, note="unexplained part") for name in names)
-    return (
-        Measure(across, partial(_unexplained, direction)),
-        Measure(
-            up, partial(_explained_by, direction, float(overview.model.estimates.values[place]))
-        ),
-    )
+    explained = partial(_explained_by, direction, float(overview.model.estimates.values[place]))
+    return Measure(across, partial(_unexplained, direction)), Measure(up, explained)
 
 
 def _cells(name: str, rows: Residuals) -> Floats:
@@ -128,13 +124,9 @@ def _jittered(label: str, ranks: Floats, rows: Residuals) -> Floats:
 
 
 def _adjusted(
-    name: str,
-    label: str | None,
-    knots: Floats,
-    heights: Floats,
-    back: BackTransform | None,
-    rows: Residuals,
+    name: str, label: str | None, curve: Floats, back: BackTransform | None, rows: Residuals
 ) -> Floats:
+    knots, heights = curve
     if label is None:
         values = np.interp(_cells(name, rows), knots, heights) + rows.residual
     else:

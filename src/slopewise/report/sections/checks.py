@@ -61,14 +61,8 @@ def _extreme_rows(gallery: Gallery) -> list[Block]:
     if not len(rows):
         return []
     response = gallery.overview.model.design.formula.response.label
-    figures = zip(
-        rows.observations.response.high,
-        rows.fitted,
-        rows.studentised,
-        rows.leverage,
-        rows.cooks_distance,
-        strict=True,
-    )
+    influence = rows.studentised, rows.leverage, rows.cooks_distance
+    figures = zip(rows.observations.response.high, rows.fitted, *influence, strict=True)
     cells = [
         [str(number), *(figure(value, 5 if k < 2 else 3) for k, value in enumerate(values))]
         for number, values in zip(rows.numbers, figures, strict=True)

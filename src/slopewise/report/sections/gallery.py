@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from slopewise.checks.verdict import Checks
 from slopewise.document.blocks import Beside, Block
@@ -48,17 +49,10 @@ def _residual_panels(overview: Overview, checks: Checks | None) -> dict[str, lis
         "independence": [diagnostics.order_panel(overview)],
     }
     if names:
-        panels |= {
-            "linearity": [
-                diagnostics.residuals_panel(overview),
-                *diagnostics.predictor_panels(overview, numeric),
-            ],
-            "variance": [
-                diagnostics.spread_panel(overview),
-                *diagnostics.predictor_panels(overview, factors),
-            ],
-            "influence": [diagnostics.leverage_panel(overview)],
-        }
+        against = partial(diagnostics.predictor_panels, overview)
+        panels["linearity"] = [diagnostics.residuals_panel(overview), *against(numeric)]
+        panels["variance"] = [diagnostics.spread_panel(overview), *against(factors)]
+        panels["influence"] = [diagnostics.leverage_panel(overview)]
     return panels
 
 

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
 
 from slopewise.errors import InputError
+from slopewise.figures import attributes
 from slopewise.teaching.bayes.probability import Events, from_counts, from_probabilities
 from slopewise.teaching.bayes.words import bayes_document
 from slopewise.teaching.working import Working
@@ -42,7 +43,7 @@ def bayes(
     if data is None:
         if unused := [name for name, value in reading.items() if value]:
             raise InputError(f"There is no option {unused[0]!r} when no table is given.")
-        events = from_probabilities(event or "A", given or "B", *chances)
+        events = from_probabilities(event or "A", given or "B", chances)
         return Working(partial(bayes_document, events, unit or "people", None), _values(events))
     if any(chance is not None for chance in chances):
         raise InputError("Give a table or probabilities, not both: a table has its own.")
@@ -58,12 +59,12 @@ def bayes(
     table = open_table(data, **reading)
     found = tally(table, event, given)
     events = from_counts(found)
-    values = _values(events) | {
+    counts = {
         "n": sum(found.counts),
         "rows_dropped": found.dropped,
         "counts": found.counts._asdict(),
-        "p_value": found.p_value,
     }
+    values = _values(events) | counts | {"p_value": found.p_value}
     document = partial(bayes_document, events, unit or "rows", found)
     announce(found.notes)
     return Working(document, values, table.paths)
@@ -72,4 +73,4 @@ def bayes(
 def _values(events: Events) -> dict[str, Any]:
     names = "prior", "likelihood", "false_alarm", "evidence", "joint", "independent"
     named = {"result": events.posterior, "event": events.a, "given": events.b}
-    return named | {name: getattr(events, name) for name in names}
+    return named | attributes(events, *names)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -104,16 +105,9 @@ def probability(value: object, what: str) -> Fraction:
     return chance
 
 
-def from_probabilities(
-    a: str,
-    b: str,
-    prior: object,
-    likelihood: object,
-    joint: object,
-    evidence: object,
-    false_alarm: object,
-) -> Events:
+def from_probabilities(a: str, b: str, chances: Sequence[object]) -> Events:
     """Needs the prior, one of the next two, and one of the last two; the others are None."""
+    prior, likelihood, joint, evidence, false_alarm = chances
     name_a, name_b = printable(a), printable(b)
     if prior is None:
         raise InputError(f"Give --prior, which is P({name_a}), or a table to count from.")

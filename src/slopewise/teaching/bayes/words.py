@@ -86,12 +86,9 @@ def _conditional(events: Events) -> Iterator[Block]:
         return
     yield Heading("Conditional probability")
     yield Paragraph(f"Given “{events.a}”, only the cases in which it happens count.")
-    yield chain(
-        _p(events.b, events.a),
-        Over(_joint(events), _p(events.a)),
-        Over(stacked(events.joint), stacked(events.prior)),
-        result=events.likelihood,
-    )
+    figures = Over(stacked(events.joint), stacked(events.prior))
+    letters = Over(_joint(events), _p(events.a))
+    yield chain(_p(events.b, events.a), letters, figures, result=events.likelihood)
 
 
 def _rule(events: Events) -> Iterator[Block]:

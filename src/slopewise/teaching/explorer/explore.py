@@ -81,8 +81,7 @@ def _of_table(
 ) -> Explorer:
     parse_sides(formula)  # unquoted in a shell, its pieces would be reported as missing files
     table = open_table(data, **reading)
-    if out is not None:
-        check_page(out, table.paths)  # before a long read, not after it
+    check_page(out, table.paths)  # before a long read, not after it
     frame = model_frame(formula, table, Threads())
     announce(frame.source.notes)
     drawn, summary, notes = choose_rows(frame, seed)

@@ -12,21 +12,9 @@ _FOLDER = Path(__file__).parent
 
 # They share one scope, and each uses only those before it.
 _SCRIPTS = (
-    "arrays",
-    "figures",
-    "regression",
-    "learners",
-    "chart",
-    "dragging",
-    "panel",
-    "cost-map",
-    "line-view",
-    "descent-view",
-    "flexibility-view",
-    "correlation-view",
-    "residual-view",
-    "plane-view",
-    "main",
+    *("arrays", "figures", "regression", "learners", "chart", "dragging", "panel", "cost-map"),
+    *("line-view", "descent-view", "flexibility-view", "correlation-view", "residual-view"),
+    *("plane-view", "main"),
 )
 
 

@@ -70,13 +70,9 @@ def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
         notes.append(f"Not drawn: {alike}.")
     if beyond := [_shown(each.name) for each in varying[MOST_COLUMNS:]]:
         notes.append(f"Not drawn, since the page holds {MOST_COLUMNS} columns: {listed(beyond)}.")
-    drawn = Drawn(
-        _column(design, response.label, [response], rows.response.high),
-        [_predictor(design, each, columns[each]) for each in shown],
-        rows.numbers.tolist(),
-        design.formula.intercept,
-        sampled,
-    )
+    up = _column(design, response.label, [response], rows.response.high)
+    across = [_predictor(design, each, columns[each]) for each in shown]
+    drawn = Drawn(up, across, rows.numbers.tolist(), design.formula.intercept, sampled)
     count = counted(complete.total, "row")
     summary = f"A sample of {len(rows):,} of {count}" if sampled else count
     summary += f"; {left_out.rows:,} more left out." if left_out.rows else "."

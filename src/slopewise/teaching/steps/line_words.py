@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
+from typing import TypeAlias
 
 from slopewise.document.blocks import Block, Bullets, Heading, Maths, Paragraph
 from slopewise.document.maths import Math, Over, Root
@@ -22,6 +23,8 @@ from slopewise.teaching.notation import (
 )
 from slopewise.teaching.steps.least_squares import Solution, Sums
 from slopewise.teaching.steps.residual_words import equation, named_equation, residuals, why_no_test
+
+Exact: TypeAlias = Sequence[Fraction]
 
 
 def line_working(solution: Solution, rows: Sequence[int], response: str) -> Iterator[Block]:
@@ -44,29 +47,19 @@ def line_working(solution: Solution, rows: Sequence[int], response: str) -> Iter
     yield from _slope_test(solution, sums)
 
 
-def _products(
-    rows: Sequence[int],
-    names: Sequence[str],
-    x: Sequence[Fraction],
-    y: Sequence[Fraction],
-    sums: Sequence[Fraction],
-) -> Block:
+def _products(rows: Sequence[int], names: list[str], x: Exact, y: Exact, sums: Exact) -> Block:
     products = [[a * b for a, b in zip(*pair, strict=True)] for pair in ((x, x), (y, y), (x, y))]
     columns = dict(zip(names, [x, y, *products], strict=True))
     return worksheet(rows, columns, dict(zip(names, sums, strict=True)))
 
 
-def _sums_of_squares(
-    rows: Sequence[int], x: Sequence[Fraction], y: Sequence[Fraction], sums: Sums
-) -> Iterator[Block]:
+def _sums_of_squares(rows: Sequence[int], x: Exact, y: Exact, sums: Sums) -> Iterator[Block]:
     yield Heading("The sums of squares")
     yield Paragraph("By deviations: measure each value from its mean, then square or multiply.")
+    names = ["x − x̄", "y − ȳ", "(x − x̄)²", "(y − ȳ)²", "(x − x̄)(y − ȳ)"]
+    dx, dy = [value - sums.mean_x for value in x], [value - sums.mean_y for value in y]
     yield _products(
-        rows,
-        ["x − x̄", "y − ȳ", "(x − x̄)²", "(y − ȳ)²", "(x − x̄)(y − ȳ)"],
-        [value - sums.mean_x for value in x],
-        [value - sums.mean_y for value in y],
-        [Fraction(), Fraction(), sums.ss_xx, sums.ss_yy, sums.ss_xy],
+        rows, names, dx, dy, [Fraction(), Fraction(), sums.ss_xx, sums.ss_yy, sums.ss_xy]
     )
     yield chain("SS_xx", "Σ(x − x̄)²", result=sums.ss_xx)
     yield chain("SS_yy", "Σ(y − ȳ)²", result=sums.ss_yy)
@@ -118,12 +111,8 @@ def _coefficients(solution: Solution, sums: Sums, response: str) -> Iterator[Blo
     outside = " That is outside the data, so it only anchors the line." * (
         not min(x) <= 0 <= max(x)
     )
-    yield Bullets(
-        [
-            f"The slope: {cause} goes with {change} {response}, on average.",
-            f"The intercept: where {name} is 0, the line gives {said(intercept)}.{outside}",
-        ]
-    )
+    at_zero = f"The intercept: where {name} is 0, the line gives {said(intercept)}.{outside}"
+    yield Bullets([f"The slope: {cause} goes with {change} {response}, on average.", at_zero])
     yield Paragraph("The line passes through the point of the means, (x̄, ȳ), as it always does.")
     yield chain("b₀ + b₁x̄", [number(intercept), " + ", at_mean], number(sums.mean_y), "ȳ")
 
@@ -140,12 +129,8 @@ def _correlation(sums: Sums, slope: Fraction) -> Iterator[Block]:
     if sums.r is None:
         yield Paragraph("The correlation r is undefined, since y does not vary.")
         return
-    yield chain(
-        "r",
-        Over("SS_xy", Root("SS_xx × SS_yy")),
-        Over(number(sums.ss_xy), Root([number(sums.ss_xx), " × ", number(sums.ss_yy)])),
-        result=sums.r,
-    )
+    figures = Over(number(sums.ss_xy), Root([number(sums.ss_xx), " × ", number(sums.ss_yy)]))
+    yield chain("r", Over("SS_xy", Root("SS_xx × SS_yy")), figures, result=sums.r)
     yield Paragraph("The slope is the correlation, put back into the units of y and x.")
     rescaled = [number(sums.r), " × ", Over(number(s_y), number(s_x))]
     yield chain("b₁", ["r × ", Over("s_y", "s_x")], rescaled, as_decimal(slope))
@@ -172,12 +157,8 @@ def _slope_test(solution: Solution, sums: Sums) -> Iterator[Block]:
     low, high = interval_ends(*test.interval)
     margin = [slope, " ± ", number(test.critical), " × ", error]
     yield chain("b₁ ± c × SE(b₁)", margin, ["(", low, ", ", high, ")"])
-    yield Paragraph(
-        (
-            "The interval holds 0, so these data cannot rule out a slope of zero."
-            if test.interval[0] <= 0 <= test.interval[1]
-            else "The interval leaves out 0, so the data are evidence of a real slope."
-        )
-        + " This assumes a straight trend with independent, roughly normal errors of even "
-        "spread; slopewise fit checks that."
-    )
+    verdict = "The interval leaves out 0, so the data are evidence of a real slope."
+    if test.interval[0] <= 0 <= test.interval[1]:
+        verdict = "The interval holds 0, so these data cannot rule out a slope of zero."
+    assumed = "a straight trend with independent, roughly normal errors of even spread"
+    yield Paragraph(f"{verdict} This assumes {assumed}; slopewise fit checks that.")

@@ -79,20 +79,17 @@ def _standardised(search: Search, rows: Sequence[int]) -> Iterator[Block]:
             + " A column that never varies adds nothing."
             * (not all(m.variance for m in measures))
         )
-        yield Table(
-            ["", "predictor", "new point", "s²", "s"],
+        spreads = [
             [
-                [
-                    x,
-                    axis.name,
-                    *map(both_ways, (axis.at, axis.variance)),
-                    both_ways(Surd(axis.variance)),
-                ]
-                for x, axis in zip(symbols(search), search.axes, strict=True)
-                if isinstance(axis, Measure)
-            ],
-            "llrrr",
-        )
+                x,
+                axis.name,
+                *map(both_ways, [axis.at, axis.variance]),
+                both_ways(Surd(axis.variance)),
+            ]
+            for x, axis in zip(symbols(search), search.axes, strict=True)
+            if isinstance(axis, Measure)
+        ]
+        yield Table(["", "predictor", "new point", "s²", "s"], spreads, "llrrr")
     yield Paragraph(
         "The squared distance d² has one part for each predictor."
         + f" A category adds 0 if its level is the same, and {OTHER_LEVEL} if it is not."
@@ -181,15 +178,10 @@ def vote(search: Search, chances: Mapping[str, Fraction], response: str) -> Iter
     yield Heading("The vote")
     votes = "weight" if search.by_distance else "places"
     yield Paragraph(f"A class’s probability is its share of the neighbours’ {votes}.")
-    yield Table(
-        [response, votes, "probability"],
-        [
-            [name, as_fraction(chance * search.weight), both_ways(chance)]
-            for name, chance in chances.items()
-            if chance or len(chances) <= MOST_ROWS
-        ],
-        totals=["sum", as_fraction(search.weight), "1"],
-    )
+    shown = {name: p for name, p in chances.items() if p or len(chances) <= MOST_ROWS}
+    rows = [[name, as_fraction(p * search.weight), both_ways(p)] for name, p in shown.items()]
+    totals = ["sum", as_fraction(search.weight), "1"]
+    yield Table([response, votes, "probability"], rows, totals=totals)
     most = max(chances.values())
     first, *others = [name for name, chance in chances.items() if chance == most]
     yield Paragraph(

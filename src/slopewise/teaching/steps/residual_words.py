@@ -106,12 +106,8 @@ def _r_squared(solution: Solution) -> Iterator[Block]:
     name = "SS_yy" if problem.is_line else "SST"
     if not problem.is_line:
         yield chain(name, "Σ(y − ȳ)²" if problem.intercept else "Σy²", result=solution.sst)
-    yield chain(
-        "R²",
-        ["1 − ", Over("SSE", name)],
-        ["1 − ", Over(number(solution.best.sse), number(solution.sst))],
-        result=solution.r_squared,
-    )
+    figures: Math = ["1 − ", Over(number(solution.best.sse), number(solution.sst))]
+    yield chain("R²", ["1 − ", Over("SSE", name)], figures, result=solution.r_squared)
     yield Paragraph(
         f"The fit accounts for {percentage(solution.r_squared)} of that variation."
         + " With one predictor, R² is the square of r." * problem.is_line
@@ -142,13 +138,8 @@ def rival(yours: Trial, best: Trial, rows: Sequence[int]) -> Iterator[Block]:
         values = [*trial.coefficients, trial.sse, trial.cost, trial.cost / 2, trial.sigma]
         return [UNDEFINED if value is None else both_ways(value) for value in values]
 
-    labels = [
-        *coefficient_names(yours.problem),
-        "SSE",
-        "MSE as a cost, SSE/n",
-        "halved cost, SSE/(2n)",
-        f"s = √(SSE/(n − {len(best.coefficients)}))",
-    ]
+    labels = [*coefficient_names(yours.problem), "SSE", "MSE as a cost, SSE/n"]
+    labels += ["halved cost, SSE/(2n)", f"s = √(SSE/(n − {len(best.coefficients)}))"]
     yield Table(["", "yours", "best"], [*zip(labels, scores(yours), scores(best), strict=True)])
     yield Paragraph(
         f"Your {noun} is the least-squares {noun}: no other has a smaller SSE."

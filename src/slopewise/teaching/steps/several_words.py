@@ -9,6 +9,7 @@ from slopewise.teaching.elimination import Matrix, transposed
 from slopewise.teaching.elimination_words import row_operations
 from slopewise.teaching.notation import (
     LEADING_ROWS,
+    Number,
     as_decimal,
     as_exact,
     cells,
@@ -94,18 +95,9 @@ def _tests(solution: Solution) -> Iterator[Block]:
         f"Then t = b/SE(b) is judged on {counted(first.df, 'degree')} of freedom, and the "
         f"{level} interval is b ± {as_decimal(first.critical)} × SE(b)."
     )
-    rows = [
-        [
-            name,
-            significant(test.estimate, 6),
-            significant(solution.inverse[at][at], 4),
-            significant(test.error, 4),
-            significant(test.t, 4),
-            p_figure(test.p_value),
-            *interval_ends(*test.interval),
-        ]
-        for at, (name, test) in enumerate(
-            zip(coefficient_names(solution.problem), solution.tests, strict=True)
-        )
-    ]
+    rows, names = [], coefficient_names(solution.problem)
+    for at, test in enumerate(solution.tests):
+        parts: list[Number] = [solution.inverse[at][at], test.error, test.t]
+        figures = significant(test.estimate, 6), *(significant(part, 4) for part in parts)
+        rows.append([names[at], *figures, p_figure(test.p_value), *interval_ends(*test.interval)])
     yield Table(["", "b", "c", "SE(b)", "t", "p", "low", "high"], rows)

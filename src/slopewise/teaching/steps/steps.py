@@ -7,7 +7,7 @@ from typing import Any, TypeAlias, Unpack
 from slopewise.document.blocks import Document
 from slopewise.engine.threads import Threads
 from slopewise.errors import InputError, announce, quoted
-from slopewise.figures import counted, listed
+from slopewise.figures import attributes, counted, listed
 from slopewise.fitting.frame import ModelFrame, model_frame
 from slopewise.formula.grammar import parse_sides
 from slopewise.models.neighbours.kind import AVERAGING
@@ -80,12 +80,8 @@ def steps(
     sample = read_sample(frame)
     work, options = methods[method]
     document, values = work(frame, sample, **options)
-    common = {
-        "formula": frame.design.formula.text,
-        "method": method,
-        "n": len(sample.rows),
-        "rows_dropped": sample.left_out.rows,
-    }
+    common = {"formula": frame.design.formula.text, "method": method, "n": len(sample.rows)}
+    common["rows_dropped"] = sample.left_out.rows
     return Working(document, common | values, frame.source.paths)
 
 
@@ -136,12 +132,7 @@ def _straight(best: Trial) -> dict[str, Any]:
 
 
 def _scores(trial: Trial) -> dict[str, Any]:
-    return {
-        "coefficients": trial.coefficients,
-        "sse": trial.sse,
-        "cost": trial.cost,
-        "half_cost": trial.cost / 2,
-    }
+    return attributes(trial, "coefficients", "sse", "cost") | {"half_cost": trial.cost / 2}
 
 
 def _root(value: Surd | None) -> float | None:
