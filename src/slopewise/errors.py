@@ -27,6 +27,10 @@ class InputError(ValueError):
         return spoken(super().__str__())
 
 
+class Unanswerable(InputError, AttributeError):
+    """A question that this kind of model cannot answer. As an AttributeError it suits `hasattr`."""
+
+
 @contextmanager
 def speaking_flags() -> Iterator[None]:
     """Inside, the user is at a shell."""

@@ -31,3 +31,8 @@ def check_level(level: float) -> float:
     if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
         raise InputError(f"The level must lie between 0 and 1, such as 0.95; it is {level!r}.")
     return float(level)
+
+
+def misplaced(option: str, methods: Sequence[str]) -> InputError:
+    flag, takers = "--" + option.replace("_", "-"), [f"--method {name}" for name in methods]
+    return InputError(f"{flag} belongs to {listed(takers, word='or')}. Use that, or drop {flag}.")

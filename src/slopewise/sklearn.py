@@ -1,7 +1,5 @@
 """The three regressors as scikit-learn estimators, for `Pipeline`, `GridSearchCV` and the like."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any, Self
 

@@ -96,3 +96,11 @@ def test_a_degenerate_fit_gets_sensible_statuses(formula, data, statuses):
     assert "".join(LETTERS[finding.status] for finding in fit.check()) == statuses
     json.dumps([fit.check().to_dict(), fit.remedies().to_dict()], allow_nan=False)
     assert "nan" not in str(fit.check()).split() + str(fit.remedies()).split()
+
+
+@pytest.mark.parametrize("unit", [1, 3, 7, 10])
+def test_a_curve_that_fits_exactly_is_seen_as_exact_in_any_unit(public, unit):
+    # The response is constant within 17 trials, which a spline in numcm tells apart.
+    data = public("DAAG", "codling").with_columns(pl.col("cm") * unit)
+    found = sw.fit("cm ~ dose + numcm + tot + gp + ct + dead + Cultivar", data).check()
+    assert [(f.status, f.p_value) for f in found][1:3] == [("unclear", None)] * 2

@@ -118,6 +118,12 @@ def test_a_saved_model_comes_back_whole(method, tmp_path):
         loaded.predict()
 
 
+def test_a_kinds_options_are_saved_with_it(tmp_path):
+    sw.fit(FORMULA, TABLE, method="counts", rounds=7, se="hc3", save=tmp_path / "m.json")
+    kind = sw.load(tmp_path / "m.json")._model.kind
+    assert (kind.rounds, kind.se) == (7, "hc3")
+
+
 def test_the_json_has_every_key(fit):
     found = json.loads(json.dumps(fit.to_dict(), allow_nan=False))
     assert found.keys() >= KEYS and found["failures"] == []

@@ -90,4 +90,17 @@ def test_any_summary_fits_its_screen(seed, method):
     y[random.random(rows) < 0.1] = np.nan
     options = {"se": "hac"} if seed % 3 == 0 and method != "knn" else {}
     fit = sw.fit("y ~ .", {**data, "y": y}, method=method, **options)
-    assert len(lines(fit)) <= (30 if width == 1 else 80)
+    assert len(lines(fit)) <= (30 if width == 1 else 80), str(fit)
+
+
+def test_a_conclusion_that_other_errors_overturn_is_always_told(public):
+    fit = sw.fit("weight ~ factor(Chick)", public("datasets", "ChickWeight"))
+    assert "With HC3 errors" in str(fit) and len(lines(fit)) <= 30
+    assert "F = 2.396 on 49 and 528 df" in str(fit)  # as R's anova() has it
+
+
+def test_many_gappy_columns_do_not_push_the_verdict_down():
+    rng = np.random.default_rng(0)
+    cells = np.where(rng.random((400, 20)) < 0.02, np.nan, rng.normal(size=(400, 20)))
+    found = lines(sw.fit("column_0 ~ .", pl.DataFrame(cells)))
+    assert first(found, ("OK", "Unclear", "Problem")) <= 9 and "and 17 more" in " ".join(found)

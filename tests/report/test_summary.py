@@ -99,7 +99,7 @@ def test_the_summary_counts_the_rows_left_out_and_the_levels_lost():
     gaps = data["x"].null_count()
     text = " ".join(str(sw.fit("y ~ x + a", data, checks=False)).split())
     assert f"{gaps} of 90 rows were left out" in text and f"x is missing in {gaps}" in text
-    assert "a lost the level 'lo'" in text
+    assert "With them went the level 'lo' of a" in text
 
 
 def test_the_summary_fits_80_columns_and_keeps_text_as_text():

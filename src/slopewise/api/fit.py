@@ -94,14 +94,17 @@ def fit(
     options = {**asked, **given, **reading, "scheduler": scheduler}
     result = Fit(model, lasting(rest), Request("fit", formula, file_names(data), options))
     result._full = full
-    result._tests = [*map(result.test, [test] if isinstance(test, str) else test or ())]
+    result._tests = [
+        *map(result.test, test if isinstance(test, list | tuple) else filter(None, [test]))
+    ]
     if against is not None:
         from slopewise.api.hypotheses import tested_against
 
         result._against = tested_against(model, against)
+    reported(result, report)  # first, since its survey serves the saved model too
     if save is not None:
         result.save(save)
-    return reported(result, report)
+    return result
 
 
 _DEFAULTS = {"method": DEFAULT_METHOD, "level": 0.95, "checks": True}

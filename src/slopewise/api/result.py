@@ -14,7 +14,7 @@ from slopewise.document.blocks import Document, Heading
 from slopewise.document.request import Request
 from slopewise.document.shown import Reported, Summary
 from slopewise.engine.choice import run_on
-from slopewise.errors import InputError, announce, quoted
+from slopewise.errors import InputError, Unanswerable, announce, quoted
 from slopewise.figures import attributes, defined, listed, prose
 from slopewise.files import PathLike
 from slopewise.fitting.model import Model, Statistics
@@ -64,10 +64,6 @@ _EMPTY_KEYS = ("meanings", "anova", "term_tests", "findings", "remedies", "advic
 _NULL_KEYS = ("level", "sure_digits", "classical", "box_cox", "remedy_search", "survival")
 
 
-class _NotOffered(InputError, AttributeError):
-    """Also an AttributeError, so that `hasattr` works."""
-
-
 class _Statistic:
     """An attribute that is one of the model's `Statistics`, or None where that is undefined."""
 
@@ -111,15 +107,17 @@ class Fit(Reported):
         self._full = self._has_predicted = False
 
     def __getattr__(self, name: str) -> Any:
+        if name in vars(Fit):
+            return vars(Fit)[name].__get__(self, Fit)  # it has refused, and will say why
         if name.startswith("_"):
             raise AttributeError(name)
         if name in self._model.kind.offers:
             return getattr(self._model, name)
         if takers := [f'method="{kind.name}"' for kind in every_kind() if name in kind.offers]:
-            raise _NotOffered(
+            raise Unanswerable(
                 f"{name} belongs to {listed(takers)}, and this fit is by {self.method}."
             )
-        ours = [own for own, theirs in _OURS.items() if name in theirs.split()]
+        ours = [ours for ours, theirs in _OURS.items() if name in theirs.split()]
         ours = ours or get_close_matches(name, dir(self), 1)
         raise AttributeError(prose(f"A fit has no {name!r}.", *(f"Use fit.{own}." for own in ours)))
 
@@ -158,10 +156,12 @@ class Fit(Reported):
 
     @property
     def estimates(self) -> dict[str, float | None]:
-        """Each coefficient's value, by name; None if it is aliased."""
+        """Each coefficient's value, None if aliased, by name; by label where two share a name."""
         if self.terms.is_empty():
             parametric_for("Estimates", self._model)
-        return dict(self.terms.select("name", "estimate").iter_rows())
+        terms, coefficients = self.terms, self._model.design.coefficients
+        rows = zip(coefficients, terms["name"].is_unique(), terms["estimate"], strict=True)
+        return {each.name if unique else each.label: value for each, unique, value in rows}
 
     @property
     def covariance(self) -> Floats:
@@ -341,14 +341,12 @@ class Fit(Reported):
             raise InputError("Give a table of new rows or --at, not both.")
         if at is not None:
             data = typed_rows(at, self._model.design)
-        if data is not None:
-            table = open_new_rows(data, **renewed(self._reading, reading))
-        elif self._model.training is None:
+        if data is None and self._model.training is None:
             raise InputError("A saved model holds no rows. Give a table of new ones, or --at.")
-        else:
+        if data is None:
             self._check_unchanged()
-            table = self._model.frame.table
-            run = run if run.remote else self._model.frame.run
+            data, run = self._model.frame.table, run if run.remote else self._model.frame.run
+        table = open_new_rows(data, **renewed(self._reading, reading))
         model, source = self._standalone, new_source(self._model.design, table, run)
         announce(
             filter(None, [*source.notes, "" if self._has_predicted else model.prediction_note])

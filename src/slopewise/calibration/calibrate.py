@@ -1,7 +1,5 @@
 """From measured responses back to x, with a fitted calibration curve."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property

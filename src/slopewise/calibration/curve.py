@@ -1,7 +1,5 @@
 """A fitted curve read backwards: where it is monotone, and where it and its band meet a reading."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

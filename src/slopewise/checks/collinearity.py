@@ -1,7 +1,5 @@
 """Do the predictors move together so closely that their effects cannot be told apart?"""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Mapping, Sequence

@@ -1,7 +1,5 @@
 """Finds curves in the residuals, and takes them out."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

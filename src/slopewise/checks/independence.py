@@ -1,7 +1,5 @@
 """Does a row's error carry over to the next?"""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace

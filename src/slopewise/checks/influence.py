@@ -1,7 +1,5 @@
 """Do a few rows decide the answer?"""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

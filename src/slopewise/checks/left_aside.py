@@ -1,7 +1,5 @@
 """The fit without a few of its rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

@@ -1,7 +1,5 @@
 """Does the response bend away from the fit?"""
 
-from __future__ import annotations
-
 from slopewise.checks.curves import FEWEST_DF, SIZE, Curves
 from slopewise.checks.finding import ALARM, HINT, Finding, status_of, too_few
 from slopewise.checks.scatter import Scatter

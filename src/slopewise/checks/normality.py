@@ -1,7 +1,5 @@
 """Are the errors lopsided, or more often wild than a normal distribution's?"""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

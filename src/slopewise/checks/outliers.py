@@ -1,7 +1,5 @@
 """Finds rows that disagree with all the rest, even where several hide each other."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Takes the residuals apart in the order in which each defect would fool the next test."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

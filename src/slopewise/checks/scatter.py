@@ -82,7 +82,8 @@ class Scatter:
         return left @ orthonormaliser(left, np.einsum("nk,nk->k", terms, terms))
 
     def with_terms(self, terms: Floats) -> Scatter:
-        novel = self.novel(terms)
+        # Made orthonormal twice, so that an exact curve leaves no more than rounding.
+        novel = orthonormal(unexplained(self.basis, self.novel(terms)))
         residual = unexplained(novel, self.residual)
         return replace(self, basis=np.hstack([self.basis, novel]), residual=residual)
 

@@ -1,7 +1,5 @@
 """Whether each coefficient keeps its sign and significance when the fit is done another way."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal

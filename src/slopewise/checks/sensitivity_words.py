@@ -39,21 +39,23 @@ def _clause(name: str, old: Outcome, new: Outcome) -> str:
     return f"{name} {verbs}" + f" (from {', and '.join(evidence)})" * bool(evidence)
 
 
-def _sentences(sensitivity: Sensitivity, told: Callable[[Outcome], bool]) -> str:
+def _sentences(
+    sensitivity: Sensitivity, told: Callable[[Outcome], bool], most: int = MOST_TOLD
+) -> str:
     sentences = []
     for way, outcomes in sensitivity.outcomes.items():
         olds = sensitivity.outcomes[sensitivity.reported]
         compared = zip(sensitivity.coefficients, olds, outcomes, strict=True)
         if clauses := [_clause(c.label, old, new) for c, old, new in compared if told(new)]:
-            more = len(clauses) - MOST_TOLD
+            more = len(clauses) - most
             rest = f"; {more:,} more {'changes' if more == 1 else 'change'} too" * (more > 0)
-            sentences.append(f"{_way(sensitivity, way)}, {'; '.join(clauses[:MOST_TOLD])}{rest}.")
+            sentences.append(f"{_way(sensitivity, way)}, {'; '.join(clauses[:most])}{rest}.")
     return " ".join(sentences)
 
 
-def sensitivity_line(sensitivity: Sensitivity | None) -> str:
+def sensitivity_line(sensitivity: Sensitivity | None, most: int = MOST_TOLD) -> str:
     """Empty unless a conclusion changes."""
-    return "" if sensitivity is None else _sentences(sensitivity, lambda outcome: outcome.matters)
+    return "" if sensitivity is None else _sentences(sensitivity, lambda each: each.matters, most)
 
 
 def _cells(way: Way, outcome: Outcome) -> list[str]:

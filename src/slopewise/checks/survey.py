@@ -1,7 +1,5 @@
 """What all the checks need of the fitted rows, taken in the model's one survey."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial

@@ -1,7 +1,5 @@
 """Which extreme rows matter, and which of those no other defect accounts for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

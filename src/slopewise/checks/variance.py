@@ -1,7 +1,5 @@
 """Is the scatter wider in some rows than in others?"""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Runs the six checks on a fit."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial

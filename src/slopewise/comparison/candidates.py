@@ -1,7 +1,5 @@
 """Scores every candidate on the same rows and folds, and picks the simplest that is good enough."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Ways to split rows into training and test sets. Rows fall in blocks, and splits pick blocks."""
 
-from __future__ import annotations
-
 import heapq
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass

@@ -129,7 +129,7 @@ def refuse_classes(designs: Sequence[Design]) -> None:
             raise InputError(
                 f"The response {quoted(response.columns[0])} holds categories "
                 f"({quoted(design.classes[0])}, ...), and squared error needs numbers. "
-                "fit --method knn gives a classifier's accuracy on rows left out, for each k."
+                "A fit with --method knn gives a classifier's accuracy on rows left out."
             )
 
 

@@ -1,7 +1,5 @@
 """Squared errors on test rows, summed so that they give a mean and its standard error."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """Refits on rows in memory: the learning curve, and error split into bias and variance."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -3,8 +3,6 @@
 Folds are dealt by position, so neither gaps nor the cuts between partitions affect them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial

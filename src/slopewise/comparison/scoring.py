@@ -1,7 +1,5 @@
 """The linear models' errors: from cross-products where that is exact, or else row by row."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

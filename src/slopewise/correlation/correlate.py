@@ -1,7 +1,5 @@
 """How closely columns move together."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass

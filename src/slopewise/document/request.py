@@ -24,7 +24,9 @@ class Request:
     def command(self, formula: str | None = None, **changes: Any) -> str:
         """The request again, as a command or a Python call, perhaps with changes."""
         first = [text for text in [formula or self.formula] if text]
-        options = {key: v for key, v in {**self.options, **changes}.items() if v not in (None, ())}
+        given = {**self.options, **changes}.items()
+        plain = {key: v.tolist() if hasattr(v, "tolist") else v for key, v in given}
+        options = {key: v for key, v in plain.items() if v not in (None, ())}
         if not in_shell():
             files = [*self.files] if self.files[1:] else self.files and self.files[0]
             keywords = [f"{key}={_literal(value)}" for key, value in options.items()]

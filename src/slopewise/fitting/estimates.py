@@ -1,7 +1,5 @@
 """A model's coefficients and their covariance, from which every interval and Wald test follows."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

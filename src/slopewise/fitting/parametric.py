@@ -4,8 +4,6 @@ At its estimates such a model is a weighted least-squares problem, whose `soluti
 geometry: aliasing, leverage and the root of the covariance. The defaults suit a linear predictor.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -19,7 +17,7 @@ from slopewise.document.blocks import Block, Equation
 from slopewise.engine.fold import Merged, merged
 from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.reach import Reach
-from slopewise.errors import InputError
+from slopewise.errors import InputError, Unanswerable
 from slopewise.figures import attributes
 from slopewise.fitting.estimates import Estimates, Sandwich
 from slopewise.fitting.frame import ModelFrame, batch_rows
@@ -234,7 +232,7 @@ def parametric_part(model: Model) -> Parametric | None:
 def parametric_for(question: str, model: Model) -> Parametric:
     """`question` is what the user wants, such as "The checks"."""
     if (part := parametric_part(model)) is None:
-        raise InputError(f"{question} cannot be had from this fit. {model.undefined()[-1]}")
+        raise Unanswerable(f"{question} cannot be had from this fit. {model.undefined()[-1]}")
     return part
 
 

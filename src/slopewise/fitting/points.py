@@ -3,7 +3,10 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import Any, TypeAlias
+
+import numpy as np
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
@@ -12,8 +15,10 @@ from slopewise.formula.design import Design
 Point: TypeAlias = str | Mapping[str, Any]
 
 
-def named_values(point: Point, predictors: Sequence[str]) -> dict[str, Any]:
-    """A value for each predictor. With one predictor, a value alone will do."""
+def named_values(
+    point: Point, predictors: Sequence[str], also: Sequence[str] = ()
+) -> dict[str, Any]:
+    """A value for each predictor, and perhaps for `also`. A lone predictor needs no name."""
     if isinstance(point, Mapping):
         pairs = [(str(name), value) for name, value in point.items()]
     elif "=" in (text := str(point)):
@@ -24,12 +29,15 @@ def named_values(point: Point, predictors: Sequence[str]) -> dict[str, Any]:
         pairs = [(predictors[0], point)]
     else:
         raise InputError(f"--at needs a name before each value. {example_point(predictors)}")
-    known, found = {name.casefold(): name for name in predictors}, {}
+    known = {name.casefold(): name for name in [*also, *predictors]}
+    known, found = known | {name: name for name in [*also, *predictors]}, {}
     for given, value in pairs:
-        name = given if given in predictors else known.get(given.casefold(), given)
-        if name not in predictors or name in found:
+        name = known.get(given) or known.get(given.casefold(), given)
+        if name not in known or name in found:
             fault = " twice" if name in found else ", which is not a predictor"
             raise InputError(f"--at names {quoted(name)}{fault}. {example_point(predictors)}")
+        if np.ndim(value):
+            raise InputError(f"--at has several values of {quoted(name)}. Give them as the data.")
         found[name] = value
     if absent := [quoted(name) for name in predictors if name not in found]:
         raise InputError(f"--at gives no value for {listed(absent)}. {example_point(predictors)}")
@@ -42,12 +50,12 @@ def example_point(predictors: Sequence[str]) -> str:
 
 def typed_rows(at: Any, design: Design) -> dict[str, list[Any]]:
     """As a table, whose cells are then read like any other's."""
-    names = design.formula.predictors
-    points = [named_values(one, names) for one in (at if isinstance(at, list | tuple) else [at])]
-    table = {name: [point[name] for point in points] for name in names}
-    for name in design.numeric_columns:
+    names, weights = design.formula.predictors, design.weights.columns if design.weights else ()
+    points = [named_values(one, names, weights) for one in (at if np.ndim(at) else [at])]
+    given = dict.fromkeys([*names, *chain(*points)])
+    table: dict[str, list[Any]] = {name: [point.get(name) for point in points] for name in given}
+    for name in given.keys() & {*design.numeric_columns, *weights}:
         with suppress(TypeError, ValueError):
-            table[name] = (
-                table[name] if design.kinds[name] == "date" else [*map(float, table[name])]
-            )
+            if design.kinds[name] != "date":
+                table[name] = [*map(float, table[name])]
     return table or {"row": [*range(len(points))]}

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from itertools import product
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.fitting.kind import Kind
-from slopewise.options import check_level
+from slopewise.options import check_level, misplaced
 
 if TYPE_CHECKING:
     from slopewise.fitting.model import Model
@@ -43,8 +42,7 @@ def kind_with(method: str, level: float, options: Mapping[str, Any]) -> tuple[Ki
     """The kind with its own options, and those that belong to no kind. None is an option unset."""
     kind, given = kind_named(method), {name: v for name, v in options.items() if v is not None}
     own = {name: given.pop(name) for name in kind.options() if name in given}
-    for name, other in product(given, every_kind() if given else ()):
-        if name in other.options():
-            flag = "--" + name.replace("_", "-")
-            raise InputError(f"{flag} belongs to --method {other.name}. Use that, or drop {flag}.")
+    for name in given:
+        if takers := [other.name for other in every_kind() if name in other.options()]:
+            raise misplaced(name, takers)
     return kind(level=check_level(level), **own), given

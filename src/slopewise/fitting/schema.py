@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from slopewise.engine.summaries.left_out import LeftOut
+from slopewise.figures import attributes
 from slopewise.fitting.kind import Kind
 from slopewise.fitting.model import Model
 from slopewise.fitting.solution import Solution
@@ -33,10 +34,8 @@ def plain_data(state: object) -> dict[str, Any]:
 
 
 def _listed(values: Any) -> Any:
-    if isinstance(values, np.generic):
-        return values.item()
     none: Any = None
-    return np.where(np.isfinite(values), values, none).tolist()
+    return np.where(np.isfinite(np.asarray(values, float)), values, none).tolist()
 
 
 def typed(data: Mapping[str, Any], schema: type[Schema]) -> Schema:
@@ -93,15 +92,21 @@ class Shared:
     left_out: SavedLeftOut
     reading: dict[str, Any]
     level: float = 0.95
+    options: dict[str, Any] = field(default_factory=dict)  # of its kind
 
     @staticmethod
     def of(model: Model, reading: Mapping[str, Any]) -> Shared:
         left_out = SavedLeftOut(**{**vars(model.left_out), "vanished": model.vanished})
-        return Shared(SavedDesign.of(model.design), left_out, dict(reading), model.kind.level)
+        design, options = (
+            SavedDesign.of(model.design),
+            attributes(model.kind, *model.kind.options()),
+        )
+        return Shared(design, left_out, dict(reading), model.kind.level, options)
 
     def fields(self, kind: type[Kind]) -> dict[str, Any]:
         own = {"design": self.design.restored(), "vanished": self.left_out.vanished}
-        return {"kind": kind(level=check_level(self.level)), "left_out": self.left_out, **own}
+        options = {**self.options, "level": check_level(self.level)}
+        return {"kind": typed(options, kind), "left_out": self.left_out, **own}
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,7 +1,5 @@
 """The one least-squares solver, from cross-products to all that a row's prediction needs."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property

@@ -57,7 +57,7 @@ def _unsigned(digits: str) -> float:
 def read_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
     """The model, and its flags for reading."""
     check_not_forked()
-    name, again = quoted(os.fspath(path), 200), "Save it again with slopewise fit --save."
+    name, again = quoted(os.fspath(path), 200), "Fit the model and save it again."
     try:
         with Path(path).expanduser().open("rb") as file:
             # A table given in the model's place may be huge.
@@ -69,7 +69,7 @@ def read_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is damaged, or is not a saved model. {again}") from error
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
-        raise InputError(f"{name} is not a saved model. Make one with slopewise fit --save.")
+        raise InputError(f"{name} is not a saved model. To make one, fit with --save 'm.json'.")
     version = stored.get("version")
     if isinstance(version, int) and version > VERSION:
         raise InputError(

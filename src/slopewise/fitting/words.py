@@ -26,18 +26,19 @@ def method_sentence(model: Model) -> str:
 
 
 def left_out_sentences(
-    left_out: LeftOut, vanished: Mapping[str, Sequence[str]], used: int
+    left_out: LeftOut, vanished: Mapping[str, Sequence[str]], used: int, named: int = 20
 ) -> list[str]:
+    """At most `named` columns are named for their gaps, and as many levels that were lost."""
     if not left_out.rows:
         return []
+    rows = named_rows(left_out.first_rows, min(named, NAMED_LEFT_OUT), left_out.rows)
     text = (
         f"{left_out.rows:,} of {used + left_out.rows:,} rows "
-        f"{'was' if left_out.rows == 1 else 'were'} left out "
-        f"({named_rows(left_out.first_rows, NAMED_LEFT_OUT, left_out.rows)}): {left_out.causes}."
+        f"{'was' if left_out.rows == 1 else 'were'} left out ({rows}): {left_out.causes(named)}."
     )
-    for column, levels in vanished.items():
-        names = listed([quoted(level) for level in levels], 10)
-        text += f" With them {column} lost the {'level' if len(levels) == 1 else 'levels'} {names}."
+    lost = [f"{quoted(level)} of {name}" for name, levels in vanished.items() for level in levels]
+    if lost:
+        text += f" With them went the {'levels' if lost[1:] else 'level'} {listed(lost, named)}."
     return [text]
 
 

@@ -1,7 +1,5 @@
 """From the model's scale back to the response's own units."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

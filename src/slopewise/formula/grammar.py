@@ -31,7 +31,7 @@ FUNCTIONS = (
     *("I", *FACTORS, *EXPANSIONS, "log", "log2", "log10", "log1p", "exp", "sqrt", "abs"),
     *("sin", "cos", "scale", "center", "mean", "sd"),
 )
-_NUMPY = re.compile(r"^(np|numpy|math)\.")
+NUMPY = re.compile(r"(?<![\w.])(np|numpy|math)\.")
 _OTHER_SPELLINGS = {"ln": "log", "centre": "center", "std": "sd"}
 _REFERENCE = 'To choose the reference level, write factor(column, ref="level").'
 _COMPARISON = "To compare values, add a true/false column to the table."
@@ -44,11 +44,12 @@ _UNSUPPORTED = {
     **dict.fromkeys(("Error", "|"), f"It makes error strata or random effects. {_GROUPS}"),
     **dict.fromkeys(("s", "te", "bs", "ns", "cr", "lo"), "For a curve, use poly(x, 3)."),
     **dict.fromkeys(("<", ">", "==", "!=", "ifelse", "cut"), _COMPARISON),
+    **dict.fromkeys(("np.power", "np.square", "pow"), "For a power, write I(x^2)."),
     "cbind": "Fit one response at a time.",
     "offset": "Subtract it from the response, as in I(y - z) ~ x.",
     "%in%": "For b %in% a, write a:b.",
 }
-_SIGNS = [sign for sign in _UNSUPPORTED if not sign.isidentifier()]
+_SIGNS = [sign for sign in _UNSUPPORTED if not sign[0].isalpha()]
 _BACKTICKS = "A column name with spaces or signs goes in backticks, as in `dose (mg)`."
 
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
@@ -64,7 +65,7 @@ class _Token(NamedTuple):
 
 
 def _unsupported(text: str, at: int, word: str) -> InputError:
-    cause = f"{word}()" if word.isidentifier() else f"The sign {quoted(word)}"
+    cause = f"{word}()" if word[0].isalpha() else f"The sign {quoted(word)}"
     cause += f" is not supported. {_UNSUPPORTED[word]}"
     # Between two letters, a sign is likelier to be part of a column's name.
     if word in ("<", ">") and re.fullmatch(r"\S+", text[at - 1 : at + len(word) + 1]):
@@ -192,7 +193,7 @@ class _Parser:
         return Dot(at=at) if (kind, text) == ("name", ".") else Column(text, at=at)
 
     def call(self, function: str, at: int) -> Call:
-        if (function := _NUMPY.sub("", function)) not in FUNCTIONS:
+        if (known := NUMPY.sub("", function)) not in FUNCTIONS:
             raise syntax_error(self.text, at, _not_allowed(function))
         self.take()
         inner, options = self.sum(), []
@@ -204,18 +205,18 @@ class _Parser:
                 self.take()
             options.append((keyword, self.sum()))
         self.expect(")", "a closing bracket")
-        return Call(function, inner, tuple(options), at=at)
+        return Call(known, inner, tuple(options), at=at)
 
 
 def _not_allowed(function: str) -> str:
     word = function.lower().rpartition(".")[2]
     word = _OTHER_SPELLINGS.get(word, word)
     near = get_close_matches(word, [name.lower() for name in FUNCTIONS], 1, 0.75)
-    hint = _BACKTICKS
+    hint = "" if "." in function else f" {_BACKTICKS}"  # a dot marks a function of R or NumPy
     if near:
-        hint = f"Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?"
+        hint = f" Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?"
     return (
-        f"The function {quoted(function)} is not allowed. {hint}\n"
+        f"The function {quoted(function)} is not allowed.{hint}\n"
         f"The functions are {', '.join(FUNCTIONS)}."
     )
 

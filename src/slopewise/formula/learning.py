@@ -35,7 +35,7 @@ def no_rows_error(left_out: LeftOut) -> InputError:
     if not left_out.rows:
         return InputError("The table has no rows of data. Give one with rows below its header.")
     mend = _mend_of_gaps(left_out) if left_out.gaps else "Give some rows a weight."
-    return InputError(f"No rows are left to fit: of {left_out.rows:,}, {left_out.causes}. {mend}")
+    return InputError(f"No rows are left to fit: of {left_out.rows:,}, {left_out.causes()}. {mend}")
 
 
 def _mend_of_gaps(left_out: LeftOut) -> str:
@@ -126,7 +126,7 @@ def _emptied(factor: Variable, level: str, others: LeftOut) -> InputError:
     mend = _mend_of_gaps(others) if others.gaps else f"Leave {name} out of the formula."
     return InputError(
         f"{name} has only the level {quoted(level)} in the rows that are complete, so there is "
-        f"nothing to compare: of its {counted(others.rows, 'other row')}, {others.causes}. {mend}"
+        f"nothing to compare: of its {counted(others.rows, 'other row')}, {others.causes()}. {mend}"
     )
 
 

@@ -13,7 +13,7 @@ from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import is_name_part, syntax_error
-from slopewise.formula.grammar import DEEPEST, LONGEST, LOOKALIKES, NUMBER
+from slopewise.formula.grammar import DEEPEST, LONGEST, LOOKALIKES, NUMBER, NUMPY
 from slopewise.formula.layout import Part
 
 _CONSTANT = -1
@@ -78,7 +78,7 @@ def _independent(restrictions: list[Restriction]) -> list[Restriction]:
 
 
 def _plain(name: str) -> str:
-    return "".join(name.split()).replace("`", "").casefold()
+    return "".join(NUMPY.sub("", name).split()).replace("`", "").casefold()
 
 
 def _is_named(part: Part, name: str) -> bool:

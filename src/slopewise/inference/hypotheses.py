@@ -3,8 +3,6 @@
 All work from the estimates alone, so a saved model can be tested too.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

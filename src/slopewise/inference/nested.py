@@ -5,8 +5,6 @@ is laid over the largest one's rows, where it must be the same least-squares fit
 own, and its columns must lie in the span of the next model's.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """From failed checks to the commands that would mend them, and words where none would."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +13,7 @@ from slopewise.checks.finding import DEFECTS, Finding
 from slopewise.checks.survey import share_to_draw
 from slopewise.checks.verdict import Checks, Errors, check_fit
 from slopewise.engine.summaries.adjacent import Pairs
-from slopewise.errors import spoken
+from slopewise.errors import in_shell, spoken
 from slopewise.figures import listed, named_rows
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.parametric import Parametric
@@ -176,7 +174,8 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
     if "linearity" in left:
         yield (
             "A predictor may be missing, or the curve may need a form from the subject itself. "
-            "To predict without a form, see how nearest neighbours do in compare."
+            "To predict without a form, see how nearest neighbours do in "
+            + ("slopewise compare." if in_shell() else "sw.compare().")
         )
     if "influence" in left:
         rows = checks["influence"].rows

@@ -1,7 +1,5 @@
 """Looks through the rest of the table for the groups that make neighbouring rows alike."""
 
-from __future__ import annotations
-
 import numpy as np
 import polars as pl
 

@@ -1,7 +1,5 @@
 """Other right-hand sides and weights to try, as the defect and the data's range allow."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations

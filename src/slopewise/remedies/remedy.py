@@ -1,7 +1,5 @@
 """One change to the user's command, and what comes of it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,7 +1,5 @@
 """The scales that a response can be put on, and the Box-Cox profile over them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """Scores many changes cheaply, rechecks the promising ones, and builds on what they leave."""
 
-from __future__ import annotations
-
 import contextlib
 import math
 from collections.abc import Iterable

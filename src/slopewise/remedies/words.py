@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from slopewise.checks.finding import DEFECTS, Check
 from slopewise.document.blocks import Block, Code, Heading, Paragraph
 from slopewise.document.request import Request
-from slopewise.figures import figure, listed, percent
+from slopewise.figures import figure, listed, percent, prose
 from slopewise.remedies.advice import Remedies
 from slopewise.remedies.remedy import Remedy
 from slopewise.remedies.scales import BoxCox
@@ -15,9 +15,10 @@ def remedies_blocks(remedies: Remedies, request: Request) -> list[Block]:
     """Empty if no check failed."""
     blocks: list[Block] = []
     for number, remedy in enumerate(remedies.best, 1):
-        label = f"{number}. " if len(remedies.best) > 1 else ""
+        said = remedy_sentence(remedy, f"{number}. This" if remedies.best[1:] else "This")
+        gain = f"Gain {figure(remedy.gain, 2)}." if remedy.changes_model else ""
         blocks += [
-            Paragraph(label + remedy_sentence(remedy)),
+            Paragraph(prose(said, gain)),
             Code(request.command(remedy.formula, **remedy.options)),
         ]
     notes = [*remedies.advice, ranking_sentence(remedies), box_cox_sentence(remedies.box_cox)]
@@ -25,7 +26,7 @@ def remedies_blocks(remedies: Remedies, request: Request) -> list[Block]:
     return [Heading("What would help"), *blocks] if blocks else []
 
 
-def remedy_sentence(remedy: Remedy) -> str:
+def remedy_sentence(remedy: Remedy, subject: str) -> str:
     def names(checks: Sequence[Check]) -> str:
         return listed([DEFECTS[check] for check in checks])
 
@@ -38,10 +39,8 @@ def remedy_sentence(remedy: Remedy) -> str:
         parts.append("fits better, but mends nothing outright")
     if remedy.allows_for:
         parts.append(f"makes the standard errors allow for {names(remedy.allows_for)}")
-    text = f"This {', and '.join(parts)}."
-    if remedy.leaves:
-        text += f" The checks then flag {names(remedy.leaves)}."
-    return f"{text} Gain {figure(remedy.gain, 2)}." if remedy.changes_model else text
+    left = f"The checks then flag {names(remedy.leaves)}." if remedy.leaves else ""
+    return prose(f"{subject} {', and '.join(parts)}.", left)
 
 
 def ranking_sentence(remedies: Remedies) -> str:
@@ -74,12 +73,5 @@ def next_step(remedies: Remedies, request: Request) -> list[Block]:
     if not remedies.best:
         return [*map(Paragraph, remedies.advice)]
     best = remedies.best[0]
-    mends, allows, leaves = (
-        [DEFECTS[check] for check in checks]
-        for checks in (best.mends, best.allows_for, best.leaves)
-    )
-    does = [f"mends {listed(mends)}" if mends else "fits better"] if best.changes_model else []
-    does += [f"allows for {listed(allows)}"] if allows else []
-    text = f"Try this instead. It {', and '.join(does) or 'keeps the model'}"
-    text += f", but leaves {listed(leaves)}." if leaves else "."
+    text = remedy_sentence(best, "Try this instead. It")
     return [Paragraph(text), Code(request.command(best.formula, **best.options))]

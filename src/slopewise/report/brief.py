@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,26 +34,36 @@ class _Detail(NamedTuple):
     rows: int
 
 
-# From the fullest to the barest. A whole table comes first, and then a few sentences.
-_DETAILS = [
-    *(_Detail(*said, MOST_LINES) for said in ((6, 5), (1, 3), (0, 1), (-1, 1))),
-    *(_Detail(1, 3, rows) for rows in range(48, 11, -4)),
-    *(_Detail(-1, 1, rows) for rows in (12, 10, 8, 6, 4, 3)),
-    _Detail(-2, 1, 2),
-    _Detail(-2, 0, 2),
-]
+_BAREST, _FULLEST = _Detail(-2, 0, 2), _Detail(6, 5, MOST_LINES)
+# What is added to the barest summary, in turn, wherever there is still room.
+_ADDITIONS = (
+    *(("rows", 5), ("told", -1), ("sentences", 1), ("rows", MOST_LINES), ("told", 0)),
+    *(("rows", 12), ("told", 1), ("sentences", 3), ("rows", 24), ("told", 6), ("sentences", 5)),
+)
 
 
 def brief_summary(model: Model, diagnosis: Diagnosis | None) -> Document:
     one = len(model.design.formula.predictors) <= 1
     most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
     title, own = shortened(model.design.formula.text, 150), model.blocks(full=False)
-    said = _Said(model, diagnosis)
-    for detail in _DETAILS:
-        if min(detail.rows, len(model.design.coefficients)) < most or not said.part:
-            document = Document(title, said.blocks(detail, own))
-            if _lines(document) <= most:
-                return document
+    said, count = _Said(model, diagnosis), len(model.design.coefficients)
+
+    @cache
+    def written(detail: _Detail) -> tuple[Document, int]:
+        document = Document(title, said.blocks(detail, own))
+        return document, most - _lines(document)
+
+    def fits(detail: _Detail) -> bool:
+        return written(detail._replace(rows=min(detail.rows, count)))[1] >= 0
+
+    detail = _FULLEST if fits(_FULLEST) else _BAREST
+    for name, amount in _ADDITIONS:
+        if amount > getattr(detail, name) and fits(more := detail._replace(**{name: amount})):
+            detail = more
+    document, spare = written(detail._replace(rows=min(detail.rows, count)))
+    if spare >= 0:
+        more = detail._replace(rows=min(detail.rows + spare, count))
+        return written(more)[0] if fits(more) else document
     # Only very long names, or a kind's own long table, get this far.
     cut = (abridged(document, rows, name) for rows, name in ((40, 60), (10, 40), (5, 20), (2, 12)))
     return next((short for short in cut if _lines(short) <= most), document)
@@ -90,13 +100,13 @@ class _Said:
         """Of the clearest few. The intercept speaks only where it is alone."""
         assert self.part is not None
         slopes = {*self.part.estimates.slopes} or {0}
-        places = [place for place in self.clearest if place in slopes][: _DETAILS[0].sentences]
+        places = [place for place in self.clearest if place in slopes][: _FULLEST.sentences]
         return {
             at: text for at, text in zip(places, self.part.meanings(places), strict=True) if text
         }
 
     def blocks(self, detail: _Detail, own: list[Block]) -> list[Block]:
-        blocks = [*opening(self.model), *self.model.verdict(), *self._verdict(detail.told)]
+        blocks = [*opening(self.model, named=3), *self.model.verdict(), *self._verdict(detail.told)]
         more = f"{'--full' if in_shell() else 'summary(full=True)'} gives more."
         if (part := self.part) is None:
             return [*blocks, *own, Paragraph(prose(*self.model.undefined(), more))]
@@ -113,15 +123,15 @@ class _Said:
         undefined = part.undefined()[-max(detail.sentences, 1) :]
         last = prose("An association need not be a cause." if meant else "", more)
         said = [*meant, *part.quality(full=False), *undefined, last]
-        return [*blocks, table, *own, Bullets(said)]
+        return [*blocks, table, *own, Bullets(said if detail.sentences else [prose(*said)])]
 
     def _verdict(self, told: int) -> list[Block]:
         if (diagnosis := self.diagnosis) is None:
             return []
         blocks: list[Block] = []
         if checks := diagnosis.checks:
-            changes = sensitivity_line(diagnosis.sensitivity_if_in_doubt) if told >= 0 else ""
-            blocks += _brief_findings(checks, changes if told else _first_sentence(changes), told)
+            changes = sensitivity_line(diagnosis.sensitivity_if_in_doubt, 3 if told > 0 else 1)
+            blocks += _brief_findings(checks, changes, told)
             if diagnosis.remedies is not None:
                 step = next_step(diagnosis.remedies, diagnosis.request)
                 blocks += step if diagnosis.remedies.best or told > 1 else step[-1:]

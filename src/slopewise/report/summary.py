@@ -17,8 +17,8 @@ from slopewise.report.diagnosis import Diagnosis
 MOST_SENTENCES_A_TERM = 12
 
 
-def opening(model: Model) -> list[Block]:
-    lost = left_out_sentences(model.left_out, model.vanished, model.complete)
+def opening(model: Model, named: int = 20) -> list[Block]:
+    lost = left_out_sentences(model.left_out, model.vanished, model.complete, named)
     return [Paragraph(prose(method_sentence(model), *lost))]
 
 

@@ -44,7 +44,7 @@ def open_arrays(columns: Mapping[str, Any]) -> Table:
 
 def _opened(data: Data, options: Options) -> Table:
     if isinstance(data, Parts):
-        return data
+        return data.with_gap_rows(_parts) if options.gap_rows else data
     if isinstance(data, str | os.PathLike):
         data = [data]
     if isinstance(data, list | tuple) and all(isinstance(d, str | os.PathLike) for d in data):
@@ -56,9 +56,8 @@ def _opened(data: Data, options: Options) -> Table:
     if hasattr(type(data), "readline"):
         name = getattr(data, "name", None)
         file = File.of(chunks(data, "the open file"), "the open file")
-        return Parts(
-            [_parts(file, options)], options, [Path(name)] if isinstance(name, str) else []
-        )
+        paths = [Path(name)] if isinstance(name, str) else []
+        return Parts([_parts(file, options)], options, paths, [file])
     return Parts([[frame_part(data)]], options)
 
 

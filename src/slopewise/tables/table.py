@@ -1,6 +1,7 @@
 """One table from one or more parts, matched by column name."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -37,8 +38,7 @@ class Parts:
         paths: Sequence[Path] = (),
         files: Sequence[File] = (),
     ) -> None:
-        self.paths, self._files = tuple(paths), files
-        self._options = options
+        self.paths, self._files, self._options = tuple(paths), files, options
         store = Store()
         self._inputs = [[Survey(part, options, store) for part in parts] for parts in inputs]
         self._asked: set[str] = set()
@@ -65,6 +65,17 @@ class Parts:
         parts = [known.part for sheets in self._inputs for known in _fittest(sheets, self._asked)]
         found = (self._header.find(name) for part in parts for name in part.names.places)
         return list(dict.fromkeys(name for name in found if name is not None))
+
+    def with_gap_rows(self, parts_of: Callable[[File, Options], Sequence[Part]]) -> "Parts":
+        """The same sheets of the same files, keeping their rows of empty cells."""
+        if self._options.gap_rows or not self._files:
+            return self
+        options = replace(self._options, gap_rows=True)
+        inputs = [
+            [part for part in parts_of(file, options) if part.sheet == sheets[0].part.sheet]
+            for file, sheets in zip(self._files, self._inputs, strict=True)
+        ]
+        return Parts(inputs, options, self.paths, self._files)
 
     def find(self, name: str) -> str | None:
         if (found := self._header.find(name)) is not None:

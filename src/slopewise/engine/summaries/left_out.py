@@ -19,14 +19,13 @@ class LeftOut:
     zero_weight: int = 0
     first_rows: tuple[int, ...] = ()
 
-    @property
-    def causes(self) -> str:
+    def causes(self, most: int = 20) -> str:
         """The commonest first."""
         gaps = sorted(self.gaps.items(), key=lambda gap: -gap[1])
         causes = [f"{printable(name)} is missing in {count:,}" for name, count in gaps]
         if self.zero_weight:
             causes.insert(0, f"the weight is zero in {self.zero_weight:,}")
-        return listed(causes, 20)
+        return listed(causes, most)
 
     def merge(self, other: LeftOut) -> LeftOut:
         if not other.rows:

@@ -1,7 +1,5 @@
 """A linear model fitted by gradient descent, and judged against the least-squares answer."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A linear model whose estimates and predictions are those that a descent reached."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import partial

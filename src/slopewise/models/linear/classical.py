@@ -1,7 +1,5 @@
 """The textbook tests, on the model's own residuals, for those who must quote them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """How often the prediction intervals hold for rows that they were not computed from."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """A linear model fitted by least squares."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self

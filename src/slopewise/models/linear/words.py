@@ -39,7 +39,7 @@ def quality(model: Parametric, full: bool) -> list[str]:
     shares = f"R² {_share(figures.r_squared)}{about}, adjusted {_share(figures.adj_r_squared)}"
     scatter = f"standard error {figure(figures.sigma)} on {solution.df_residual:,} df"
     said = [f"{shares}; residual {scatter}."]
-    if full and not math.isnan(figures.f):
+    if (full or solution.df_model > 1) and not math.isnan(figures.f):
         df = f"{solution.df_model:,} and {model.estimates.df:,} df"
         said.append(f"F = {figure(figures.f)} on {df}, {p_phrase(figures.f_p_value)}.")
     if full:

@@ -1,7 +1,5 @@
 """A formula fitted by nearest neighbours: its axes, its choice of k and its predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """A model of nearest neighbours. Unlike any other it holds its training rows, also when saved."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """A pass after the survey: every row's place in each chart, as a point or as a count in a grid."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial

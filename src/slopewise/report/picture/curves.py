@@ -1,7 +1,5 @@
 """The fit and its two bands along a predictor, with the other predictors held still."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The figures of a row that can stand along an axis."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial

@@ -1,7 +1,5 @@
 """From the survey: the predictors' ranges and typical values, and which of them matter most."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass

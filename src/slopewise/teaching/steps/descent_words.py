@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from slopewise.document.blocks import Block, Heading, Paragraph, Table
 from slopewise.document.maths import Math, Over, Words
+from slopewise.errors import spoken
 from slopewise.teaching.notation import (
     as_decimal,
     chain,
@@ -55,7 +56,7 @@ def descent_working(descent: Descent, best: Trial, rows: Sequence[int]) -> Itera
         yield Paragraph(
             f"{limit}, as this one is, so more updates would close in on the last row, the "
             "least-squares answer. That can take very many when columns are not centred and "
-            "scaled, which is why slopewise fit --method descent does that first."
+            + spoken("scaled, which is why a fit with --method descent does that first.")
         )
 
 

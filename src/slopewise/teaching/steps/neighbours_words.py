@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from slopewise.document.blocks import Block, Heading, Maths, Paragraph, Table
 from slopewise.document.maths import Math, Over, Words, subscript
+from slopewise.errors import spoken
 from slopewise.figures import counted, listed
 from slopewise.teaching.elimination import Vector
 from slopewise.teaching.exact import Surd
@@ -38,8 +39,7 @@ def neighbours_working(
     yield Paragraph(
         f"We predict y where {listed(point, len(point))}, from the k = {search.k} nearest "
         f"{'row' if search.k == 1 else 'rows'}."
-        + " This point is the middle of the data; choose your own with --at."
-        * (not chosen)
+        + ("" if chosen else spoken(" This point is the middle of the data; --at chooses another."))
     )
     yield Heading("The distances")
     match search.axes:

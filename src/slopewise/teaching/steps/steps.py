@@ -11,7 +11,7 @@ from slopewise.figures import attributes, counted, listed
 from slopewise.fitting.frame import ModelFrame, model_frame
 from slopewise.formula.grammar import parse_sides
 from slopewise.models.neighbours.kind import AVERAGING
-from slopewise.options import check_level, one_of, whole
+from slopewise.options import check_level, misplaced, one_of, whole
 from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
 from slopewise.teaching.elimination import Vector
@@ -68,10 +68,7 @@ def steps(
     for other, (_, options) in methods.items():
         for name, value in options.items():
             if value is not None and other != method:
-                raise InputError(
-                    f"--{name} belongs to --method {other}, but the method is {method}. "
-                    "Change the method, or leave it out."
-                )
+                raise misplaced(name, [other])
     parse_sides(formula)  # unquoted in a shell, its pieces would be reported as missing files
     table = open_table(data, **reading)
     check_files(table.paths)
