@@ -104,7 +104,7 @@ class Calibrator:
         mine, theirs = readings.notes.texts, found["note"]
         notes = (mine + "; " + theirs).fill_null(mine).fill_null(theirs)
         reading = pl.Series("reading", samples.over_rows(samples.mean), nan_to_null=True)
-        table = found.drop("note", *["curve"] * (not readings.codes)).with_columns(reading)
+        table = found.drop("note", *([] if readings.codes else ["curve"])).with_columns(reading)
         if readings.samples is not None:
             table = table.with_columns(readings.samples.cast(pl.String).alias("sample"))
         if readings.known is not None:

@@ -38,7 +38,7 @@ def select_readings(
     x, weights = design.numeric_columns[0], design.weights
     roles = column_roles(design.factors)
     roles |= {name: Role.TEXT for name in roles if design.kinds[name] == "text"}
-    numbers = [*design.formula.response.columns, *[x] * known]
+    numbers = [*design.formula.response.columns, *([x] if known else [])]
     numbers += [
         name for name in (weights.columns if weights else []) if name != x and table.find(name)
     ]

@@ -103,11 +103,11 @@ def _estimates(calibrator: Calibrator, rows: pl.DataFrame) -> list[Block]:
 def _guide(calibrator: Calibrator, averaged: bool, starred: bool) -> str:
     text = (
         f"low to high is the {percent(calibrator.level, 6)} interval: the values of "
-        f"{calibrator.name} whose prediction band holds the {'mean ' * averaged}reading."
+        f"{calibrator.name} whose prediction band holds the {'mean ' if averaged else ''}reading."
     )
     if calibrator.model.sandwich is not None:
         text += " It is the classical band, since robust errors do not describe a new reading."
-    return text + " * marks a reading outside the range of the standards." * starred
+    return text + (" * marks a reading outside the range of the standards." if starred else "")
 
 
 def _share(value: float | None) -> str:

@@ -59,7 +59,7 @@ def influence(
         else Influential(model, extremes.observations.batch.among(pulling))
     )
     largest = float(cooks[np.isin(numbers, pulling)].max(initial=0.0))
-    distance = f"Cook's distance {'up to ' * bool(rows[1:])}{figure(largest, 2)}"
+    distance = f"Cook's distance {'up to ' if rows[1:] else ''}{figure(largest, 2)}"
     status: Status = "problem" if blamed.rows else "unclear"
     if rows and rows == suspects.deciding:
         message = (

@@ -36,7 +36,7 @@ def _clause(name: str, old: Outcome, new: Outcome) -> str:
         )
         evidence.append(f"{was} to {now}")
     verbs = " and ".join(_VERBS[change] for change in new.changes)
-    return f"{name} {verbs}" + f" (from {', and '.join(evidence)})" * bool(evidence)
+    return f"{name} {verbs}" + (f" (from {', and '.join(evidence)})" if evidence else "")
 
 
 def _sentences(
@@ -48,7 +48,7 @@ def _sentences(
         compared = zip(sensitivity.coefficients, olds, outcomes, strict=True)
         if clauses := [_clause(c.label, old, new) for c, old, new in compared if told(new)]:
             more = len(clauses) - most
-            rest = f"; {more:,} more {'changes' if more == 1 else 'change'} too" * (more > 0)
+            rest = f"; {more:,} more {'changes' if more == 1 else 'change'} too" if more > 0 else ""
             sentences.append(f"{_way(sensitivity, way)}, {'; '.join(clauses[:most])}{rest}.")
     return " ".join(sentences)
 
@@ -62,7 +62,7 @@ def _cells(way: Way, outcome: Outcome) -> list[str]:
     moved = bool({"sign", "undetermined"} & set(outcome.changes))
     crossed = bool({"loses", "gains"} & set(outcome.changes))
     first = figure(outcome.estimate) if way == "without" else figure(outcome.std_error, 3)
-    return ["◆ " * moved + first, "◆ " * crossed + p_figure(outcome.p_value)]
+    return [("◆ " if moved else "") + first, ("◆ " if crossed else "") + p_figure(outcome.p_value)]
 
 
 def _table(sensitivity: Sensitivity) -> Table:

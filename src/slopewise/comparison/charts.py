@@ -106,7 +106,7 @@ def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
             for mark, text in zip(*axes.get_legend_handles_labels(), strict=True)
         }
         figure.legend(entries.values(), entries, loc="outside upper left", ncols=3)
-    hollow = " Hollow marks are formulas off the ladder of polynomials." * bool(apart)
+    hollow = " Hollow marks are formulas off the ladder of polynomials." if apart else ""
     return figure, (
         "Error against flexibility, which grows to the right. Where both errors are high a model "
         f"underfits; where test error climbs while training error falls, it overfits.{hollow}"
@@ -177,7 +177,7 @@ def learning(contest: Contest, held: Placed) -> tuple[Figure, str]:
         axes.xaxis.set_minor_locator(NullLocator())
         _error_scale(axes, "y", curve.test[np.isfinite(curve.test)].tolist() or [0.0])
         figure.legend(loc="outside upper left", ncols=2)
-    sample = f", within a sample of {len(held):,} rows" * curve.sampled
+    sample = f", within a sample of {len(held):,} rows" if curve.sampled else ""
     return figure, (
         f"The learning curve{sample}. Where test error is still falling, more rows will help. "
         "Where it has met the training error, only a better model will."
@@ -218,5 +218,5 @@ def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:
         axes.grid(False, axis="y")
         figure.legend(loc="outside upper right", ncols=4)
     return figure, "Each model's error in its parts. Flexibility trades bias for variance." + (
-        " A bar with an arrow is shortened to fit." * bool(cut.any())
+        " A bar with an arrow is shortened to fit." if cut.any() else ""
     )

@@ -84,7 +84,7 @@ def learns_nothing_that_matters(design: Design) -> bool:
     They are if a change of a variable's origin and unit is absorbed by the model's other terms.
     """
     formula = design.formula
-    present = {frozenset(term) for term in (*formula.terms, *[()] * formula.intercept)}
+    present = {frozenset(term) for term in (*formula.terms, *([()] if formula.intercept else []))}
     return all(
         _only_rescaled(variable)
         and frozenset(term) - {variable} in present

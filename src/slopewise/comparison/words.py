@@ -83,7 +83,7 @@ def recommendation(contest: Contest) -> str:
     if chosen is best:
         why = "it predicts best, and nothing simpler comes within one standard error"
     return (
-        f"Recommended: {_called(chosen)}, {'as ' * (chosen is best)}{why}. Its root mean "
+        f"Recommended: {_called(chosen)}, {'as ' if chosen is best else ''}{why}. Its root mean "
         f"squared error on unseen rows is {figure(math.sqrt(chosen.test_mse), 3)}."
     )
 

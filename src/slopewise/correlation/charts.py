@@ -179,7 +179,7 @@ def _figures(axes: Axes, pair: dict[str, Any], small: bool) -> None:
     r = pair["r"]
     axes.spines[:].set_visible(False)
     axes.set_facecolor(FAINT if r is None else DIVERGING(0.5 + 0.22 * r))
-    text = r_figure(r, 2) + "*" * bool(pair["warning"])
+    text = r_figure(r, 2) + ("*" if pair["warning"] else "")
     size = (8 if r is None or len(text) > 7 else 11) + 2 * (not small)
     axes.text(0.5, 0.5, text, ha="center", va="center", size=size, transform=axes.transAxes)
 
@@ -203,7 +203,7 @@ def _heat_map(found: Correlations, pairs: pl.DataFrame) -> Chart:
         bar = figure.colorbar(image, label="Pearson's r", ticks=[-1, -0.5, 0, 0.5, 1], aspect=30)
         bar.ax.grid(False)
         for (down, along), value in np.ndenumerate(r):
-            text = "*" * (frozenset((names[down], names[along])) in doubted)
+            text = "*" if frozenset((names[down], names[along])) in doubted else ""
             if size <= MOST_WITH_FIGURES and not math.isnan(value):
                 text = f"{round(value, 2) + 0.0:.2f}{text}"
             if text:

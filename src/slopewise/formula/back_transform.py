@@ -112,8 +112,8 @@ def _undoing(
             spread = constants[f"sd({inner})"][0] if function == "scale" else 1.0
             return [_Step("line", -constants[f"mean({inner})"][0] / spread, 1 / spread)]
         case Call(function) if function in _LOG_BASES:
-            return [_Step("exp", _LOG_BASES[function])] + [_Step("line", 1.0)] * (
-                function == "log1p"
+            return [_Step("exp", _LOG_BASES[function])] + (
+                [_Step("line", 1.0)] if function == "log1p" else []
             )
         case Call("exp"):
             return [_Step("log", 1.0)]

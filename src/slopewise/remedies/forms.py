@@ -39,7 +39,7 @@ def right_side(design: Design) -> str:
 
 def _spelled_out(design: Design, intercept: bool) -> str:
     labels = [term_label(term) for term in design.formula.terms]
-    return " + ".join(["0"] * (not intercept) + labels)
+    return " + ".join(([] if intercept else ["0"]) + labels)
 
 
 def _replaced(design: Design, changes: Mapping[str, str]) -> str:

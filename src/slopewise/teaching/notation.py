@@ -72,7 +72,7 @@ def as_exact(value: Fraction) -> str:
 def stacked(value: Fraction) -> Math:
     if value.denominator == 1 or not _handy(value):
         return as_decimal(value)
-    return ["−" * (value < 0), Over(str(abs(value.numerator)), str(value.denominator))]
+    return ["−" if value < 0 else "", Over(str(abs(value.numerator)), str(value.denominator))]
 
 
 def number(value: Number) -> Math:
@@ -162,7 +162,7 @@ def terms(
     for amount, symbol in parts:
         if not amount:
             continue
-        sign = ("− " if amount < 0 else "+ ") if pieces else "−" * (amount < 0)
+        sign = ("− " if amount < 0 else "+ ") if pieces else ("−" if amount < 0 else "")
         size = write(abs(amount))
         pieces.append([sign, "" if symbol and abs(amount) == 1 else size, symbol])
     return pieces or ["0"]

@@ -85,8 +85,8 @@ def name_axes(axes: Axes, across: Scale, up: Scale, size: tuple[float, float]) -
 
 
 def _name(scale: Scale, room: float) -> str:
-    notes = ", ".join(filter(None, [scale.note, "log scale" * (scale.kind == "log")]))
-    note = f" ({notes})" * bool(notes)
+    notes = ", ".join(filter(None, [scale.note, "log scale" if scale.kind == "log" else ""]))
+    note = f" ({notes})" if notes else ""
     return label(scale.name, max(12, int(room / LETTER) - len(note))) + note
 
 

@@ -61,7 +61,7 @@ def framed_chart(figure: Figure, description: str) -> Chart:
         _write(frame, text, (left - 4, place + 3), "end")
     names = SubElement(frame, "g", {"font-size": str(_NAME_SIZE)}, fill=INK)
     offset = axes.xaxis.get_major_formatter().get_offset()  # a date axis's year or day
-    name = axes.get_xlabel() + f" ({offset})" * bool(offset)
+    name = axes.get_xlabel() + (f" ({offset})" if offset else "")
     _write(names, name, ((left + right) / 2, height - 6))
     _write(names, axes.get_ylabel(), (11, (top + bottom) / 2), slant=90)
     _write(names, title, (left, top - 7), "start")
@@ -87,7 +87,7 @@ def _write(
     x, y = at
     if not text:
         return
-    turned = f"rotate({-slant:g} {x:.1f} {y:.1f})" * bool(slant)
+    turned = f"rotate({-slant:g} {x:.1f} {y:.1f})" if slant else ""
     given = {"text-anchor": anchor, "transform": turned, "font-size": size}
     attributes = {name: str(value) for name, value in given.items() if value}
     element = SubElement(parent, "text", attributes, x=f"{x:.1f}", y=f"{y:.1f}")

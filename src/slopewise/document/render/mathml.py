@@ -51,7 +51,7 @@ def _atom(atom: Atom) -> str:
             assert_never(base)
     if atom.above == "′":
         return f'{_atom(Atom(base, atom.below))}<mo lspace="0" rspace="0">′</mo>'
-    tag = "m" + "sub" * bool(atom.below) + "sup" * bool(atom.above)
+    tag = "m" + ("sub" if atom.below else "") + ("sup" if atom.above else "")
     scripts = "".join(mathml(script) for script in (atom.below, atom.above) if script)
     return f"<{tag}>{written}{scripts}</{tag}>" if scripts else written
 

@@ -57,7 +57,9 @@ def _atom(atom: Atom, words: Callable[[str], str]) -> str:
         case Bracketed():
             written = rf"\left({tex(base.body, words)}\right)"
         case Grid():
-            columns = "r" * base.bar + "|" * bool(base.bar) + "r" * (len(base.rows[0]) - base.bar)
+            columns = (
+                "r" * base.bar + ("|" if base.bar else "") + "r" * (len(base.rows[0]) - base.bar)
+            )
             rows = r" \\ ".join(" & ".join(tex(cell, words) for cell in row) for row in base.rows)
             written = rf"\left[\begin{{array}}{{{columns}}} {rows} \end{{array}}\right]"
         case _:

@@ -59,7 +59,7 @@ def contours(descent: Descent, model: Parametric) -> tuple[Figure, str]:
         axes.set(xlabel=label(names[pair[0]]), ylabel=label(names[pair[1]]))
         axes.grid(False)
         figure.legend(loc="outside upper left", ncols=3)
-    others = ", with the other coefficients at their best" * (len(names) > 2)
+    others = ", with the other coefficients at their best" if len(names) > 2 else ""
     return figure, (
         f"The path of the descent over contours of the cost J{others}. J falls from "
         f"{shown(descent.losses[0])} to {shown(descent.losses[-1])}."

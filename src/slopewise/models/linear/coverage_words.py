@@ -21,7 +21,7 @@ def coverage_blocks(coverage: Coverage | None) -> list[Block]:
         blocks.append(_table(f"Fitted {coverage.response}", bands, coverage.by_fitted))
     for label, groups in coverage.by_factor.items():
         hidden = coverage.levels_hidden[label]
-        caption = f"The levels furthest off; {hidden:,} more are not shown." * bool(hidden)
+        caption = f"The levels furthest off; {hidden:,} more are not shown." if hidden else ""
         blocks.append(_table(label, [group.level or "" for group in groups], groups, caption))
     return [Heading("Do the prediction intervals hold?"), *blocks, Paragraph(_method(coverage))]
 
@@ -81,9 +81,12 @@ def _conclusion(coverage: Coverage, bands: Sequence[str]) -> str:
 def _table(title: str, names: Sequence[str], groups: Sequence[Group], caption: str = "") -> Table:
     def cells(group: Group) -> list[str]:
         shares = filter(None, [group.classical, group.spread])
-        return [f"{group.rows:,}", *("◆ " * share.off + _percent(share) for share in shares)]
+        return [
+            f"{group.rows:,}",
+            *(("◆ " if share.off else "") + _percent(share) for share in shares),
+        ]
 
-    header = [title, "Rows", "Classical", *["Following the spread"] * bool(groups[0].spread)]
+    header = [title, "Rows", "Classical", *(["Following the spread"] if groups[0].spread else [])]
     rows = [[name, *cells(group)] for name, group in zip(names, groups, strict=True)]
     return Table(header, rows, caption=caption)
 

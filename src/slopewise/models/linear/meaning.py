@@ -152,7 +152,7 @@ class _Writer:
         if rate and max(abs(v or 0.0) for v in figures) * rate > 500:
             return _Plain(self.model, self.estimates).level(figures)
         own = [math.exp(rate * v) if rate and v is not None else v for v in figures]
-        return f"the fitted {'median of ' * bool(rate)}{name} is {self.amount(own)}"
+        return f"the fitted {'median of ' if rate else ''}{name} is {self.amount(own)}"
 
     def amount(self, figures: Sequence[float | None]) -> str:
         value, low, high = figures
@@ -206,9 +206,9 @@ class _Writer:
         origins = _origins(self.design, rest)
         if crossed or origins is None or len(origins) > 4:
             references = not crossed and any(part.reference for part in rest)
-            origins = ["each factor is at its reference level"] * references
+            origins = ["each factor is at its reference level"] if references else []
             origins.append("every other term is 0")
-        far = ". That is far from most rows, so it only anchors the fit" * self.is_far()
+        far = ". That is far from most rows, so it only anchors the fit" if self.is_far() else ""
         return _where([*map(_is, within), *origins]) + self.level(figures) + far
 
     def is_crossed(self, own: set[Variable]) -> bool:

@@ -84,5 +84,5 @@ def _confusion(model: FittedNeighbours) -> tuple[Figure, str]:
         axes.set_yticks(ticks, names)
         axes.set(xlabel="Vote of the other rows", ylabel="True class", ylim=(len(names), 0))
         axes.grid(False)
-    some = f", for the {len(names)} commonest classes" * (len(names) < len(totals))
+    some = f", for the {len(names)} commonest classes" if len(names) < len(totals) else ""
     return figure, f"Rows by true and voted class{some}, shaded by their share of the true class."

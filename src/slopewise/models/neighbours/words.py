@@ -43,7 +43,7 @@ def prediction_guide(model: FittedNeighbours) -> str:
 
 def _method(model: FittedNeighbours) -> str:
     neighbours, response = model.neighbours, model.design.formula.response.label
-    weights = ["1/distance"] * neighbours.by_distance
+    weights = ["1/distance"] if neighbours.by_distance else []
     weights += [model.design.weights.label] if model.design.weights else []
     nearest = f"{model.k:,} nearest rows" if model.k > 1 else "nearest row"
     return (

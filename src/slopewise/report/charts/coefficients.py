@@ -31,7 +31,9 @@ def coefficients_figure(model: Parametric) -> tuple[Figure, str]:
         apart = ~((low <= 0) & (high >= 0))
         for chosen, face in ((apart, BLUE), (~apart, "white")):
             axes.plot(estimate[chosen], up[chosen], "o", color=BLUE, mfc=face, markersize=5)
-        names = [label(coefficients[p].label, 22) + " (per SD)" * bool(scaled[p]) for p in places]
+        names = [
+            label(coefficients[p].label, 22) + (" (per SD)" if scaled[p] else "") for p in places
+        ]
         name_ticks(axes.yaxis, up.tolist(), names)
         axes.set(ylim=(-len(places) + 0.4, 0.6), xlabel=f"Difference in {label(response)}")
         set_ticks(axes.xaxis, Scale(response), 4)
@@ -41,7 +43,7 @@ def coefficients_figure(model: Parametric) -> tuple[Figure, str]:
     per = " Those of numeric columns are per standard deviation (SD) of the column."
     return figure, (
         f"{which} coefficients, with {percent(model.level, 6)} intervals. A hollow point's "
-        f"interval includes zero.{per * bool(scaled[places].any())}"
+        f"interval includes zero.{per if scaled[places].any() else ''}"
     )
 
 

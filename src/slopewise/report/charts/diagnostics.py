@@ -157,7 +157,7 @@ def _draw_leverage(overview: Overview, view: View, axes: Axes, picture: Picture)
     said = "No row that is drawn reaches a Cook's distance of 0.5."
     if contours:
         said = f"Dashes mark a Cook's distance of {listed(contours)}; rows beyond sway the fit."
-    crosses = " A cross at 1 stands for such a row." * bool(alone.any())
+    crosses = " A cross at 1 stands for such a row." if alone.any() else ""
     return f"Standardised residuals against leverage. {said}{remarks(cloud, _ALONE)}{crosses}"
 
 

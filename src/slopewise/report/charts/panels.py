@@ -141,4 +141,4 @@ def mark_rows(axes: Axes, marked: Spots) -> None:
 
 def remarks(cloud: Cloud, reason: str = "a coordinate is undefined") -> str:
     """A sentence on the rows that could not be drawn, if there are any."""
-    return f" Not drawn: {counted(cloud.undrawn, 'row')} where {reason}." * bool(cloud.undrawn)
+    return f" Not drawn: {counted(cloud.undrawn, 'row')} where {reason}." if cloud.undrawn else ""

@@ -27,7 +27,7 @@ def has_plane(overview: Overview) -> bool:
 
 def plane_panel(overview: Overview) -> Panel:
     rows = overview.model.n
-    title = f"A random {_MOST_ROWS} of the {rows:,} rows" * (rows > _MOST_ROWS)
+    title = f"A random {_MOST_ROWS} of the {rows:,} rows" if rows > _MOST_ROWS else ""
     across = overview.scale(overview.leading(2)[0])
     return Panel(title, across, overview.response_scale, [], partial(_draw, overview, title), True)
 
@@ -70,7 +70,7 @@ def _draw(overview: Overview, sampled: str, axes: Any, picture: Picture) -> str:
     axes.set_box_aspect((4, 4, 3.1))
     return (
         f"The fitted surface of {scales[2].name} over {names[0]} and {names[1]}. Filled points lie "
-        f"above it and hollow ones below.{f' {sampled} is drawn.' * bool(sampled)}"
+        f"above it and hollow ones below.{f' {sampled} is drawn.' if sampled else ''}"
     )
 
 
@@ -90,7 +90,7 @@ def _azimuth(heights: Floats) -> float:
 def _name_axis(axis: Any, scale: Scale) -> None:
     axis.set_pane_color("white")
     axis.set_tick_params(pad=0)
-    axis.set_label_text(label(scale.name, 26) + " (log scale)" * (scale.kind == "log"))
+    axis.set_label_text(label(scale.name, 26) + (" (log scale)" if scale.kind == "log" else ""))
     if scale.kind == "log":  # three-dimensional axes are linear, so they hold the logs
         low, high = axis.get_view_interval()
         ticks = round_logs(10**low, 10**high, 5)

@@ -48,7 +48,7 @@ def _scope(gallery: Gallery, checks: Checks | None) -> str:
     overview, text = gallery.overview, scope_sentence(checks) if checks else ""
     shown, count = len(checked_predictors(overview, checks)), len(overview.ranked)
     if shown < count and not overview.model.solution.is_exact:
-        which = "any that a check blames, and " * bool(checks)
+        which = "any that a check blames, and " if checks else ""
         text += (
             f" Residuals are plotted against {shown} of the {count:,} predictors: {which}those "
             "that matter most."

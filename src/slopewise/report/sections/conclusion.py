@@ -79,7 +79,7 @@ def _statement(overview: Overview, name: str) -> str:
     text = (model.meanings(places)[0] if plain else "") or _course(overview, name)
     # With one predictor, the F test has said this already.
     doubtful = len(overview.ranked) > 1 and overview.tests[name].p_value > 1 - model.level
-    return text + " Chance could explain that." * doubtful
+    return text + (" Chance could explain that." if doubtful else "")
 
 
 def _course(overview: Overview, name: str) -> str:
@@ -96,4 +96,4 @@ def _course(overview: Overview, name: str) -> str:
     elif others:
         held = [f"{n} at {written(overview.scale(n), overview.typical[n])}" for n in others]
         text = f"{text[:-1]}, with {listed(held)}."
-    return text + f" This can differ with {listed(partners, 3)}." * bool(partners)
+    return text + (f" This can differ with {listed(partners, 3)}." if partners else "")

@@ -35,10 +35,10 @@ def data_section(gallery: Gallery) -> list[Block]:
 def _about_effects(overview: Overview) -> str:
     names, count = overview.leading(effects.MOST_PANELS), len(overview.ranked)
     held = [f"{name} = {written(overview.scale(name), overview.typical[name])}" for name in names]
-    held += [f"{count - len(names):,} more"] * (count > len(names))
+    held += [f"{count - len(names):,} more"] if count > len(names) else []
     median = f"medians of a random {MOST_POINTS:,} rows" if overview.is_dense else "medians"
     factors = sum(name in overview.factors for name in overview.ranked)
-    kinds = [median] * (factors < count) + ["commonest levels"] * bool(factors)
+    kinds = ([median] if factors < count else []) + (["commonest levels"] if factors else [])
     text = (
         f"Each plot moves one predictor and holds the others at the {' and the '.join(kinds)} "
         f"({listed(held, len(held))}). Each row is adjusted to those values and keeps its residual."

@@ -23,7 +23,7 @@ class Gallery:
         """The charts side by side, after a first cell of text if there is any."""
         panels = self.panels.get(place, ())
         size = size_among(len(panels) + bool(text))
-        cells = [[*text]] * bool(text) + [[panel_chart(p, self.picture, size)] for p in panels]
+        cells = ([[*text]] if text else []) + [[panel_chart(p, self.picture, size)] for p in panels]
         return [Beside(cells)] if cells[1:] else [block for cell in cells for block in cell]
 
 

@@ -54,7 +54,7 @@ def _statuses(checks: Checks, remedies: Remedies) -> Table:
 def _status(finding: Finding) -> str:
     if finding.allowed_for:
         return "Allowed for"
-    return "◆ " * (finding.status == "problem") + STATUS_WORDS[finding.status]
+    return ("◆ " if finding.status == "problem" else "") + STATUS_WORDS[finding.status]
 
 
 def _intervals(before: Parametric, after: Parametric) -> Table:

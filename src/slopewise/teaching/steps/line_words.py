@@ -108,8 +108,8 @@ def _coefficients(solution: Solution, sums: Sums, response: str) -> Iterator[Blo
     name, x = solution.problem.names[1], solution.problem.columns[1]
     change = f"{said(abs(slope))} {'less' if slope < 0 else 'more'}" if slope else "no change in"
     cause = f"{name} being 1 and not 0" if {*x} == {0, 1} else f"each extra unit of {name}"
-    outside = " That is outside the data, so it only anchors the line." * (
-        not min(x) <= 0 <= max(x)
+    outside = (
+        "" if min(x) <= 0 <= max(x) else " That is outside the data, so it only anchors the line."
     )
     at_zero = f"The intercept: where {name} is 0, the line gives {said(intercept)}.{outside}"
     yield Bullets([f"The slope: {cause} goes with {change} {response}, on average.", at_zero])

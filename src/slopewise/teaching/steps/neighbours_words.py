@@ -56,8 +56,11 @@ def neighbours_working(
             "Weighting by 1/d gives all the weight w to the rows at the new point itself."
             if search.is_hit
             else "Nearer rows count for more: a row’s weight w is its places divided by d."
-            + " These roots are not fractions, so the weights keep 30 digits."
-            * (not search.is_exact)
+            + (
+                ""
+                if search.is_exact
+                else " These roots are not fractions, so the weights keep 30 digits."
+            )
         )
 
 
@@ -76,8 +79,11 @@ def _standardised(search: Search, rows: Sequence[int]) -> Iterator[Block]:
         yield Paragraph(
             "So that units do not decide who is near, each predictor is standardised: a "
             "difference is divided by that column’s standard deviation s."
-            + " A column that never varies adds nothing."
-            * (not all(m.variance for m in measures))
+            + (
+                ""
+                if all(m.variance for m in measures)
+                else " A column that never varies adds nothing."
+            )
         )
         spreads = [
             [
@@ -92,8 +98,11 @@ def _standardised(search: Search, rows: Sequence[int]) -> Iterator[Block]:
         yield Table(["", "predictor", "new point", "s²", "s"], spreads, "llrrr")
     yield Paragraph(
         "The squared distance d² has one part for each predictor."
-        + f" A category adds 0 if its level is the same, and {OTHER_LEVEL} if it is not."
-        * (len(measures) < len(search.axes))
+        + (
+            f" A category adds 0 if its level is the same, and {OTHER_LEVEL} if it is not."
+            if len(measures) < len(search.axes)
+            else ""
+        )
         + f" Take row {rows[nearest]}:"
     )
     parts = [_part(axis, nearest) for axis in search.axes]
@@ -148,7 +157,7 @@ def _places(search: Search, rows: Sequence[int]) -> str:
     taken = f"{named(whole)} {'takes one place' if len(whole) == 1 else 'take a place each'}. "
     if len(whole) == search.k:
         return taken.strip()
-    return taken * bool(whole) + (
+    return (taken if whole else "") + (
         f"{named(search.tied)} are tied at a distance of "
         f"{said(Surd(search.squares[search.tied[0]]))}, with "
         f"{counted(search.k - len(whole), 'place')} left. They share equally, "
@@ -163,13 +172,13 @@ def average(search: Search, y: Vector, response: str) -> Iterator[Block]:
     if search.by_distance:
         yield Paragraph("Multiply each y by its weight, add up, and divide by the total weight.")
     else:
-        shared = ", each times its share of a place," * (len(search.shares) > search.k)
+        shared = ", each times its share of a place," if len(search.shares) > search.k else ""
         yield Paragraph(f"Add up the neighbours’ y{shared} and divide by k.")
     added: list[Math] = []
     for row, weight in search.weights.items():
         times = [stacked(weight), " × "] if weight != 1 else []
-        added.append([" + " * bool(added), times, factor(y[row])])
-    sums = [added] * (len(added) <= MOST_ADDED) + [[number(prediction * search.weight)]]
+        added.append([" + " if added else "", times, factor(y[row])])
+    sums = ([added] if len(added) <= MOST_ADDED else []) + [[number(prediction * search.weight)]]
     yield chain("ŷ", *(Over(top, number(search.weight)) for top in sums), result=prediction)
     yield Paragraph(f"The predicted {response} is {said(prediction, 6)}.")
 
@@ -185,7 +194,10 @@ def vote(search: Search, chances: Mapping[str, Fraction], response: str) -> Iter
     most = max(chances.values())
     first, *others = [name for name, chance in chances.items() if chance == most]
     yield Paragraph(
-        f"The vote is tied between {listed([first, *others])}, and goes to the first in order. "
-        * bool(others)
+        (
+            f"The vote is tied between {listed([first, *others])}, and goes to the first in order. "
+            if others
+            else ""
+        )
         + f"The predicted {response} is {first}."
     )

@@ -31,7 +31,7 @@ def column_names(problem: Problem) -> list[str]:
     """The intercept's is empty, and a lone predictor's is plain x."""
     count = len(problem.columns) - problem.intercept
     names = ["x"] if count == 1 else ["x" + subscript(at + 1) for at in range(count)]
-    return [""] * problem.intercept + names
+    return ([""] if problem.intercept else []) + names
 
 
 def model(problem: Problem) -> Maths:
@@ -48,7 +48,7 @@ def named_equation(trial: Trial, response: str) -> Maths:
     names: list[Math] = [[" × ", Words(name)] for name in trial.problem.names]
     pieces = []
     for at, (amount, name) in enumerate(zip(trial.coefficients, names, strict=True)):
-        sign = ("− " if amount < 0 else "+ ") if at else "−" * (amount < 0)
+        sign = ("− " if amount < 0 else "+ ") if at else ("−" if amount < 0 else "")
         constant = trial.problem.intercept and not at
         pieces.append([sign, as_decimal(abs(amount)), "" if constant else name])
     return sum_line(Words(f"predicted {response}"), pieces)
@@ -73,7 +73,11 @@ def residuals(solution: Solution, rows: Sequence[int]) -> Iterator[Block]:
     yield Heading("Fitted values and residuals")
     yield Paragraph(
         "A residual e is how far a point lies above its fitted value ŷ."
-        + " With an intercept, the best fit’s residuals always add up to 0." * problem.intercept
+        + (
+            " With an intercept, the best fit’s residuals always add up to 0."
+            if problem.intercept
+            else ""
+        )
     )
     yield residual_table(best, rows)
     yield Heading("How well it fits")
@@ -110,7 +114,7 @@ def _r_squared(solution: Solution) -> Iterator[Block]:
     yield chain("R²", ["1 − ", Over("SSE", name)], figures, result=solution.r_squared)
     yield Paragraph(
         f"The fit accounts for {percentage(solution.r_squared)} of that variation."
-        + " With one predictor, R² is the square of r." * problem.is_line
+        + (" With one predictor, R² is the square of r." if problem.is_line else "")
     )
 
 

@@ -45,7 +45,7 @@ class Sample:
     @cached_property
     def _evaluated(self) -> dict[str, tuple[Matrix, bool]]:
         response = self.design.formula.response
-        variables = [response] * (response.label not in self.levels) + self.design.numeric
+        variables = ([response] if response.label not in self.levels else []) + self.design.numeric
         return {variable.label: self.cells.evaluate(variable) for variable in variables}
 
     @property

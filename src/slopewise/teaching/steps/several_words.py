@@ -38,7 +38,7 @@ def several_working(solution: Solution, rows: Sequence[int], response: str) -> I
     yield model(problem)
     yield Paragraph(
         "X has a row for each observation and a column for each coefficient."
-        + " The column of ones carries the intercept." * problem.intercept
+        + (" The column of ones carries the intercept." if problem.intercept else "")
     )
     yield Maths(
         [["X = ", _abridged(problem.columns)], [Words("  and  "), "y = ", _abridged((problem.y,))]]

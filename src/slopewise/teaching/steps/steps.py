@@ -169,7 +169,7 @@ def _neighbours(
     point = None if at is None else read_point(at, design.formula.predictors)
     sample = with_point(sample, point)
     found, response = search(sample, k, by_distance), design.formula.response.label
-    values: dict[str, Any] = {"rounded": sample.rounded + ["1/d"] * (not found.is_exact)}
+    values: dict[str, Any] = {"rounded": sample.rounded + ([] if found.is_exact else ["1/d"])}
     if classes := sample.levels.get(response):
         chances = found.probabilities(classes, design.levels[response])
         values |= {"result": max(chances, key=chances.__getitem__), "probabilities": chances}
