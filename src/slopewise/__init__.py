@@ -9,9 +9,8 @@ from slopewise.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from slopewise.api.anova import anova as anova
-    from slopewise.api.demo import demo as demo
     from slopewise.api.findings import Advice as Advice, Findings as Findings
-    from slopewise.api.fit import fit as fit
+    from slopewise.api.fit import demo as demo, fit as fit
     from slopewise.api.hypotheses import Anova as Anova, HypothesisTest as HypothesisTest
     from slopewise.api.loading import calibrate as calibrate, load as load, predict as predict
     from slopewise.api.result import Fit as Fit
@@ -33,9 +32,8 @@ watch_forks()
 # Each name is imported on first use, so that a command loads only what it runs.
 _HOMES = {
     "api.anova": ["anova"],
-    "api.demo": ["demo"],
     "api.findings": ["Advice", "Findings"],
-    "api.fit": ["fit"],
+    "api.fit": ["demo", "fit"],
     "api.result": ["Fit"],
     "api.hypotheses": ["Anova", "HypothesisTest"],
     "api.loading": ["calibrate", "load", "predict"],

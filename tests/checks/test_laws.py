@@ -37,8 +37,8 @@ def test_partitions_change_nothing(rows):
     for name in "durbin_watson", "breusch_pagan", "shapiro_wilk", "reset":
         statistics = (model.own_checks()[0][name]["statistic"] for model in (whole, cut))
         assert next(statistics) == pytest.approx(next(statistics), rel=1e-9)
-    assert [(r.formula, r.options) for r in find_remedies(whole, mine)] == [
-        (r.formula, r.options) for r in find_remedies(cut, theirs)
+    assert [(r.formula, r.options) for r in find_remedies(whole, mine).best] == [
+        (r.formula, r.options) for r in find_remedies(cut, theirs).best
     ]
 
 

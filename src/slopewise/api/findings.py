@@ -1,6 +1,6 @@
 """The results of `fit.check()` and `fit.remedies()`."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from slopewise.remedies.remedy import Remedy
 from slopewise.remedies.words import remedies_blocks
 
 
-class Findings(Shown):
+class Findings(Shown, Sequence[Finding]):
     """One finding for each check, by position or by name, as in `findings["variance"]`."""
 
     def __init__(self, checks: Checks) -> None:
@@ -29,10 +29,7 @@ class Findings(Shown):
     def __len__(self) -> int:
         return len(self._checks.findings)
 
-    def __iter__(self) -> Iterator[Finding]:
-        return iter(self._checks.findings)
-
-    def __getitem__(self, key: int | Check) -> Finding:
+    def __getitem__(self, key: int | Check) -> Finding:  # type: ignore[override]
         return self._checks[key] if isinstance(key, str) else self._checks.findings[key]
 
     @property
@@ -49,7 +46,7 @@ class Findings(Shown):
         return {"findings": [finding.to_dict() for finding in self], "classical": self.classical}
 
 
-class Advice(Shown):
+class Advice(Shown, Sequence[Remedy]):
     """Remedies, best first, each with the `formula` and `options` to pass to `fit`."""
 
     def __init__(self, remedies: Remedies, request: Request) -> None:
@@ -57,13 +54,10 @@ class Advice(Shown):
         self.advice, self.box_cox = remedies.advice, remedies.box_cox
 
     def __len__(self) -> int:
-        return len(self._remedies)
+        return len(self._remedies.best)
 
-    def __iter__(self) -> Iterator[Remedy]:
-        return iter(self._remedies)
-
-    def __getitem__(self, place: int) -> Remedy:
-        return self._remedies[place]
+    def __getitem__(self, place: int) -> Remedy:  # type: ignore[override]
+        return self._remedies.best[place]
 
     def document(self) -> Document:
         blocks = remedies_blocks(self._remedies, self._request)

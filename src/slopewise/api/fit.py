@@ -112,3 +112,8 @@ _NO_KIND_HAS = {
     *("formula", "data", "method", "weights", "order", "level", "checks", "test", "against"),
     *("full", "report", "save", "client", "scheduler", "reading"),
 }
+
+
+def demo(report: PathLike | None = "slopewise-demo.html") -> Fit:
+    """Fit sales to advertising spend, and write its page to `report` unless that is None."""
+    return fit("sales ~ spend", "example:advertising", report=report)

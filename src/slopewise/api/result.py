@@ -199,10 +199,8 @@ class Fit(Reported):
         from slopewise.remedies.advice import find_remedies
 
         checks = self._checks()
-        found = self._diagnosis.remedies
-        return Advice(
-            find_remedies(checks.model, checks) if found is None else found, self._request
-        )
+        found = self._diagnosis.remedies or find_remedies(checks.model, checks)
+        return Advice(found, self._request)
 
     def summary(self, full: bool = False) -> Summary:
         """What `print` shows, as text that a notebook typesets. `full` gives everything."""

@@ -10,15 +10,8 @@ import numpy as np
 
 from slopewise.checks.axes import Axis, axes_of
 from slopewise.fitting.residuals import Residuals
+from slopewise.numeric import projection
 from slopewise.numeric.double_double import Flags, Floats, Integers
-from slopewise.numeric.projection import (
-    LEVERAGE_ROUNDING,
-    leverages,
-    orthonormal,
-    orthonormaliser,
-    slack_of,
-    unexplained,
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,19 +29,19 @@ class Scatter:
     @staticmethod
     def of(rows: Residuals, linked: Flags, keep: Flags) -> Scatter:
         """Refitted to the rows kept, less any that it fits exactly, which say nothing of errors."""
-        basis, sigma = orthonormal(rows.basis[keep]), rows.solution.sigma
-        free = ~np.isnan(slack_of(leverages(basis)))
+        basis, sigma = projection.orthonormal(rows.basis[keep]), rows.solution.sigma
+        free = ~np.isnan(projection.slack_of(projection.leverages(basis)))
         if not free.all():
             keep = keep.copy()
             keep[keep] = free
-            basis = orthonormal(basis[free])
+            basis = projection.orthonormal(basis[free])
         return Scatter(
             rows.numbers[keep],
             [axis.where(keep) for axis in axes_of(rows)],
             (linked & np.append(False, keep[:-1]))[keep],
             rows.root_weights[keep] / sigma,  # so that fourth powers cannot overflow
             basis,
-            unexplained(basis, rows.weighted[keep] / sigma),
+            projection.unexplained(basis, rows.weighted[keep] / sigma),
         )
 
     def __len__(self) -> int:
@@ -69,7 +62,9 @@ class Scatter:
     @cached_property
     def slack(self) -> Floats:
         """1 less the leverage."""
-        return np.nan_to_num(slack_of(leverages(self.basis)), nan=LEVERAGE_ROUNDING)
+        return np.nan_to_num(
+            projection.slack_of(projection.leverages(self.basis)), nan=projection.LEVERAGE_ROUNDING
+        )
 
     @cached_property
     def standardised(self) -> Floats:
@@ -78,27 +73,27 @@ class Scatter:
     def novel(self, terms: Floats) -> Floats:
         """An orthonormal basis of what the terms would add to the model."""
         terms = self._less_carried(terms * self.scale[:, None])
-        left = unexplained(self.basis, terms)
-        return left @ orthonormaliser(left, np.einsum("nk,nk->k", terms, terms))
+        left = projection.unexplained(self.basis, terms)
+        return left @ projection.orthonormaliser(left, np.einsum("nk,nk->k", terms, terms))
 
     def with_terms(self, terms: Floats) -> Scatter:
         # Made orthonormal twice, so that an exact curve leaves no more than rounding.
-        novel = orthonormal(unexplained(self.basis, self.novel(terms)))
-        residual = unexplained(novel, self.residual)
+        novel = projection.orthonormal(projection.unexplained(self.basis, self.novel(terms)))
+        residual = projection.unexplained(novel, self.residual)
         return replace(self, basis=np.hstack([self.basis, novel]), residual=residual)
 
     def evened(self, spread: Floats) -> Scatter:
         """Refitted with each row's error divided by its spread."""
-        basis = orthonormal(self.basis / spread[:, None])
-        residual = unexplained(basis, self.residual / spread)
+        basis = projection.orthonormal(self.basis / spread[:, None])
+        residual = projection.unexplained(basis, self.residual / spread)
         return replace(self, scale=self.scale / spread, basis=basis, residual=residual)
 
     def differenced(self, rho: float) -> Scatter:
         """Refitted as Prais and Winsten do, for errors that carry over by `rho`. A last step."""
         carried = replace(self, carry=rho)
-        basis = orthonormal(carried._less_carried(self.basis))
+        basis = projection.orthonormal(carried._less_carried(self.basis))
         residual = carried._less_carried(self.residual[:, None])[:, 0]
-        return replace(carried, basis=basis, residual=unexplained(basis, residual))
+        return replace(carried, basis=basis, residual=projection.unexplained(basis, residual))
 
     def _less_carried(self, columns: Floats) -> Floats:
         if not self.carry:

@@ -2,8 +2,8 @@ from typing import Any
 
 import click
 
-from slopewise.cli._shared import reading_flags
-from slopewise.cli._working import deliver, output_flags
+from slopewise.cli import _flags as flags
+from slopewise.cli._working import deliver
 from slopewise.teaching.bayes.bayes import bayes
 
 
@@ -17,8 +17,8 @@ from slopewise.teaching.bayes.bayes import bayes
 @click.option("--event", metavar="NAME", help="A's name; with a table, COLUMN=VALUE.")
 @click.option("--given", metavar="NAME", help="B's name; with a table, COLUMN=VALUE.")
 @click.option("--unit", metavar="WORD", help="What is counted, such as emails.")
-@output_flags
-@reading_flags
+@flags.working
+@flags.reading
 def command(
     data: tuple[str, ...], format: str | None, out: str | None, as_json: bool, **options: Any
 ) -> None:

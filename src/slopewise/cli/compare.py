@@ -2,14 +2,8 @@ from typing import Any
 
 import click
 
-from slopewise.cli._shared import (
-    json_flag,
-    reading_flags,
-    scheduler_flag,
-    show,
-    show_json,
-    tell_written,
-)
+from slopewise.cli import _flags as flags
+from slopewise.cli._output import show_result
 from slopewise.fitting.registry import KINDS
 
 
@@ -23,15 +17,15 @@ from slopewise.fitting.registry import KINDS
 @click.option("--test", metavar="FILE", help="Test on the rows of this table.")
 @click.option("--group", metavar="COL", help="Keep each of this column's groups in one fold.")
 @click.option("--order", metavar="COL", help="Predict only forward in this column's time.")
-@click.option("--weights", metavar="COL", help="A column of weights, or arithmetic such as 1/x^2.")
+@flags.weights
 @click.option("--degree", default=5, metavar="N", help="Of the highest polynomial; 1 for none.")
 @click.option("--k", type=int, multiple=True, metavar="N", help="A k to try; may be repeated.")
 @click.option("--knn/--no-knn", default=True, help="Try nearest neighbours.")
 @click.option("--seed", default=0, metavar="N", help="Deals the rows into folds.")
 @click.option("--report", metavar="FILE.html", help="Write a page with the charts.")
-@scheduler_flag
-@json_flag
-@reading_flags
+@flags.scheduler
+@flags.json
+@flags.reading
 def command(folds: str | None, k: tuple[int, ...], as_json: bool, **options: Any) -> None:
     """Is the formula good enough? Score it and its rivals on unseen rows.
 
@@ -43,5 +37,4 @@ def command(folds: str | None, k: tuple[int, ...], as_json: bool, **options: Any
 
     count = int(folds) if folds and folds.isdecimal() and len(folds) < 20 else folds
     result = compare(folds=count, k=k or None, **options)
-    show_json(result.to_dict()) if as_json else show(str(result))
-    tell_written(options["report"])
+    show_result(result, as_json, options["report"])

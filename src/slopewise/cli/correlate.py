@@ -2,27 +2,18 @@ from typing import Any
 
 import click
 
-from slopewise.cli._shared import (
-    json_flag,
-    level_flag,
-    reading_flags,
-    scheduler_flag,
-    show,
-    show_json,
-    tell_written,
-)
+from slopewise.cli import _flags as flags
+from slopewise.cli._output import show_result
 
 
 @click.command("correlate")
 @click.argument("data", nargs=-1, required=True)
-@click.option(
-    "--columns", multiple=True, metavar="A,B", help="By default all numeric ones; may be repeated."
-)
+@click.option("--columns", multiple=True, metavar="A,B", help="By default all the numeric ones.")
 @click.option("--report", metavar="FILE.html", help="Write a scatter matrix and a heat map.")
-@level_flag
-@scheduler_flag
-@json_flag
-@reading_flags
+@flags.level
+@flags.scheduler
+@flags.json
+@flags.reading
 def command(data: tuple[str, ...], columns: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """How closely columns move together, and whether r can be believed.
 
@@ -33,5 +24,4 @@ def command(data: tuple[str, ...], columns: tuple[str, ...], as_json: bool, **op
     from slopewise.correlation.correlate import correlate
 
     result = correlate(data, columns or None, **options)
-    show_json(result.to_dict()) if as_json else show(str(result))
-    tell_written(options["report"])
+    show_result(result, as_json, options["report"])

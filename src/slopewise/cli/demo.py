@@ -1,13 +1,13 @@
 import click
 
-from slopewise.cli._shared import show, tell
+from slopewise.cli._output import show, tell
 
 
 @click.command("demo")
 @click.option("--report", metavar="FILE.html", default="slopewise-demo.html", show_default=True)
 def command(report: str) -> None:
     """Fit a bundled table, and write its report."""
-    from slopewise.api.demo import demo
+    from slopewise.api.fit import demo
 
     result = demo(report)
     show(str(result))

@@ -1,6 +1,7 @@
 import click
 
-from slopewise.cli._working import deliver, output_flags
+from slopewise.cli import _flags as flags
+from slopewise.cli._working import deliver
 from slopewise.teaching.matrix.matrix import matrix
 from slopewise.teaching.matrix.problems import OPERANDS
 
@@ -9,7 +10,7 @@ from slopewise.teaching.matrix.problems import OPERANDS
 @click.command("matrix", context_settings={"ignore_unknown_options": True})
 @click.argument("operation", type=click.Choice([*OPERANDS]))
 @click.argument("operands", nargs=-1, metavar="A [B]")
-@output_flags
+@flags.working
 def command(
     operation: str, operands: tuple[str, ...], format: str | None, out: str | None, as_json: bool
 ) -> None:

@@ -2,25 +2,19 @@ from typing import Any
 
 import click
 
-from slopewise.cli._shared import (
-    json_flag,
-    reading_flags,
-    scheduler_flag,
-    show,
-    show_json_rows,
-    tell_written,
-)
+from slopewise.cli import _flags as flags
+from slopewise.cli._output import show, show_json_rows, tell_written
 
 
 @click.command("predict")
 @click.argument("model")
 @click.argument("data", nargs=-1)
 @click.option("--at", multiple=True, metavar="X=3,G=A", help="A row to predict; may be repeated.")
-@click.option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet or .xlsx, with the input.")
-@click.option("--level", type=float, help="Level of the intervals; by default the fit's.")
-@scheduler_flag
-@json_flag
-@reading_flags
+@flags.table
+@flags.saved_level
+@flags.scheduler
+@flags.json
+@flags.reading
 def command(model: str, data: Any, at: Any, out: str | None, as_json: bool, **options: Any) -> None:
     """Predict each row of a table from a saved model, with intervals.
 

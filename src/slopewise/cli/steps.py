@@ -2,19 +2,17 @@ from typing import Any
 
 import click
 
-from slopewise.cli._shared import reading_flags
-from slopewise.cli._working import deliver, output_flags
+from slopewise.cli import _flags as flags
+from slopewise.cli._working import deliver
+from slopewise.models.neighbours.kind import AVERAGING
+
+_METHODS = ("least-squares", "descent", "knn")
 
 
 @click.command("steps")
 @click.argument("formula")
 @click.argument("data", nargs=-1, required=True)
-@click.option(
-    "--method",
-    type=click.Choice(["least-squares", "descent", "knn"]),
-    default="least-squares",
-    show_default=True,
-)
+@click.option("--method", type=click.Choice(_METHODS), default=_METHODS[0], show_default=True)
 @click.option("--line", metavar="B0,B1", help="Score your own line beside the best.")
 @click.option("--level", type=float, help="Level of the intervals.  [default: 0.95]")
 @click.option("--start", metavar="B0,B1", help="Descent: where to start.  [default: zeros]")
@@ -22,13 +20,9 @@ from slopewise.cli._working import deliver, output_flags
 @click.option("--updates", type=int, metavar="N", help="Descent: how many.  [default: 10]")
 @click.option("--k", type=int, metavar="N", help="k-NN: how many neighbours.  [default: 3]")
 @click.option("--at", metavar="POINT", help="k-NN: where to predict, as 3.5 or x=3.5,zone=B.")
-@click.option(
-    "--averaging",
-    type=click.Choice(["uniform", "distance"]),
-    help="k-NN: count neighbours equally, as by default, or by 1/distance.",
-)
-@output_flags
-@reading_flags
+@click.option("--averaging", type=click.Choice(AVERAGING), help="k-NN: equally, or by 1/distance.")
+@flags.working
+@flags.reading
 def command(format: str | None, out: str | None, as_json: bool, **options: Any) -> None:
     """Work a regression step by step, in exact fractions.
 

@@ -12,16 +12,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocato
 from slopewise.comparison.candidates import Candidate, Contest
 from slopewise.comparison.resampling import Learners, learning_curve
 from slopewise.comparison.rows import Placed
-from slopewise.document.charts.canvas import (
-    BLUE,
-    GREY,
-    PALETTE,
-    SKY,
-    VERMILION,
-    cloud,
-    drawing,
-    label,
-)
+from slopewise.document.charts import canvas
 from slopewise.document.charts.errors import RING, TEST, TRAINING, identity, k_axis
 from slopewise.engine.summaries.base import Batch
 from slopewise.engine.summaries.sample import places_drawn
@@ -47,16 +38,16 @@ def _error_scale(axes: Axes, side: str, tests: Sequence[float]) -> None:
 def scores(contest: Contest, held: Placed) -> tuple[Figure, str]:
     candidates, best = contest.candidates, contest.candidates[0]
     places, tests = np.arange(len(candidates)), [one.test_mse for one in candidates]
-    with drawing((5.4, 1.2 + 0.22 * len(candidates))) as figure:
+    with canvas.drawing((5.4, 1.2 + 0.22 * len(candidates))) as figure:
         axes = figure.subplots()
-        axes.axvspan(best.test_mse, contest.ceiling, color=SKY, alpha=0.25, lw=0)
+        axes.axvspan(best.test_mse, contest.ceiling, color=canvas.SKY, alpha=0.25, lw=0)
         errors = [one.test_mse_se for one in candidates]
         axes.errorbar(
             tests, places, xerr=errors, ls="none", elinewidth=1.2, label="Test ± 1 SE", **TEST
         )
         chosen = contest.recommended
         axes.plot(chosen.test_mse, candidates.index(chosen), label="Recommended", **RING)
-        axes.set_yticks(places, [label(one.name, 28) for one in candidates])
+        axes.set_yticks(places, [canvas.label(one.name, 28) for one in candidates])
         axes.set(xlabel="Mean squared error", ylim=(len(candidates) - 0.4, -0.7))
         _error_scale(axes, "x", tests)
         figure.legend(loc="outside upper right", ncols=2)
@@ -81,7 +72,7 @@ def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
     rungs = [one for one in ordered if one.role in nested]
     apart = [one for one in ordered if one.linear is not None and one not in rungs]
     near, chosen = [one for one in ordered if one.k and not one.tuned], contest.recommended
-    with drawing((6.2, 3.6)) as figure:
+    with canvas.drawing((6.2, 3.6)) as figure:
         panels = figure.subplots(1, 1 + bool(near), sharey=True, squeeze=False)[0]
         _ladder(panels[0], [one.flexibility for one in rungs], rungs, chosen)
         for one in apart:
@@ -124,7 +115,7 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
         Learners([own], design, ks, contest.units),
         contest.units.observed(own, batch),
     )
-    target, columns = label(contest.units.target.label, 30), design.formula.predictors
+    target, columns = canvas.label(contest.units.target.label, 30), design.formula.predictors
     along = len(columns) == 1 and not design.factors and design.kinds[columns[0]] != "date"
     if along:
         x = numbers_of(batch.frame[columns[0]])
@@ -136,20 +127,20 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
     else:
         predicted = learners.predict(batch, batch)
     predicted = np.where(np.isfinite(predicted), predicted, np.nan)
-    titles = [*(f"{k}-NN" for k in ks), label(own.name, 22)]
-    with drawing((6.2, 2.6)) as figure:
+    titles = [*(f"{k}-NN" for k in ks), canvas.label(own.name, 22)]
+    with canvas.drawing((6.2, 2.6)) as figure:
         panels = figure.subplots(1, len(titles), sharex=True, sharey=True, squeeze=False)[0]
         for axes, title, values in zip(panels, titles, np.roll(predicted, -1, axis=0), strict=True):
             if along:
-                cloud(axes, x, observed)
-                axes.plot(grid, values, color=BLUE, lw=1.3)
+                canvas.cloud(axes, x, observed)
+                axes.plot(grid, values, color=canvas.BLUE, lw=1.3)
             else:
-                cloud(axes, values, observed)
+                canvas.cloud(axes, values, observed)
                 identity(axes, observed)
             axes.set(title=title)
             axes.xaxis.set_major_locator(MaxNLocator(3))
         panels[0].set(ylabel=target)
-        figure.supxlabel(label(columns[0]) if along else f"Fitted {target}", size=9.5)
+        figure.supxlabel(canvas.label(columns[0]) if along else f"Fitted {target}", size=9.5)
     rows = (
         "the same rows" if len(batch) == contest.rows.count else f"a sample of {len(batch):,} rows"
     )
@@ -161,12 +152,12 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
 
 def learning(contest: Contest, held: Placed) -> tuple[Figure, str]:
     curve = learning_curve(contest, held)
-    with drawing() as figure:
+    with canvas.drawing() as figure:
         axes = figure.subplots()
         for one, training, test, colour, marker in zip(
-            curve.candidates, curve.training, curve.test, PALETTE, "o^", strict=False
+            curve.candidates, curve.training, curve.test, canvas.PALETTE, "o^", strict=False
         ):
-            name = label(f"k-NN, k = {one.k}" if one.k else one.name, 28)
+            name = canvas.label(f"k-NN, k = {one.k}" if one.k else one.name, 28)
             style: dict[str, Any] = {"color": colour, "marker": marker, "markersize": 4.5}
             axes.plot(curve.sizes, test, label=f"{name}: test", **style)
             axes.plot(
@@ -189,11 +180,11 @@ PLOTS = {"scores": scores, "flexibility": flexibility, "fits": fits, "learning":
 
 def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:
     parts = [
-        ("bias_squared_plus_noise", "Bias² + noise", GREY),
-        ("variance", "Variance", VERMILION),
+        ("bias_squared_plus_noise", "Bias² + noise", canvas.GREY),
+        ("variance", "Variance", canvas.VERMILION),
     ]
     if simulated:
-        parts[:1] = [("noise", "Noise", "#c9cfd8"), ("bias_squared", "Bias²", BLUE)]
+        parts[:1] = [("noise", "Noise", "#c9cfd8"), ("bias_squared", "Bias²", canvas.BLUE)]
     table = table.drop_nulls("variance")
     places = np.arange(table.height)
     totals = table["bias_squared_plus_noise"].to_numpy() + table["variance"].to_numpy()
@@ -202,7 +193,7 @@ def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:
     # A bar that would dwarf the rest keeps its proportions, and shows its length as a number.
     shrink = np.divide(totals[~cut].max(), totals, out=np.ones(len(totals)), where=cut)
     left: Floats = np.zeros(table.height)
-    with drawing((5.6, 1.2 + 0.24 * table.height)) as figure:
+    with canvas.drawing((5.6, 1.2 + 0.24 * table.height)) as figure:
         axes = figure.subplots()
         for column, name, colour in parts:
             values = table[column].to_numpy() * shrink
@@ -213,7 +204,7 @@ def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:
         if simulated:
             errors = table["error"].to_numpy() * shrink
             axes.plot(errors, places, "k|", markersize=11, mew=1.6, label="Simulated error")
-        axes.set_yticks(places, [label(name, 28) for name in table["name"]])
+        axes.set_yticks(places, [canvas.label(name, 28) for name in table["name"]])
         axes.set(xlabel="Mean squared error", ylim=(table.height - 0.4, -0.6), xlim=(0, None))
         axes.grid(False, axis="y")
         figure.legend(loc="outside upper right", ncols=4)

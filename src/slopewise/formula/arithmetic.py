@@ -6,17 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from slopewise.errors import quoted
-from slopewise.formula.expressions import (
-    Call,
-    Chain,
-    Column,
-    Expression,
-    Group,
-    Negation,
-    Number,
-    columns_of,
-    walk,
-)
+from slopewise.formula import expressions
 from slopewise.numeric.double_double import DoubleDouble, Floats
 
 Values: TypeAlias = Mapping[str, DoubleDouble]
@@ -31,26 +21,26 @@ LEARNED = {"mean": ("mean",), "sd": ("mean", "sd"), "center": ("mean",), "scale"
 HIGHEST_EXACT_POWER = 64
 
 
-def evaluate(node: Expression, values: Values, constants: Constants) -> DoubleDouble:
+def evaluate(node: expressions.Expression, values: Values, constants: Constants) -> DoubleDouble:
     """An array, or a scalar if no column varies it. An undefined value is NaN or infinite."""
-    if isinstance(node, Column):
+    if isinstance(node, expressions.Column):
         return values[node.name]
     with np.errstate(all="ignore"):
         match node:
-            case Number(value):
+            case expressions.Number(value):
                 return DoubleDouble.of(value)
-            case Group(inner) | Call("I", inner):
+            case expressions.Group(inner) | expressions.Call("I", inner):
                 return evaluate(inner, values, constants)
-            case Negation(inner):
+            case expressions.Negation(inner):
                 return -evaluate(inner, values, constants)
-            case Chain(operands, operators):
+            case expressions.Chain(operands, operators):
                 result = evaluate(operands[0], values, constants)
                 for sign, operand in zip(operators, operands[1:], strict=True):
                     result = _operate(sign, result, evaluate(operand, values, constants))
                 return result
-            case Call("mean" | "sd"):
+            case expressions.Call("mean" | "sd"):
                 return DoubleDouble.of(constants[str(node)][0])
-            case Call(function, inner):
+            case expressions.Call(function, inner):
                 return _apply(function, inner, evaluate(inner, values, constants), constants)
     raise AssertionError(f"{node} is not arithmetic")
 
@@ -67,7 +57,9 @@ def _operate(sign: str, left: DoubleDouble, right: DoubleDouble) -> DoubleDouble
     return DoubleDouble(np.where(np.isfinite(left.high + power), left.high**power, np.nan))
 
 
-def _apply(function: str, inner: Expression, x: DoubleDouble, constants: Constants) -> DoubleDouble:
+def _apply(
+    function: str, inner: expressions.Expression, x: DoubleDouble, constants: Constants
+) -> DoubleDouble:
     if function == "abs":
         return x.scaled(np.sign(x.high))
     if function in ("center", "scale"):
@@ -77,21 +69,25 @@ def _apply(function: str, inner: Expression, x: DoubleDouble, constants: Constan
     return DoubleDouble(np.where(np.isfinite(x.high), _ELEMENTWISE[function](x.high), np.nan))
 
 
-def why_undefined(node: Expression, row: Values, constants: Constants) -> tuple[str, str]:
+def why_undefined(
+    node: expressions.Expression, row: Values, constants: Constants
+) -> tuple[str, str]:
     """The cause and the mend, for one row in which `node` is not a finite number."""
-    failing = next((part for part in walk(node) if _undefined(part, row, constants)), node)
+    failing = next(
+        (part for part in expressions.walk(node) if _undefined(part, row, constants)), node
+    )
     cells = [
         f"{quoted(name)} is {float(row[name].high):.15g}"
-        for name in columns_of(failing)
+        for name in expressions.columns_of(failing)
         if name in row
     ]
     where = f" when {' and '.join(cells[:4])}" if cells else ""
-    if isinstance(failing, Column):
+    if isinstance(failing, expressions.Column):
         return f"{quoted(failing.name)} is infinite ({float(row[failing.name].high)})", (
             "Correct the cell, or empty it to leave the row out."
         )
     cause, mend = "is too large or divides by zero", "Correct the cell or change the formula."
-    if isinstance(failing, Call) and failing.function in _ELEMENTWISE:
+    if isinstance(failing, expressions.Call) and failing.function in _ELEMENTWISE:
         argument = float(evaluate(failing.inner, row, constants).high)
         if failing.function.startswith("log"):
             zero = argument == (-1 if failing.function == "log1p" else 0)
@@ -100,14 +96,14 @@ def why_undefined(node: Expression, row: Values, constants: Constants) -> tuple[
                 mend = f"Use log1p({failing.inner}) or sqrt({failing.inner}), or correct the cell."
         else:
             cause = "takes the root of a negative number" if argument < 0 else "is too large"
-    elif isinstance(failing, Call) and failing.function == "scale":
+    elif isinstance(failing, expressions.Call) and failing.function == "scale":
         if not constants[f"sd({failing.inner})"][0]:
             return f"{failing} divides by zero, as {failing.inner} never varies", "Leave it out."
-    elif isinstance(failing, Chain) and failing.operators == ("^",):
+    elif isinstance(failing, expressions.Chain) and failing.operators == ("^",):
         base = float(evaluate(failing.operands[0], row, constants).high)
         cause = "is too large or not a real number" if base < 0 else cause
     return f"{failing} {cause}{where}", mend
 
 
-def _undefined(node: Expression, row: Values, constants: Constants) -> bool:
+def _undefined(node: expressions.Expression, row: Values, constants: Constants) -> bool:
     return not np.isfinite(evaluate(node, row, constants).high)

@@ -4,22 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from slopewise.formula import expressions
 from slopewise.formula.expansions import EXPANSIONS, Expansion
-from slopewise.formula.expressions import (
-    Call,
-    Chain,
-    Column,
-    Dot,
-    Expression,
-    Text,
-    arguments_of,
-    bare,
-    columns_of,
-    literal,
-    number_text,
-    syntax_error,
-    walk,
-)
 from slopewise.formula.grammar import FACTORS
 
 
@@ -29,19 +15,19 @@ class Variable:
 
     label: str
     kind: Literal["column", "number", "factor", "expansion"]
-    expression: Expression  # for a factor or an expansion, its argument
+    expression: expressions.Expression  # for a factor or an expansion, its argument
     expansion: Expansion | None = None
     reference: str | None = None
 
     @property
     def title(self) -> str:
         """Without factor(), I() or backticks."""
-        node = bare(self.expression)
+        node = expressions.bare(self.expression)
         if self.expansion is not None:
             return self.label
-        if isinstance(node, Chain) and node.operators[0] in "+-":
+        if isinstance(node, expressions.Chain) and node.operators[0] in "+-":
             return f"({node})"
-        return node.name if isinstance(node, Column) else str(node)
+        return node.name if isinstance(node, expressions.Column) else str(node)
 
     @property
     def width(self) -> int:
@@ -50,54 +36,58 @@ class Variable:
 
     @cached_property
     def columns(self) -> list[str]:
-        return columns_of(self.expression)
+        return expressions.columns_of(self.expression)
 
 
-def variable(node: Expression, text: str) -> Variable:
+def variable(node: expressions.Expression, text: str) -> Variable:
     """Check one variable of the formula `text`."""
-    if isinstance(node, Column):
+    if isinstance(node, expressions.Column):
         return Variable(str(node), "column", node)
-    if isinstance(node, Call) and node.function in FACTORS:
+    if isinstance(node, expressions.Call) and node.function in FACTORS:
         return _factor(node, text)
-    if isinstance(node, Call) and node.function in EXPANSIONS:
+    if isinstance(node, expressions.Call) and node.function in EXPANSIONS:
         expansion = EXPANSIONS[node.function].read(node, text)
         return Variable(str(node), "expansion", arithmetic(node.inner, text), expansion)
     return Variable(str(node), "number", arithmetic(node, text))
 
 
-def arithmetic(node: Expression, text: str) -> Expression:
+def arithmetic(node: expressions.Expression, text: str) -> expressions.Expression:
     """`node`, if it is arithmetic on columns and numbers throughout."""
-    for part in walk(node):
+    for part in expressions.walk(node):
         cause = ""
-        if isinstance(part, Text):
+        if isinstance(part, expressions.Text):
             cause = "Quotes make text. A column name goes in backticks, as in `dose (mg)`."
-        elif isinstance(part, Dot):
+        elif isinstance(part, expressions.Dot):
             cause = "A dot means all other columns, so it cannot stand here. Name a column."
-        elif isinstance(part, Chain) and ":" in part.operators:
+        elif isinstance(part, expressions.Chain) and ":" in part.operators:
             cause = "A colon joins terms and is not arithmetic. Write * to multiply."
-        elif isinstance(part, Call) and part.function in (*FACTORS, *EXPANSIONS):
+        elif isinstance(part, expressions.Call) and part.function in (*FACTORS, *EXPANSIONS):
             cause = f"{part.function}() makes a whole term, so it cannot stand inside arithmetic."
-        elif isinstance(part, Call) and part.options:
+        elif isinstance(part, expressions.Call) and part.options:
             other = (
                 " For other bases there are log2() and log10()." if part.function == "log" else ""
             )
             cause = f"{part.function}() takes one argument.{other}"
         if cause:
-            raise syntax_error(text, part.at, cause)
+            raise expressions.syntax_error(text, part.at, cause)
     return node
 
 
-def _factor(node: Call, text: str) -> Variable:
+def _factor(node: expressions.Call, text: str) -> Variable:
     usage = f'{node.function}(column) or {node.function}(column, ref="level")'
-    if not isinstance(node.inner, Column):
-        raise syntax_error(text, node.inner.at, f"A factor is made from one column. Write {usage}.")
-    match given := arguments_of(node, ("ref",), usage, text).get("ref"):
+    if not isinstance(node.inner, expressions.Column):
+        raise expressions.syntax_error(
+            text, node.inner.at, f"A factor is made from one column. Write {usage}."
+        )
+    match given := expressions.arguments_of(node, ("ref",), usage, text).get("ref"):
         case None:
             reference = None
-        case Text(level) | Column(level):
+        case expressions.Text(level) | expressions.Column(level):
             reference = level
         case _:
-            if (value := literal(given)) is None:
-                raise syntax_error(text, given.at, f"The reference is one level. Write {usage}.")
-            reference = number_text(value)
+            if (value := expressions.literal(given)) is None:
+                raise expressions.syntax_error(
+                    text, given.at, f"The reference is one level. Write {usage}."
+                )
+            reference = expressions.number_text(value)
     return Variable(str(node), "factor", node.inner, reference=reference)

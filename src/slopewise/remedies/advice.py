@@ -38,15 +38,6 @@ class Remedies:
     rows_scored: int = 0
     sampled: bool = False
 
-    def __iter__(self) -> Iterator[Remedy]:
-        return iter(self.best)
-
-    def __len__(self) -> int:
-        return len(self.best)
-
-    def __getitem__(self, place: int) -> Remedy:
-        return self.best[place]
-
     def to_dict(self) -> dict[str, Any]:
         search = {"tried": self.tried, "rows_scored": self.rows_scored, "sampled": self.sampled}
         return {

@@ -11,17 +11,7 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.numeric.double_double import Floats
-from slopewise.tables.footer import (
-    MEAN,
-    MEAN_WORD,
-    TOTAL,
-    TOTAL_WORD,
-    is_doubtful,
-    is_hollow,
-    is_statistic,
-    label_of,
-    skipped,
-)
+from slopewise.tables import footer
 from slopewise.tables.parts import Row
 
 _Span: TypeAlias = tuple[int, int, int | None]  # as a claim starts
@@ -98,7 +88,7 @@ class Claim:
 
     def bears_out(self, label: str) -> bool:
         """Whether its sums are enough for a row with this label to be a total."""
-        if is_doubtful(label):
+        if footer.is_doubtful(label):
             return self.counts.max() > 1 and sum(self.summed) > (2 if all(self.summed) else 3)
         return any(self.summed)
 
@@ -204,15 +194,15 @@ def _spans(column: Floats, at: int) -> Iterator[_Span]:
 
 def last_row_note(last: Claim, rows: Sequence[Row], apart: bool) -> str | None:
     """What to say of skipping the last of `rows`, if it sums up the table."""
-    label, hollow = (label_of(rows)[1], is_hollow(rows)) if rows else ("", False)
+    label, hollow = (footer.label_of(rows)[1], footer.is_hollow(rows)) if rows else ("", False)
     sums, means = last.summed, last.averaged
     if not sums or last.at < 2:
         return None
-    if is_statistic(label):
-        averages = all(means) and (MEAN.match(label) or sum(means) > 2)
-        exceeds = TOTAL.fullmatch(label) and last.exceeds
-        return skipped(label) if last.bears_out(label) or averages or exceeds else None
-    if rows and any(map(is_statistic, rows[-1])):
+    if footer.is_statistic(label):
+        averages = all(means) and (footer.MEAN.match(label) or sum(means) > 2)
+        exceeds = footer.TOTAL.fullmatch(label) and last.exceeds
+        return footer.skipped(label) if last.bears_out(label) or averages or exceeds else None
+    if rows and any(map(footer.is_statistic, rows[-1])):
         return None  # a level that recurs
     whole = all(map(max, sums, means))  # every figure is a sum or a mean
     least = _TELLING_DIGITS
@@ -220,7 +210,7 @@ def last_row_note(last: Claim, rows: Sequence[Row], apart: bool) -> str | None:
         least = 1
     elif whole and last.at > 7:
         least = 3
-    if last.telling >= least or (TOTAL_WORD.search(label) and any(sums)):
+    if last.telling >= least or (footer.TOTAL_WORD.search(label) and any(sums)):
         what = f"the totals {quoted(label)}" if label else "a row of totals"
         return f"skipped {what} below the table"
     if hollow and not label and all(means) and sum(means) >= _TELLING_DIGITS:
@@ -244,14 +234,14 @@ def refuse_summary(claim: Claim, rows: Sequence[Row], table: str) -> None:
     cells = [cell for cell in own if not any(cell in row for row in above)]
     # Among many runs one could add up by chance, but hardly in two columns.
     credible = len(claim.summed) > 1 or (claim.start == 0 and claim.stop in (None, claim.at))
-    if (label := next(filter(TOTAL_WORD.search, cells), "")) and (
-        claim.bears_out(label) or (claim.is_whole and TOTAL.fullmatch(label))
+    if (label := next(filter(footer.TOTAL_WORD.search, cells), "")) and (
+        claim.bears_out(label) or (claim.is_whole and footer.TOTAL.fullmatch(label))
     ):
         verb, what = "adds up", "totals and subtotals"
-    elif (label := next(filter(MEAN_WORD.search, cells), "")) and claim.is_mean:
+    elif (label := next(filter(footer.MEAN_WORD.search, cells), "")) and claim.is_mean:
         verb, what = "averages", "means"
     elif credible and all(claim.summed) and claim.telling >= _TELLING_DIGITS:
-        label, verb, what = label_of([*above, own])[1], "adds up", "totals"
+        label, verb, what = footer.label_of([*above, own])[1], "adds up", "totals"
     else:
         return
     side = "above" if claim.stop == claim.at else "below" if claim.start == claim.at else "around"

@@ -6,16 +6,8 @@ from fractions import Fraction
 from slopewise.document.blocks import Block, Maths, Paragraph
 from slopewise.document.maths import Math, subscript
 from slopewise.figures import counted
+from slopewise.teaching import notation
 from slopewise.teaching.elimination import Divide, Elimination, Swap
-from slopewise.teaching.notation import (
-    as_exact,
-    as_fraction,
-    grid,
-    is_rounded,
-    number,
-    stacked,
-    terms,
-)
 
 
 def _row(index: int) -> str:
@@ -26,21 +18,26 @@ def row_operations(
     elimination: Elimination, decimals: bool = False, columns: int | None = None
 ) -> Iterator[Block]:
     """`decimals` suits measurements. Past so many `columns`, only the outcome is shown."""
-    write = as_exact if decimals else as_fraction
+    write = notation.as_exact if decimals else notation.as_fraction
 
     def becomes(index: int, *parts: tuple[Fraction, Math]) -> Maths:
         # Dividing by 32 reads better as 1/32 than as 0.03125.
-        first, *rest = terms(parts, number if decimals and len(parts) > 1 else stacked)
+        first, *rest = notation.terms(
+            parts, notation.number if decimals and len(parts) > 1 else notation.stacked
+        )
         return Maths([_row(index), ["← ", first], *rest])
 
     bar = elimination.unknowns % len(elimination.start[0])
     shown = [step for step in elimination.steps if columns is None or step.column < columns]
-    start, end = grid(elimination.start, bar, write), grid(elimination.reduced, bar, write)
-    afters = [grid(step.after, bar, write) for step in shown]
+    start, end = (
+        notation.grid(elimination.start, bar, write),
+        notation.grid(elimination.reduced, bar, write),
+    )
+    afters = [notation.grid(step.after, bar, write) for step in shown]
     yield Maths([start])
     if not elimination.steps:
         yield Paragraph("This is already in reduced form, so no row operation is needed.")
-    if is_rounded([start, afters, end]):
+    if notation.is_rounded([start, afters, end]):
         yield Paragraph(
             "Unwieldy fractions are shown as rounded decimals; the arithmetic is exact."
         )

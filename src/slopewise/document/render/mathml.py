@@ -3,60 +3,52 @@
 from html import escape
 from typing import assert_never
 
-from slopewise.document.maths import (
-    BAR,
-    HAT,
-    Atom,
-    Bracketed,
-    Grid,
-    Math,
-    Over,
-    Root,
-    Symbol,
-    Words,
-    atoms,
-)
+from slopewise.document import maths
 from slopewise.errors import printable
 
 
-def mathml(math: Math, continues: bool = False) -> str:
+def mathml(math: maths.Math, continues: bool = False) -> str:
     """One row. If it `continues` a line, a leading minus subtracts, and is spaced to match."""
     parts = ["<mrow></mrow>"] if continues else []
     operand_due = not continues
-    for atom in atoms(math):
-        sign = atom.base.text if isinstance(atom.base, Symbol) and atom.base.kind == "sign" else ""
+    for atom in maths.atoms(math):
+        sign = (
+            atom.base.text
+            if isinstance(atom.base, maths.Symbol) and atom.base.kind == "sign"
+            else ""
+        )
         parts.append('<mo form="prefix">−</mo>' if sign == "−" and operand_due else _atom(atom))
         operand_due = sign not in ("", ")")
     return f"<mrow>{''.join(parts)}</mrow>"
 
 
-def _atom(atom: Atom) -> str:
+def _atom(atom: maths.Atom) -> str:
     base = atom.base
     match base:
-        case Symbol():
+        case maths.Symbol():
             written = _symbol(base)
-        case Words():
+        case maths.Words():
             # MathML trims ordinary spaces from the ends of its text.
             written = f"<mtext>{escape(printable(base.text)).replace(' ', '&#160;')}</mtext>"
-        case Over():
+        case maths.Over():
             # A fraction within a fraction would otherwise shrink past reading.
             written = f'<mfrac displaystyle="true">{mathml(base.top)}{mathml(base.bottom)}</mfrac>'
-        case Root():
+        case maths.Root():
             written = f"<msqrt>{mathml(base.body)}</msqrt>"
-        case Bracketed():
+        case maths.Bracketed():
             written = f"<mrow><mo>(</mo>{mathml(base.body)}<mo>)</mo></mrow>"
-        case Grid():
+        case maths.Grid():
             written = _grid(base)
         case _:
             assert_never(base)
     if atom.above == "′":
-        return f'{_atom(Atom(base, atom.below))}<mo lspace="0" rspace="0">′</mo>'
+        return f'{_atom(maths.Atom(base, atom.below))}<mo lspace="0" rspace="0">′</mo>'
     tag = "m" + ("sub" if atom.below else "") + ("sup" if atom.above else "")
     scripts = "".join(mathml(script) for script in (atom.below, atom.above) if script)
     return f"<{tag}>{written}{scripts}</{tag}>" if scripts else written
 
 
-def _symbol(symbol: Symbol) -> str:
+def _symbol(symbol: maths.Symbol) -> str:
     text = escape(symbol.text)
     if symbol.kind == "number":
         mantissa, _, exponent = text.partition("e")
@@ -71,12 +63,12 @@ def _symbol(symbol: Symbol) -> str:
     if symbol.kind == "sign":
         return f'<mo stretchy="false">{text}</mo>'
     if symbol.accent:
-        accent = {BAR: "¯", HAT: "ˆ"}[symbol.accent]
+        accent = {maths.BAR: "¯", maths.HAT: "ˆ"}[symbol.accent]
         return f'<mover accent="true"><mi>{text}</mi><mo stretchy="false">{accent}</mo></mover>'
     return f"<mi>{text}</mi>"
 
 
-def _grid(grid: Grid) -> str:
+def _grid(grid: maths.Grid) -> str:
     """The style sheet draws the brackets, since stretching them takes a font that few have."""
     rows = (
         "".join(

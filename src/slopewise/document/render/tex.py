@@ -3,19 +3,7 @@
 from collections.abc import Callable
 from typing import assert_never
 
-from slopewise.document.maths import (
-    BAR,
-    HAT,
-    Atom,
-    Bracketed,
-    Grid,
-    Math,
-    Over,
-    Root,
-    Symbol,
-    Words,
-    atoms,
-)
+from slopewise.document import maths
 
 _SMALL_GREEK = (
     "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho varsigma "
@@ -38,25 +26,25 @@ SIGNS = {"−": "-", "′": r"\prime "} | {
 _IN_MATHS = SIGNS | {"Σ": r"{\textstyle\sum}\,", "|": r"\mid ", "%": r"\%", "<": "< "}
 
 
-def tex(math: Math, words: Callable[[str], str]) -> str:
+def tex(math: maths.Math, words: Callable[[str], str]) -> str:
     """`words` writes plain text, which each format must escape in its own way."""
-    return "".join(_atom(atom, words) for atom in atoms(math)).strip()
+    return "".join(_atom(atom, words) for atom in maths.atoms(math)).strip()
 
 
-def _atom(atom: Atom, words: Callable[[str], str]) -> str:
+def _atom(atom: maths.Atom, words: Callable[[str], str]) -> str:
     base = atom.base
     match base:
-        case Symbol():
+        case maths.Symbol():
             written = _symbol(base)
-        case Words():
+        case maths.Words():
             written = words(base.text)
-        case Over():
+        case maths.Over():
             written = rf"\frac{{{_full(base.top, words)}}}{{{_full(base.bottom, words)}}}"
-        case Root():
+        case maths.Root():
             written = rf"\sqrt{{{tex(base.body, words)}}}"
-        case Bracketed():
+        case maths.Bracketed():
             written = rf"\left({tex(base.body, words)}\right)"
-        case Grid():
+        case maths.Grid():
             columns = (
                 "r" * base.bar + ("|" if base.bar else "") + "r" * (len(base.rows[0]) - base.bar)
             )
@@ -71,7 +59,7 @@ def _atom(atom: Atom, words: Callable[[str], str]) -> str:
     return written
 
 
-def _full(math: Math, words: Callable[[str], str]) -> str:
+def _full(math: maths.Math, words: Callable[[str], str]) -> str:
     """A fraction within a fraction would otherwise shrink past reading."""
     written = tex(math, words)
     return rf"\displaystyle\,{written}\," if r"\frac{" in written else written
@@ -81,12 +69,14 @@ def _signs(text: str) -> str:
     return "".join(_IN_MATHS.get(mark, mark) for mark in text)
 
 
-def _symbol(symbol: Symbol) -> str:
+def _symbol(symbol: maths.Symbol) -> str:
     if symbol.kind == "name":
         return rf"\mathrm{{{symbol.text}}}"
     if symbol.kind == "number" and "e" in symbol.text:
         mantissa, exponent = symbol.text.split("e")
         return rf"{{{mantissa}\times 10^{{{exponent}}}}}"
     if symbol.accent:
-        return {BAR: r"\bar", HAT: r"\hat"}[symbol.accent] + f"{{{_signs(symbol.text)}}}"
+        return {maths.BAR: r"\bar", maths.HAT: r"\hat"}[
+            symbol.accent
+        ] + f"{{{_signs(symbol.text)}}}"
     return _signs(symbol.text)

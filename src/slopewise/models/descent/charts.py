@@ -4,17 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from slopewise.document.charts.canvas import (
-    BLUE,
-    GREY,
-    INK,
-    LONE,
-    PALETTE,
-    SLATE,
-    VERMILION,
-    drawing,
-    label,
-)
+from slopewise.document.charts import canvas
 from slopewise.figures import figure as shown
 from slopewise.fitting.parametric import Parametric
 from slopewise.models.descent.descending import Descent
@@ -43,11 +33,13 @@ def contours(descent: Descent, model: Parametric) -> tuple[Figure, str]:
     reach = np.linalg.norm(np.linalg.solve(shape.T, (path - best).T), axis=0).max() or 1.0
     turn = np.linspace(0, 2 * np.pi, 361)
     ellipse = np.column_stack([np.cos(turn), np.sin(turn)]) @ shape
-    with drawing() as figure:
+    with canvas.drawing() as figure:
         axes = figure.subplots()
-        axes.plot(*path.T, color=VERMILION, marker="o", markersize=3.5, lw=1.2, label="Steps")
-        axes.plot(*path[0], "s", color=INK, label="Start")
-        axes.plot(*best, "*", color=BLUE, markersize=13, label="Least squares")
+        axes.plot(
+            *path.T, color=canvas.VERMILION, marker="o", markersize=3.5, lw=1.2, label="Steps"
+        )
+        axes.plot(*path[0], "s", color=canvas.INK, label="Start")
+        axes.plot(*best, "*", color=canvas.BLUE, markersize=13, label="Least squares")
         # Wide enough to show a whole contour, however straight the path.
         near = best + ellipse * reach / 9
         axes.update_datalim(near)
@@ -55,8 +47,8 @@ def contours(descent: Descent, model: Parametric) -> tuple[Figure, str]:
         axes.autoscale_view()
         axes.set_autoscale_on(False)
         for radius in reach * np.array([1 / 27, 1 / 9, *np.arange(1, _CONTOURS) / 4]):
-            axes.plot(*(best + radius * ellipse).T, color=GREY, lw=0.7, zorder=1)
-        axes.set(xlabel=label(names[pair[0]]), ylabel=label(names[pair[1]]))
+            axes.plot(*(best + radius * ellipse).T, color=canvas.GREY, lw=0.7, zorder=1)
+        axes.set(xlabel=canvas.label(names[pair[0]]), ylabel=canvas.label(names[pair[1]]))
         axes.grid(False)
         figure.legend(loc="outside upper left", ncols=3)
     others = ", with the other coefficients at their best" if len(names) > 2 else ""
@@ -75,11 +67,11 @@ def _step_axis(axes: Axes, descent: Descent) -> None:
 
 def loss(descent: Descent, model: Parametric) -> tuple[Figure, str]:
     least = model.solution.sse / model.solution.weight
-    with drawing(LONE) as figure:
+    with canvas.drawing(canvas.LONE) as figure:
         axes = figure.subplots()
-        axes.plot(descent.steps, descent.losses, color=VERMILION, label="J")
+        axes.plot(descent.steps, descent.losses, color=canvas.VERMILION, label="J")
         if least:
-            axes.axhline(least, color=SLATE, ls="--", lw=1, label="Least squares")
+            axes.axhline(least, color=canvas.SLATE, ls="--", lw=1, label="Least squares")
         if descent.losses[0] > 20 * descent.losses.min() > 0:
             axes.set_yscale("log")
         _step_axis(axes, descent)
@@ -91,12 +83,12 @@ def loss(descent: Descent, model: Parametric) -> tuple[Figure, str]:
 def parameters(descent: Descent, model: Parametric) -> tuple[Figure, str]:
     names = [each.label for each in moved(model)][:_MOST_COEFFICIENTS]
     best = model.solution.estimates[~model.solution.aliased]
-    with drawing((LONE[0], max(LONE[1], 1.15 * len(names)))) as figure:
+    with canvas.drawing((canvas.LONE[0], max(canvas.LONE[1], 1.15 * len(names)))) as figure:
         panels = figure.subplots(len(names), sharex=True, squeeze=False)[:, 0]
         for at, axes in enumerate(panels):
-            axes.plot(descent.steps, descent.estimates[:, at], color=PALETTE[0])
-            axes.axhline(best[at], color=SLATE, ls="--", lw=1)
-            axes.set(title=label(names[at]))
+            axes.plot(descent.steps, descent.estimates[:, at], color=canvas.PALETTE[0])
+            axes.axhline(best[at], color=canvas.SLATE, ls="--", lw=1)
+            axes.set(title=canvas.label(names[at]))
         _step_axis(panels[-1], descent)
     which = (
         "Each coefficient" if len(best) == len(names) else f"The first {len(names)} coefficients"

@@ -10,20 +10,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from slopewise.document.blocks import Chart
+from slopewise.document.charts import canvas
 from slopewise.document.charts.axes import LETTER, name_axes, set_scales
-from slopewise.document.charts.canvas import (
-    BLUE,
-    HALF,
-    LONE,
-    RUST,
-    SMALL,
-    VERMILION,
-    chart,
-    density,
-    drawing,
-    label,
-    points,
-)
 from slopewise.document.charts.frame import framed_chart
 from slopewise.document.charts.scale import MOST_NAMED_LEVELS, Scale
 from slopewise.figures import counted
@@ -31,7 +19,7 @@ from slopewise.numeric.double_double import Floats
 from slopewise.report.picture.clouds import Cloud, Picture, Spots, View
 
 Size = tuple[float, float]
-_NUMBER = dict(textcoords="offset points", va="center", size=8, color=RUST, zorder=6)
+_NUMBER = dict(textcoords="offset points", va="center", size=8, color=canvas.RUST, zorder=6)
 _SOLID = (5.0, 4.0)
 # Where a row's number may stand, best first: the side of its ring, and the rise in points.
 _PLACINGS = ((1, 0), (-1, 0), (0, 10), (0, -11), (1, 9), (-1, 9), (1, -9), (-1, -9))
@@ -50,25 +38,25 @@ class Panel:
 
 
 def size_among(count: int) -> Size:
-    return LONE if count == 1 else HALF if count in (2, 4) else SMALL
+    return canvas.LONE if count == 1 else canvas.HALF if count in (2, 4) else canvas.SMALL
 
 
 def panel_chart(panel: Panel, picture: Picture, size: Size) -> Chart:
     size = _SOLID if panel.solid else size
-    with drawing(size) as figure:
+    with canvas.drawing(size) as figure:
         figure.set_layout_engine(None)
         axes, description = _drawn(figure, (1, 1, 1), panel, picture, size)
         if not panel.solid:
             return framed_chart(figure, description)
         axes.set_position((0.04, 0.06, 0.96, 0.88 if panel.title else 1.0))
-    return chart(figure, description)
+    return canvas.chart(figure, description)
 
 
 def panels_figure(panels: Sequence[Panel], picture: Picture) -> Figure:
     size = _SOLID if panels[0].solid else size_among(len(panels))
-    columns = 2 if size == HALF else min(3, len(panels))
+    columns = 2 if size == canvas.HALF else min(3, len(panels))
     rows = math.ceil(len(panels) / columns)
-    with drawing((size[0] * columns, size[1] * rows)) as figure:
+    with canvas.drawing((size[0] * columns, size[1] * rows)) as figure:
         for place, panel in enumerate(panels, 1):
             _drawn(figure, (rows, columns, place), panel, picture, size)
     return figure
@@ -78,7 +66,7 @@ def _drawn(
     figure: Figure, place: tuple[int, int, int], panel: Panel, picture: Picture, size: Size
 ) -> tuple[Axes, str]:
     axes = figure.add_subplot(*place, projection="3d" if panel.solid else None)
-    axes.set_title(label(panel.title, int((size[0] - 0.8) / LETTER / 1.1)))
+    axes.set_title(canvas.label(panel.title, int((size[0] - 0.8) / LETTER / 1.1)))
     if panel.solid:
         return axes, panel.draw(axes, picture)
     set_scales(axes, panel.across, panel.up)
@@ -97,20 +85,20 @@ def draw_line(axes: Axes, x: Floats, y: Floats, cloud: Cloud) -> None:
     """A fit or trend, with a white edge where it must stand out from a density."""
     if cloud.grid is not None:
         axes.plot(x, y, color="white", alpha=0.8, linewidth=3.2, zorder=2.9, solid_capstyle="butt")
-    axes.plot(x, y, color=BLUE, zorder=3, solid_capstyle="butt")
+    axes.plot(x, y, color=canvas.BLUE, zorder=3, solid_capstyle="butt")
 
 
 def draw_rows(axes: Axes, cloud: Cloud) -> None:
     if cloud.grid is None:
-        points(axes, cloud.spots.x, cloud.spots.y, zorder=2)
+        canvas.points(axes, cloud.spots.x, cloud.spots.y, zorder=2)
     elif cloud.rows:
         across, up = (span.edges for span in cloud.grid.spans)
         if all(span.cells > 1 for span in cloud.grid.spans):
-            density(axes, cloud.grid.counts, (across[0], across[-1], up[0], up[-1]))
+            canvas.density(axes, cloud.grid.counts, (across[0], across[-1], up[0], up[-1]))
         else:  # a grid one cell thick has no area to shade
             filled = np.nonzero(cloud.grid.counts)
             x, y = (span.centres[at] for span, at in zip(cloud.grid.spans, filled, strict=True))
-            points(axes, *axes.transScale.inverted().transform(np.column_stack([x, y])).T)
+            canvas.points(axes, *axes.transScale.inverted().transform(np.column_stack([x, y])).T)
 
 
 def mark_rows(axes: Axes, marked: Spots) -> None:
@@ -118,7 +106,7 @@ def mark_rows(axes: Axes, marked: Spots) -> None:
     if not len(marked.x):
         return
     ring: dict[str, Any] = {"markerfacecolor": "none", "markeredgewidth": 1.3, "markersize": 8}
-    points(axes, marked.x, marked.y, color=VERMILION, alpha=1, zorder=5, **ring)
+    canvas.points(axes, marked.x, marked.y, color=canvas.VERMILION, alpha=1, zorder=5, **ring)
     axes.get_xlim(), axes.get_ylim()  # settles limits that are waiting to be scaled
     box = np.array(axes.bbox.size) * 72 / axes.figure.dpi  # in points
     shares = (axes.transScale + axes.transLimits).transform(np.column_stack([marked.x, marked.y]))

@@ -6,20 +6,8 @@ from fractions import Fraction
 from slopewise.document.blocks import Block, Heading, Maths, Paragraph, Table
 from slopewise.document.maths import Math, Over, Root, Words, subscript
 from slopewise.figures import UNDEFINED
+from slopewise.teaching import notation
 from slopewise.teaching.exact import Surd
-from slopewise.teaching.notation import (
-    Number,
-    as_decimal,
-    both_ways,
-    chain,
-    number,
-    percentage,
-    said,
-    shown_rows,
-    sum_line,
-    terms,
-    worksheet,
-)
 from slopewise.teaching.steps.least_squares import Problem, Solution, Trial
 
 
@@ -36,12 +24,12 @@ def column_names(problem: Problem) -> list[str]:
 
 def model(problem: Problem) -> Maths:
     parts = zip(coefficient_names(problem), column_names(problem), strict=True)
-    return sum_line("ŷ", terms((Fraction(1), b + x) for b, x in parts))
+    return notation.sum_line("ŷ", notation.terms((Fraction(1), b + x) for b, x in parts))
 
 
 def equation(trial: Trial) -> Maths:
     parts = zip(trial.coefficients, column_names(trial.problem), strict=True)
-    return sum_line("ŷ", terms(parts, as_decimal))
+    return notation.sum_line("ŷ", notation.terms(parts, notation.as_decimal))
 
 
 def named_equation(trial: Trial, response: str) -> Maths:
@@ -50,14 +38,14 @@ def named_equation(trial: Trial, response: str) -> Maths:
     for at, (amount, name) in enumerate(zip(trial.coefficients, names, strict=True)):
         sign = ("− " if amount < 0 else "+ ") if at else ("−" if amount < 0 else "")
         constant = trial.problem.intercept and not at
-        pieces.append([sign, as_decimal(abs(amount)), "" if constant else name])
-    return sum_line(Words(f"predicted {response}"), pieces)
+        pieces.append([sign, notation.as_decimal(abs(amount)), "" if constant else name])
+    return notation.sum_line(Words(f"predicted {response}"), pieces)
 
 
 def residual_table(trial: Trial, rows: Sequence[int]) -> Table:
-    problem, shown = trial.problem, shown_rows(len(rows))
+    problem, shown = trial.problem, notation.shown_rows(len(rows))
     residuals = [trial.residual(at) for at in shown]
-    columns: dict[str, Sequence[Number]] = {
+    columns: dict[str, Sequence[notation.Number]] = {
         **({"x": [problem.columns[1][at] for at in shown]} if problem.is_line else {}),
         "y": [problem.y[at] for at in shown],
         "ŷ": [trial.fitted(at) for at in shown],
@@ -65,7 +53,7 @@ def residual_table(trial: Trial, rows: Sequence[int]) -> Table:
         "e²": [residual**2 for residual in residuals],
     }
     sums = {"e²": trial.sse} | ({"e = y − ŷ": trial.overlaps[0]} if problem.intercept else {})
-    return worksheet(rows, columns, sums)
+    return notation.worksheet(rows, columns, sums)
 
 
 def residuals(solution: Solution, rows: Sequence[int]) -> Iterator[Block]:
@@ -81,7 +69,7 @@ def residuals(solution: Solution, rows: Sequence[int]) -> Iterator[Block]:
     )
     yield residual_table(best, rows)
     yield Heading("How well it fits")
-    yield chain("SSE", "Σe²", result=best.sse)
+    yield notation.chain("SSE", "Σe²", result=best.sse)
     size = len(best.coefficients)
     if best.variance is None:
         yield Paragraph(
@@ -94,9 +82,11 @@ def residuals(solution: Solution, rows: Sequence[int]) -> Iterator[Block]:
             f"{best.df}. Dividing by that gives the mean square, and its root s is the typical "
             "size of a residual."
         )
-        steps = Over("SSE", f"n − {size}"), Over(number(best.sse), str(best.df))
-        yield chain("MSE", *steps, result=best.variance)
-        yield chain("s", Root("MSE"), Root(number(best.variance)), result=Surd(best.variance))
+        steps = Over("SSE", f"n − {size}"), Over(notation.number(best.sse), str(best.df))
+        yield notation.chain("MSE", *steps, result=best.variance)
+        yield notation.chain(
+            "s", Root("MSE"), Root(notation.number(best.variance)), result=Surd(best.variance)
+        )
     yield from _r_squared(solution)
 
 
@@ -109,11 +99,14 @@ def _r_squared(solution: Solution) -> Iterator[Block]:
     yield Paragraph(f"R² compares SSE with the whole variation of y about {about}.")
     name = "SS_yy" if problem.is_line else "SST"
     if not problem.is_line:
-        yield chain(name, "Σ(y − ȳ)²" if problem.intercept else "Σy²", result=solution.sst)
-    figures: Math = ["1 − ", Over(number(solution.best.sse), number(solution.sst))]
-    yield chain("R²", ["1 − ", Over("SSE", name)], figures, result=solution.r_squared)
+        yield notation.chain(name, "Σ(y − ȳ)²" if problem.intercept else "Σy²", result=solution.sst)
+    figures: Math = [
+        "1 − ",
+        Over(notation.number(solution.best.sse), notation.number(solution.sst)),
+    ]
+    yield notation.chain("R²", ["1 − ", Over("SSE", name)], figures, result=solution.r_squared)
     yield Paragraph(
-        f"The fit accounts for {percentage(solution.r_squared)} of that variation."
+        f"The fit accounts for {notation.percentage(solution.r_squared)} of that variation."
         + (" With one predictor, R² is the square of r." if problem.is_line else "")
     )
 
@@ -124,7 +117,7 @@ def summary(solution: Solution, response: str) -> Iterator[Block]:
     yield named_equation(best, response)
     for name, value in (("SSE", best.sse), ("s", best.sigma), ("R²", solution.r_squared)):
         if value is not None:
-            yield chain(name, as_decimal(value))
+            yield notation.chain(name, notation.as_decimal(value))
 
 
 def why_no_test(best: Trial) -> Paragraph:
@@ -140,7 +133,7 @@ def rival(yours: Trial, best: Trial, rows: Sequence[int]) -> Iterator[Block]:
 
     def scores(trial: Trial) -> list[str]:
         values = [*trial.coefficients, trial.sse, trial.cost, trial.cost / 2, trial.sigma]
-        return [UNDEFINED if value is None else both_ways(value) for value in values]
+        return [UNDEFINED if value is None else notation.both_ways(value) for value in values]
 
     labels = [*coefficient_names(yours.problem), "SSE", "MSE as a cost, SSE/n"]
     labels += ["halved cost, SSE/(2n)", f"s = √(SSE/(n − {len(best.coefficients)}))"]
@@ -149,7 +142,7 @@ def rival(yours: Trial, best: Trial, rows: Sequence[int]) -> Iterator[Block]:
         f"Your {noun} is the least-squares {noun}: no other has a smaller SSE."
         if yours.sse == best.sse
         else f"The SSE of your {noun} is larger than the least possible by "
-        f"{said(yours.sse - best.sse)}."
+        f"{notation.said(yours.sse - best.sse)}."
     )
     yield Paragraph(
         "As a cost, the mean squared error divides SSE by n, not by the degrees of freedom. Some "

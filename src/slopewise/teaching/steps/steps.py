@@ -17,16 +17,12 @@ from slopewise.tables.opening import Data, open_table
 from slopewise.teaching.elimination import Vector
 from slopewise.teaching.exact import Surd, exact
 from slopewise.teaching.operands import listed_values
+from slopewise.teaching.steps import words
 from slopewise.teaching.steps.descent import MOST_UPDATES, descend, gradient
 from slopewise.teaching.steps.least_squares import Problem, Solution, Sums, Trial
 from slopewise.teaching.steps.neighbours import for_neighbours, search
 from slopewise.teaching.steps.point import read_point, with_point
 from slopewise.teaching.steps.sample import Sample, check_files, linear_problem, read_sample
-from slopewise.teaching.steps.words import (
-    descent_document,
-    least_squares_document,
-    neighbours_document,
-)
 from slopewise.teaching.working import Working
 
 _Worked: TypeAlias = tuple[Callable[[], Document], dict[str, Any]]
@@ -101,7 +97,7 @@ def _least_squares(frame: ModelFrame, sample: Sample, line: Any, level: float | 
         **(_straight(best) if problem.is_line else {}),
         "line": yours and _scores(yours) | {"sigma": _root(yours.sigma)},
     }
-    return partial(least_squares_document, sample, solution, yours), values
+    return partial(words.least_squares_document, sample, solution, yours), values
 
 
 def _term(name: str, solution: Solution) -> dict[str, Any]:
@@ -155,7 +151,7 @@ def _descent(
         "path": [_scores(trial) | {"gradient": gradient(trial)} for trial in descent.path],
         "best": _scores(best),
     }
-    return partial(descent_document, sample, descent, best), values
+    return partial(words.descent_document, sample, descent, best), values
 
 
 def _neighbours(
@@ -185,7 +181,7 @@ def _neighbours(
             for row, share in found.shares.items()
         ],
     }
-    return partial(neighbours_document, sample, found, point is not None), values
+    return partial(words.neighbours_document, sample, found, point is not None), values
 
 
 def _coefficients(given: Any, flag: str, problem: Problem) -> Vector:
