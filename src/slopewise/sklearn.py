@@ -54,10 +54,7 @@ class _Coefficients(_Regressor):
         types = list(getattr(X, "dtypes", ()))  # of a frame, whose columns may differ
         X, y = self._training(X, y)
         singles = {place for place, dtype in enumerate(types) if str(dtype).lower() == "float32"}
-        table = {
-            f"x{place}": column.astype(np.float32) if place in singles else column
-            for place, column in enumerate(X.T)
-        }
+        table = {f"x{at}": x.astype(np.float32) if at in singles else x for at, x in enumerate(X.T)}
         formula = f"y ~ {' + '.join(table)}{'' if self.fit_intercept else ' - 1'}"
         weights = None
         if sample_weight is not None:

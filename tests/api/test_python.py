@@ -150,18 +150,18 @@ def test_a_sound_fit_with_a_report_takes_three_passes(tmp_path, monkeypatch):
     ],
 )
 def test_numpy_values_serve_as_options(options, written, tmp_path):
-    fit = sw.fit("y ~ a", DATA, report=tmp_path / "r.html", save=tmp_path / "m.json", **options)
+    fit = sw.fit("y ~ x", DATA, report=tmp_path / "r.html", save=tmp_path / "m.json", **options)
     assert written in (tmp_path / "r.html").read_text() and "np." not in str(fit)
     assert sw.load(tmp_path / "m.json").predict(DATA).equals(fit.predict(DATA))
 
 
 @pytest.mark.parametrize("suffix", ["csv", "xlsx"])
 def test_predicting_the_fitted_file_keeps_a_row_of_empty_cells(suffix, tmp_path):
-    table = DATA.select("y", "a").head(12).to_pandas()
+    table = DATA.select("y", "x").head(12).to_pandas()
     table.loc[4] = np.nan
     path = tmp_path / f"table.{suffix}"
     (table.to_csv if suffix == "csv" else table.to_excel)(path, index=False)
-    fit = sw.fit("y ~ a", path)
+    fit = sw.fit("y ~ x", path)
     assert fit.predict()["fitted"].is_null().to_list() == [row == 4 for row in range(12)]
     assert fit.predict().equals(fit.predict(path))
 
@@ -183,15 +183,15 @@ def test_typed_rows_may_carry_a_weight_and_come_as_an_array():
     data = {"x": [1.0, 2, 3, 4, 5], "w": [1.0, 2, 1, 3, 2], "y": [2.0, 4.5, 5.5, 8.5, 9]}
     fit, figures = sw.fit("y ~ x", data, weights="w", checks=False), ["fitted", "low", "high"]
     assert fit.predict(at="x=3,w=4")[figures].equals(fit.predict({"x": [3], "w": [4]})[figures])
-    assert fit.predict(at=np.array([2.0, 3]))["x"].to_list() == [2, 3]
+    assert fit.predict(at=np.array([2.0, 3])).equals(fit.predict({"x": [2, 3]}))
     with pytest.raises(sw.InputError, match="several values of 'x'"):
         fit.predict(at={"x": [2, 3]})
 
 
 def test_numpy_spellings_serve_in_a_hypothesis_and_get_no_advice_on_backticks():
-    fit = sw.fit("y ~ np.exp(a)", DATA)
-    assert fit.test("np.exp(a) = 0").f == fit.test("exp(a) = 0").f
-    for term in ("as.numeric(a)", "np.power(a, 2)", "np.tanh(a)"):
+    fit = sw.fit("y ~ np.exp(x)", DATA)
+    assert fit.test("np.exp(x) = 0").f == fit.test("exp(x) = 0").f
+    for term in ("as.numeric(x)", "np.power(x, 2)", "np.tanh(x)"):
         with pytest.raises(sw.InputError, match=r"not (allowed|supported)") as raised:
             sw.fit(f"y ~ {term}", DATA)
         assert "backticks" not in str(raised.value)

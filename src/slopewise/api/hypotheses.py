@@ -40,11 +40,8 @@ class HypothesisTest(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The same figures, as plain data."""
         names = ("hypothesis", "f", "df", "df_residual", "p_value", "undefined")
-        return {
-            "formula": self._model.design.formula.text,
-            **attributes(self, *names),
-            "restrictions": self.restrictions.to_dicts(),
-        }
+        formula, restrictions = self._model.design.formula.text, self.restrictions.to_dicts()
+        return {"formula": formula, **attributes(self, *names), "restrictions": restrictions}
 
 
 class Anova(Shown):

@@ -18,10 +18,8 @@ def calibration_charts(
 ) -> list[Block]:
     """`standards` are rows like `rows`, with their known values."""
     known = rows.clear().with_columns(known=0.0) if standards is None else standards
-    return [
-        _chart(calibrator, curve, *(_on(curve, table) for table in (rows, known)))
-        for curve, _ in calibrator.curves[:MOST_CURVES]
-    ]
+    curves = [curve for curve, _ in calibrator.curves[:MOST_CURVES]]
+    return [_chart(calibrator, curve, _on(curve, rows), _on(curve, known)) for curve in curves]
 
 
 def _on(curve: Curve, rows: pl.DataFrame) -> pl.DataFrame:

@@ -151,12 +151,9 @@ class Calibrator:
                 )
         figures = {"estimate": estimate + 0.0, "low": low, "high": high}
         table = pl.DataFrame(figures | dict(zip(_FLAGS, flags, strict=True)), nan_to_null=True)
-        return table.with_columns(
-            pl.col(_FLAGS).cast(pl.Boolean),
-            pl.Series("replicates", samples.count[members] * replicates, pl.Int64),
-            pl.lit(curve.label).alias("curve"),
-            notes.texts,
-        )
+        counts = pl.Series("replicates", samples.count[members] * replicates, pl.Int64)
+        label = pl.lit(curve.label).alias("curve")
+        return table.with_columns(pl.col(_FLAGS).cast(pl.Boolean), counts, label, notes.texts)
 
     def _flags(
         self, curve: Curve, limits: Limits, readings: Floats, estimate: Floats, notes: Notes
@@ -174,10 +171,8 @@ class Calibrator:
         for beyond, end in ((place == -np.inf, first), (place == np.inf, last)):
             if beyond.any():
                 notes.add(beyond, _why_unreached(curve, end))
-        undetected, unquantified = (
-            np.where(np.isnan(limit), np.nan, place < limit)
-            for limit in (limits.detection, limits.quantification)
-        )
+        ends = limits.detection, limits.quantification
+        undetected, unquantified = (np.where(np.isnan(end), np.nan, place < end) for end in ends)
         notes.add(undetected == 1, "below the limit of detection")
         notes.add((unquantified == 1) & (undetected == 0), "below the limit of quantification")
         return [(below | above).astype(np.float64), undetected, unquantified]

@@ -131,11 +131,10 @@ def limits_definition(calibrator: Calibrator) -> str:
 
 
 def curve_facts(curve: Curve, limits: Limits) -> dict[str, Any]:
-    figures = {
-        "detection_limit": limits.detection,
-        "quantification_limit": limits.quantification,
-        "limits_sigma": limits.spread,
-    }
+    names = "detection_limit", "quantification_limit", "limits_sigma"
+    figures = dict(
+        zip(names, (limits.detection, limits.quantification, limits.spread), strict=True)
+    )
     return {
         "levels": curve.levels,
         "flaw": curve.flaw and curve.flaw.reason,

@@ -48,10 +48,7 @@ class Finding:
         return replace(found, size_name=size[0], size=size[1])
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            key: defined(value) if isinstance(value, float) else value
-            for key, value in asdict(self).items()
-        }
+        return {key: defined(v) if isinstance(v, float) else v for key, v in asdict(self).items()}
 
 
 def status_of(p_value: float, matters: bool, df: int) -> Status:

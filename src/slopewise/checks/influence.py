@@ -53,11 +53,9 @@ def influence(
     excused = [outlier.row for outlier in suspects.outliers if suspects.shifts(outlier)]
     rows = blamed.rows or sorted({*suspects.pulling, *excused})
     pulling = rows or numbers[[top] if cooks[top] else []].tolist()
-    influential = (
-        blamed
-        if pulling == blamed.rows
-        else Influential(model, extremes.observations.batch.among(pulling))
-    )
+    influential = blamed
+    if pulling != blamed.rows:
+        influential = Influential(model, extremes.observations.batch.among(pulling))
     largest = float(cooks[np.isin(numbers, pulling)].max(initial=0.0))
     distance = f"Cook's distance {'up to ' if rows[1:] else ''}{figure(largest, 2)}"
     status: Status = "problem" if blamed.rows else "unclear"

@@ -51,15 +51,12 @@ class Sensitivity:
             outcome = self.outcomes[way][place]
             return {**asdict(outcome), "changes": list(outcome.changes)}
 
-        return {
-            "reported": self.reported,
-            "robust_errors": self.sandwich.kind,
-            "without_rows": list(self.rows),
-            "terms": [
-                {"name": coefficient.name, **{way: entry(way, place) for way in WAYS}}
-                for place, coefficient in enumerate(self.coefficients)
-            ],
-        }
+        terms = [
+            {"name": coefficient.name, **{way: entry(way, place) for way in WAYS}}
+            for place, coefficient in enumerate(self.coefficients)
+        ]
+        ways = {"reported": self.reported, "robust_errors": self.sandwich.kind}
+        return {**ways, "without_rows": list(self.rows), "terms": terms}
 
 
 def may_change(model: Parametric, checks: Checks) -> bool:
@@ -82,11 +79,8 @@ def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
     tables: dict[Way, pl.DataFrame] = {"classical": classical, "robust": robust}
     if (without := _without(model, checks)) is not None:
         tables["without"] = without.terms
-    suspected = {
-        "classical": False,
-        "robust": bool(checks.failed & {"variance", "independence"}),
-        "without": "influence" in checks.failed,
-    }
+    uneven = bool(checks.failed & {"variance", "independence"})
+    suspected = {"classical": False, "robust": uneven, "without": "influence" in checks.failed}
     kept = np.flatnonzero(~model.solution.aliased)
     coefficients = [model.design.coefficients[place] for place in kept]
     reported, few = model.terms[kept].to_dicts(), len(kept) <= MANY

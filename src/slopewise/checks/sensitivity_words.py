@@ -72,14 +72,11 @@ def _table(sensitivity: Sensitivity) -> Table:
     header = ["Term", "Estimate", "Classical error", "p", f"{capitalised(errors)} error", "p"]
     if "without" in outcomes:
         header += [_way(sensitivity, "without"), "p"]
-    rows = [
-        [
-            sensitivity.coefficients[place].label,
-            figure(outcomes["classical"][place].estimate),
-            *(cell for way, each in outcomes.items() for cell in _cells(way, each[place])),
-        ]
-        for place in shown
-    ]
+    rows = []
+    for at in shown:
+        cells = [cell for way, each in outcomes.items() for cell in _cells(way, each[at])]
+        estimate = figure(outcomes["classical"][at].estimate)
+        rows.append([sensitivity.coefficients[at].label, estimate, *cells])
     reported = errors if sensitivity.reported == "robust" else "classical"
     caption = (
         f"◆ marks a change of sign, or of significance at the {percent(1 - sensitivity.level, 6)} "
@@ -97,10 +94,8 @@ def sensitivity_blocks(sensitivity: Sensitivity | None) -> list[Block]:
     known = all(o.p_value is not None for each in sensitivity.outcomes.values() for o in each)
     unchanged = "No coefficient changes its sign or significance"
     unchanged += "." if known else ", where that can be told."
-    notes = [
-        f"The second errors are {sensitivity.sandwich.description}.",
-        sensitivity.sandwich.reason,
-    ]
+    sandwich = sensitivity.sandwich
+    notes = [f"The second errors are {sandwich.description}.", sandwich.reason]
     if sensitivity.rows:
         which = "rows that pull" if len(sensitivity.rows) > 1 else "row that pulls"
         notes.append(f"The last estimate leaves out the {which} hardest, as a trial only.")

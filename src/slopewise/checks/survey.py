@@ -64,9 +64,6 @@ def _summarise(share: float, rows: Residuals) -> Several[Pairs, TopRows, Sums, R
     outlying, determining = rows.weighted**2 / slack, np.isnan(slack)
     # These rank as Cook's distance, the studentised residual and the leverage do.
     scores = outlying * rows.leverage / slack, outlying, -slack, np.where(determining, 0.0, np.nan)
-    return Several(
-        Pairs.of(batch, share),
-        TopRows.of(batch, np.array(scores), EXTREME_ROWS),
-        Sums(int(determining.sum())),
-        Reach.of({RESPONSE: rows.observations.response}),
-    )
+    extremes = TopRows.of(batch, np.array(scores), EXTREME_ROWS)
+    reach = Reach.of({RESPONSE: rows.observations.response})
+    return Several(Pairs.of(batch, share), extremes, Sums(int(determining.sum())), reach)

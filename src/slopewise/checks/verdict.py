@@ -145,11 +145,8 @@ def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     linked = leads_pair(numbers, min(drawn, surveyed.pairs.share))
     linked[0] = False
     low, high = surveyed.ranges[RESPONSE]
-    is_binary = (
-        model.solution.df_residual >= 10
-        and low < high
-        and bool(np.isin(held.observations.response.high, (low, high)).all())
-    )
+    at_the_ends = bool(np.isin(held.observations.response.high, (low, high)).all())
+    is_binary = model.solution.df_residual >= 10 and low < high and at_the_ends
     ordered = model.frame.order is not None or not serial.sorted_by_response(held, linked)
 
     def patterns(aside: Influential) -> Patterns | None:

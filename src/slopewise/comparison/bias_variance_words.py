@@ -12,11 +12,10 @@ INSEPARABLE = (
 
 
 def simulation_blocks(table: pl.DataFrame, rows: int, repeats: int, noise: float) -> list[Block]:
+    parts = table.select("name", "bias_squared", "variance", "noise", "error", "error_se")
     cells = [
         [name, *map(figure, (bias, variance, floor, bias + variance + floor, error)), figure(se, 2)]
-        for name, bias, variance, floor, error, se in table.select(
-            "name", "bias_squared", "variance", "noise", "error", "error_se"
-        ).rows()
+        for name, bias, variance, floor, error, se in parts.rows()
     ]
     best = table.sort(pl.col("bias_squared") + pl.col("variance")).row(0, named=True)
     return [

@@ -53,13 +53,8 @@ class Candidate:
     @property
     def complexity(self) -> tuple[float, ...]:
         """Any formula is simpler than neighbours, which must keep all their rows."""
-        return (
-            self.role == "knn",
-            self.flexibility,
-            self.tuned,
-            not self.linear,
-            self.role != "mean",
-        )
+        ties = self.tuned, not self.linear, self.role != "mean"
+        return self.role == "knn", self.flexibility, *ties
 
     @property
     def method(self) -> str:
@@ -135,8 +130,7 @@ def contest(
     main = next(iter(fits))
     if scored.test[main].rows < 2:
         raise InputError(
-            "Only one test row can be scored, and a standard error needs at least 2. Test on "
-            "more rows."
+            "Only one test row can be scored, too few for a standard error. Give more."
         )
     linears = [_linear(linear, scorer, scored) for linear in scorer.fits]
     best = min(linears, key=lambda one: (math.isnan(one.test_mse), one.test_mse))
@@ -183,25 +177,16 @@ def _hopeless(scored: Scored) -> list[Linear]:
     tested = scored.test[main].rows + scored.unscored.rows
     if 2 * scored.undetermined[main] > tested:
         raise _unscorable(scored, main)
-    return [
-        one
-        for one, rows in scored.undetermined.items()
-        if one.role == "rival" and 2 * rows > tested
-    ]
+    rivals = [one for one in scored.undetermined if one.role == "rival"]
+    return [one for one in rivals if 2 * scored.undetermined[one] > tested]
 
 
 def _why(scored: Scored, linear: Linear) -> str:
     tested = scored.test[linear].rows + scored.unscored.rows
-    own = [
-        said
-        for said in scored.lonely
-        if any(said.endswith(f" of {f.label}") for f in linear.design.factors)
-    ]
-    cause = (
-        f"they lack {listed(own, 3)}"
-        if own
-        else f"they are too few for its {linear.width:,} coefficients"
-    )
+    endings = tuple(f" of {factor.label}" for factor in linear.design.factors)
+    cause = f"they are too few for its {linear.width:,} coefficients"
+    if own := [said for said in scored.lonely if said.endswith(endings)]:
+        cause = f"they lack {listed(own, 3)}"
     return (
         f"the training rows cannot determine {scored.undetermined[linear]:,} of its {tested:,} "
         f"test predictions, since {cause}"
@@ -244,16 +229,11 @@ def _refitted(
         unit = reference.test_mse / on_sample if on_sample > 0 else unit
 
     def candidate(name: str, role: Role, score: Score, flexibility: float, **own: Any) -> Candidate:
-        training, test, error = (
-            unit * score.training,
-            unit * score.test.mean,
-            unit * score.test.std_error,
-        )
-        return Candidate(name, role, formula, flexibility, training, test, error, **own)
+        errors = unit * score.training, unit * score.test.mean, unit * score.test.std_error
+        return Candidate(name, role, formula, flexibility, *errors, **own)
 
     found = [
-        candidate(f"{formula} by {kind.name}", "method", *held.score_kind(kind), kind=kind)
-        for kind in kinds
+        candidate(f"{formula} by {k.name}", "method", *held.score_kind(k), kind=k) for k in kinds
     ]
     for at, score in enumerate(nearest.scores if nearest else ()):
         assert nearest is not None

@@ -91,11 +91,8 @@ def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
             k_axis(panels[1], ks)
             panels[1].set(title="Nearest neighbours", xlabel="k")
         _error_scale(panels[0], "y", [one.test_mse for one in ordered])
-        entries = {
-            text: mark
-            for axes in panels
-            for mark, text in zip(*axes.get_legend_handles_labels(), strict=True)
-        }
+        keys = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in panels)
+        entries = {text: mark for key in keys for mark, text in key}
         figure.legend(entries.values(), entries, loc="outside upper left", ncols=3)
     hollow = " Hollow marks are formulas off the ladder of polynomials." if apart else ""
     return figure, (
@@ -111,10 +108,8 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
     design, training = own.design, held.batch.filter(held.positions < contest.rows.count)
     batch = training.take(places_drawn(training.numbers, _MOST_DRAWN_ROWS, contest.seed))
     ks = [k for k in (1, 9) if k <= len(batch) and design.formula.terms]
-    learners, observed = (
-        Learners([own], design, ks, contest.units),
-        contest.units.observed(own, batch),
-    )
+    learners = Learners([own], design, ks, contest.units)
+    observed = contest.units.observed(own, batch)
     target, columns = canvas.label(contest.units.target.label, 30), design.formula.predictors
     along = len(columns) == 1 and not design.factors and design.kinds[columns[0]] != "date"
     if along:
@@ -142,7 +137,7 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
         panels[0].set(ylabel=target)
         figure.supxlabel(canvas.label(columns[0]) if along else f"Fitted {target}", size=9.5)
     rows = (
-        "the same rows" if len(batch) == contest.rows.count else f"a sample of {len(batch):,} rows"
+        f"a sample of {len(batch):,} rows" if len(batch) < contest.rows.count else "the same rows"
     )
     return figure, f"Fits to {rows}. " + bool(ks) * (
         "One neighbour copies every row, noise and all: low bias, high variance. More neighbours "

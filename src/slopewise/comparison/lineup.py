@@ -154,11 +154,8 @@ def _polynomials(main: Linear, sample: Batch, degree: int, rows: int) -> list[Li
     terms += [term for term in design.formula.terms if len(term) > 1 and set(term) <= set(plain)]
     same = design.formula.intercept and set(terms) == set(design.formula.terms)
     straight = design if same else _design(design, design.formula.response, terms)
-    found = (
-        []
-        if same
-        else [Linear("polynomial of degree 1", "polynomial", straight.formula.text, straight)]
-    )
+    line = Linear("polynomial of degree 1", "polynomial", straight.formula.text, straight)
+    found = [] if same else [line]
     numbers = {base: evaluate(base, values, design.constants).high for base in bases}
     highest = {base: len(np.unique(x)) - 1 for base, x in numbers.items()}
     powers: list[Power] = []

@@ -139,11 +139,7 @@ def count_rows(
 ) -> Rows:
     """One pass that counts the complete rows and holds about `most_held` of each table's."""
     sources = [frame.source, *filter(None, [test])]
-    parts = [
-        _Part(*at, bool(i))
-        for i, source in enumerate(sources)
-        for at in numbered(source.partitions)
-    ]
+    parts = [_Part(*at, i > 0) for i, one in enumerate(sources) for at in numbered(one.partitions)]
 
     def counted(sizes: list[int]) -> Rows:
         shares = [min(1.0, most_held / max(size, 1)) for size in sizes]
@@ -159,11 +155,8 @@ def count_rows(
         )
     # Gaps may have left the sample short.
     sizes = zip(complete, sources, strict=True)
-    if (
-        most_held
-        and rows.is_sampled
-        and any(n <= most_held < s.rows or n < 0.9 * s.rows for n, s in sizes)
-    ):
+    short = any(n <= most_held < s.rows or n < 0.9 * s.rows for n, s in sizes)
+    if most_held and rows.is_sampled and short:
         return counted(complete)
     return rows
 

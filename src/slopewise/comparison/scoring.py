@@ -103,11 +103,8 @@ class Scorer:
             for block, at in self._tested_by.items():
                 products = fit.blocks[block]
                 loss = 0.0 if whole.is_exact else fit.splits[at].squared_error(products)
-                sums[block, [ROWS, WEIGHT, LOSS]] = (
-                    products.rows,
-                    products.weight,
-                    loss / self.unit**2,
-                )
+                loss /= self.unit**2
+                sums[block, [ROWS, WEIGHT, LOSS]] = products.rows, products.weight, loss
             test[linear], training[linear] = Losses(sums), whole.sse / whole.weight / self.unit**2
         return Scored(test, training, dict.fromkeys(self.fits, 0), LeftOut(), ())
 

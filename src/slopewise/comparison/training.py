@@ -139,10 +139,8 @@ def rows_at_once(lineup: Sequence[Linear]) -> int:
 
 
 def _tallies(widest: list[Linear], kernel: Kernel, scheme: Scheme, rows: Placed) -> Any:
-    return merged(
-        Several(*(_tally(linear, kernel, block, batch) for linear in widest))
-        for block, batch in scheme.by_block(rows)
-    )
+    blocks = scheme.by_block(rows)
+    return merged(Several(*(_tally(one, kernel, *block) for one in widest)) for block in blocks)
 
 
 def _families(lineup: Sequence[Linear]) -> dict[Linear, list[Linear]]:
@@ -160,10 +158,8 @@ def _relearns(linear: Linear) -> bool:
 
 def _rounding(linear: Linear, sums: Floats) -> Rounding:
     """The design's, and one of its own for each further power."""
-    effects, more = (
-        rounding_of(linear.design, atoms(linear.design), sums).effects,
-        len(linear.powers),
-    )
+    effects = rounding_of(linear.design, atoms(linear.design), sums).effects
+    more = len(linear.powers)
     own = DOUBLE_ROUNDING * np.eye(more, linear.width + 1, linear.design.layout.width)
     return Rounding(np.vstack([np.insert(effects, [-1] * more, 0.0, axis=1), own]))
 
@@ -201,10 +197,8 @@ def _fitted_family(
     blocks = [by_block.products[block] for block in range(scheme.blocks)]
     for products in blocks:
         check_magnitudes(widest.design, _own_part(replace(widest, powers=()), products))
-    rounding, splits = (
-        _rounding(widest, sums.total),
-        list(dict.fromkeys([*scheme.splits, scheme.whole])),
-    )
+    rounding = _rounding(widest, sums.total)
+    splits = list(dict.fromkeys([*scheme.splits, scheme.whole]))
     sets = tracked(_training_sets(blocks, splits), len(splits), "Solving", "folds")
     solved = [[_solved(linear, products, rounding) for linear in members] for products in sets]
     return {

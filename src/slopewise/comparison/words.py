@@ -13,10 +13,8 @@ from slopewise.fitting.words import left_out_sentences
 def comparison_blocks(contest: Contest, request: Request) -> list[Block]:
     rows, notes = contest.rows, note_sentences(contest)
     lost = left_out_sentences(rows.left_out, {}, rows.count)
-    lost += [
-        f"In the test table, {s}"
-        for s in left_out_sentences(rows.test_left_out, {}, rows.test_count)
-    ]
+    untested = left_out_sentences(rows.test_left_out, {}, rows.test_count)
+    lost += [f"In the test table, {sentence}" for sentence in untested]
     return [
         Paragraph(scheme_sentence(contest)),
         *map(Paragraph, lost),
@@ -31,9 +29,7 @@ def comparison_blocks(contest: Contest, request: Request) -> list[Block]:
 def scheme_sentence(contest: Contest) -> str:
     scheme, count, seed = contest.scheme, contest.rows.count, f" (seed {contest.seed})"
     rows, folds, column = counted(count, "row"), len(scheme.splits), scheme.column
-    tested = (
-        contest.scored.test[next(iter(contest.scored.test))].rows + contest.scored.unscored.rows
-    )
+    tested = next(iter(contest.scored.test.values())).rows + contest.scored.unscored.rows
     if scheme.kind == "hold-out":
         how = f"a random {tested:,} of {rows} held out{seed}"
         if column is not None and scheme.splits[0].later_too:
@@ -60,11 +56,8 @@ def scores_table(contest: Contest) -> Table:
 
     def cells(one: Candidate) -> list[str]:
         near = "near best" if one.test_mse <= contest.ceiling else ""
-        errors = (
-            figure(one.train_mse, digits),
-            figure(one.test_mse, digits),
-            figure(one.test_mse_se, 2),
-        )
+        errors = [figure(error, digits) for error in (one.train_mse, one.test_mse)]
+        errors.append(figure(one.test_mse_se, 2))
         return [one.name, *errors, "our pick" if one is chosen else near]
 
     rows = [*map(cells, contest.candidates)]
@@ -107,36 +100,26 @@ def verdict(contest: Contest) -> Verdict:
         return Verdict("ok", "Good enough", f"{text}, and nothing else tried does clearly better.")
     if own.test_mse <= contest.ceiling:
         simpler = chosen.flexibility < own.flexibility
-        spare = (
-            "so its extra terms risk overfitting for no clear gain"
-            if simpler
-            else "so choose by meaning"
-        )
-        return Verdict(
-            "unclear" if simpler else "ok",
-            "More than is needed" if simpler else "Good enough",
-            f"{own.name} does not underfit, but {_called(chosen)} predicts as well, {spare}.",
-        )
+        risky = "so its extra terms risk overfitting for no clear gain"
+        spare = risky if simpler else "so choose by meaning"
+        text = f"{own.name} does not underfit, but {_called(chosen)} predicts as well, {spare}."
+        if simpler:
+            return Verdict("unclear", "More than is needed", text)
+        return Verdict("ok", "Good enough", text)
     rival = f"{_called(chosen)} reaches {figure(chosen.test_mse)}"
     if own.train_mse < chosen.train_mse:
         text = f"{own.name} overfits: it follows detail that does not carry over."
         return Verdict("problem", "Overfitting", f"{text} {errors}, where {rival}.")
-    return Verdict(
-        "problem",
-        "Underfitting",
-        f"{own.name} underfits: it misses a pattern in the data. {errors}, where {rival}.",
-    )
+    text = f"{own.name} underfits: it misses a pattern in the data. {errors}, where {rival}."
+    return Verdict("problem", "Underfitting", text)
 
 
 def note_sentences(contest: Contest) -> list[str]:
     scored, nearest, target = contest.scored, contest.nearest, contest.units.target
     said = [f"Set aside: {name}, as {why}." for name, why in contest.set_aside.items()]
     if count := scored.unscored.rows:
-        cause = (
-            f"lack {listed(scored.lonely, 5, 'or')}"
-            if scored.lonely
-            else "hold no such combination of values"
-        )
+        lonely = listed(scored.lonely, 5, "or")
+        cause = f"lack {lonely}" if lonely else "hold no such combination of values"
         said.append(
             f"{counted(count, 'test row')} ({named_rows(scored.unscored.first_rows, 8, count)}) "
             f"{'is' if count == 1 else 'are'} scored for no model: the training rows {cause}, so "

@@ -137,16 +137,11 @@ def _marks(pairs: pl.DataFrame, rings: str = "") -> str:
 def _ticks(axis: Any, small: bool) -> None:
     low, high = axis.get_view_interval()
     inset = 0.08 * (high - low)
-    ticks = [
-        t
-        for t in MaxNLocator(3 if small else 4).tick_values(low, high)
-        if low + inset / 2 < t < high - inset
-    ]
+    places = MaxNLocator(3 if small else 4).tick_values(low, high)
+    ticks = [tick for tick in places if low + inset / 2 < tick < high - inset]
     digits = 3 + max(0, math.ceil(math.log10(max(abs(low), abs(high)) / (high - low))))
-    texts = [
-        f"{tick + 0.0:.{max(digits, 5)}g}".replace("e+0", "e").replace("e-0", "e-")
-        for tick in ticks
-    ]
+    texts = [f"{tick + 0.0:.{max(digits, 5)}g}" for tick in ticks]
+    texts = [text.replace("e+0", "e").replace("e-0", "e-") for text in texts]
     step = 2 if len(ticks) > 2 and sum(map(len, texts)) > (10 if small else 18) else 1
     axis.set_ticks(ticks[::step], texts[::step], size=7 if small else 8)
     axis.grid(False)
@@ -211,8 +206,5 @@ def _heat_map(found: Correlations, pairs: pl.DataFrame) -> Chart:
                 font = 9 if size <= 10 else 7.5
                 axes.text(along, down, text, ha="center", va="center", color=ink, size=font)
     grey = " Grey is undefined." if np.isnan(r).any() else ""
-    return chart(
-        figure,
-        f"Pearson's r for each pair: blue is positive and red is negative.{grey}{_marks(shown)}"
-        f"{left_out}",
-    )
+    key = "Pearson's r for each pair: blue is positive and red is negative."
+    return chart(figure, f"{key}{grey}{_marks(shown)}{left_out}")

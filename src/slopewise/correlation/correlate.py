@@ -100,9 +100,7 @@ def correlate(
             f"{len(names):,} columns are more than the limit of {MOST_COLUMNS}. "
             "Choose some with --columns."
         )
-    skipped = (
-        sorted(set(table.names) - set(names), key=table.names.index) if columns is None else []
-    )
+    skipped = [name for name in table.names if name not in names] if columns is None else []
     numbers = NumericTable(names, table.select(dict.fromkeys(names, Role.NUMBER), run), run)
     announce(numbers.source.notes)
     _check_rows(numbers.source)

@@ -133,10 +133,8 @@ def correlations(table: NumericTable) -> Correlations:
                 f"{quoted(name)} is too small: its largest value must be at least {SMALLEST:g}. "
                 "Change its units."
             )
-    sample = Cells(
-        np.concatenate([cells.values for cells in held.total], axis=1),
-        np.concatenate([cells.numbers for cells in held.total]),
-    )
+    values = np.concatenate([cells.values for cells in held.total], axis=1)
+    sample = Cells(values, np.concatenate([cells.numbers for cells in held.total]))
     lines = None
     if len(names) == 2 and np.isfinite(moments.r[0, 1]):
         lines = solve(products, True), solve(products.select([0, 2, 1]), True)

@@ -230,19 +230,13 @@ def _lines(found: Correlations) -> list[Block]:
         y, x, slope = line["response"], line["predictor"], line["slope"]
         term = f"{'-' if slope < 0 else '+'} {figure(abs(slope), digits)} × {x}"
         ratio = f"{figure(line['sd_response'])} / {figure(line['sd_predictor'])}"
-        blocks += [
-            Paragraph(
-                f"To predict {y} from {x}, the slope is r × SD of {y} / SD of {x} = "
-                f"{r_figure(r, 4)} × {ratio} = {figure(slope)}:"
-            ),
-            Equation([f"{y} =", figure(line["intercept"], digits), term]),
-        ]
+        rule = f"To predict {y} from {x}, the slope is r × SD of {y} / SD of {x}"
+        blocks.append(Paragraph(f"{rule} = {r_figure(r, 4)} × {ratio} = {figure(slope)}:"))
+        blocks.append(Equation([f"{y} =", figure(line["intercept"], digits), term]))
     centre = ", ".join(figure(mean, digits) for mean in means)
-    return [
-        *blocks,
-        Paragraph(
-            f"Both pass through the means ({centre}). Their slopes multiply to r² = "
-            f"{r_figure(r * r, 4)}, the share of either column's variance that its line accounts "
-            "for, so they are one line only when r is 1 or -1."
-        ),
-    ]
+    text = (
+        f"Both pass through the means ({centre}). Their slopes multiply to r² = "
+        f"{r_figure(r * r, 4)}, the share of either column's variance that its line accounts "
+        "for, so they are one line only when r is 1 or -1."
+    )
+    return [*blocks, Paragraph(text)]

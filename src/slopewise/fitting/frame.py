@@ -15,6 +15,7 @@ from slopewise.engine.summaries.base import Batch
 from slopewise.engine.threads import Threads
 from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
+from slopewise.figures import attributes
 from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.cells import kind_of
 from slopewise.formula.design import Design
@@ -69,11 +70,7 @@ class ModelFrame:
 
     def reread(self, **changes: Any) -> ModelFrame:
         """The same formula, read again with other keywords of `model_frame`."""
-        kept: Any = {
-            "weights": self.design.weights_label,
-            "order": self.order,
-            "cluster": self.cluster,
-        }
+        kept: Any = {"weights": self.design.weights_label, **attributes(self, "order", "cluster")}
         return model_frame(self.design.formula.text, self.table, self.run, **kept | changes)
 
     def without(self, rows: Integers) -> ModelFrame:

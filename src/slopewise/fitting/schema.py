@@ -97,10 +97,8 @@ class Shared:
     @staticmethod
     def of(model: Model, reading: Mapping[str, Any]) -> Shared:
         left_out = SavedLeftOut(**{**vars(model.left_out), "vanished": model.vanished})
-        design, options = (
-            SavedDesign.of(model.design),
-            attributes(model.kind, *model.kind.options()),
-        )
+        design = SavedDesign.of(model.design)
+        options = attributes(model.kind, *model.kind.options())
         return Shared(design, left_out, dict(reading), model.kind.level, options)
 
     def fields(self, kind: type[Kind]) -> dict[str, Any]:

@@ -14,8 +14,8 @@ Values: TypeAlias = Mapping[str, DoubleDouble]
 Constants: TypeAlias = Mapping[str, tuple[float, ...]]
 
 _ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
-    each.__name__: each
-    for each in (np.log, np.log2, np.log10, np.log1p, np.exp, np.sqrt, np.sin, np.cos)
+    name: getattr(np, name)
+    for name in ("log", "log2", "log10", "log1p", "exp", "sqrt", "sin", "cos")
 }
 LEARNED = {"mean": ("mean",), "sd": ("mean", "sd"), "center": ("mean",), "scale": ("mean", "sd")}
 HIGHEST_EXACT_POWER = 64
@@ -76,11 +76,8 @@ def why_undefined(
     failing = next(
         (part for part in expressions.walk(node) if _undefined(part, row, constants)), node
     )
-    cells = [
-        f"{quoted(name)} is {float(row[name].high):.15g}"
-        for name in expressions.columns_of(failing)
-        if name in row
-    ]
+    names = [name for name in expressions.columns_of(failing) if name in row]
+    cells = [f"{quoted(name)} is {float(row[name].high):.15g}" for name in names]
     where = f" when {' and '.join(cells[:4])}" if cells else ""
     if isinstance(failing, expressions.Column):
         return f"{quoted(failing.name)} is infinite ({float(row[failing.name].high)})", (

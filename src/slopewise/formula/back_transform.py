@@ -66,11 +66,8 @@ class BackTransform:
                 else:
                     possible &= step.side * values >= 0
                     size = np.abs(np.maximum(step.side * values, 0.0))
-                    values = (
-                        np.log(size) / step.a
-                        if step.kind == "log"
-                        else step.b * size ** (1 / step.a)
-                    )
+                    is_log = step.kind == "log"
+                    values = np.log(size) / step.a if is_log else step.b * size ** (1 / step.a)
         return values, possible
 
 

@@ -63,10 +63,8 @@ def level_names(values: pl.Series) -> list[str]:
         return ["TRUE" if value else "FALSE" for value in values]
     if values.dtype.is_float():
         return [_number_name(v, 7 if values.dtype == pl.Float32 else 15) for v in values]
-    return [
-        str(value).removesuffix(" 00:00:00") if values.dtype.is_temporal() else str(value)
-        for value in values
-    ]
+    midnight = " 00:00:00" if values.dtype.is_temporal() else ""
+    return [str(value).removesuffix(midnight) for value in values]
 
 
 def _number_name(value: float, digits: int = 15) -> str:

@@ -206,10 +206,8 @@ class _Parser:
             if sign == "/" and not number:
                 raise self.error("This divides by zero.", at)
             left = _plus({}, left, 1 / number if sign == "/" else number)
-            if any(
-                (v.numerator * v.denominator).bit_length() > _LONGEST_FRACTION
-                for v in left.values()
-            ):
+            sizes = ((v.numerator * v.denominator).bit_length() for v in left.values())
+            if max(sizes, default=0) > _LONGEST_FRACTION:
                 raise self.error("This product is too long. Write its value as one number.", at)
 
     def operand(self) -> _Sum:

@@ -36,12 +36,9 @@ def _check_estimable(model: Parametric, restrictions: list[Restriction], matrix:
         return
     which, relation = np.argwhere(moved)[0]
     names = [model.design.coefficients[place].label for place in np.flatnonzero(nulls[relation])]
-    cause = (
-        f"the columns of {listed(names)} are collinear, so the data cannot tell their "
-        "coefficients apart"
-        if len(names) > 1
-        else f"the column of {names[0]} is zero in every row used"
-    )
+    cause = f"the column of {names[0]} is zero in every row used"
+    if names[1:]:
+        cause = f"the columns of {listed(names)} are collinear, so the data cannot tell them apart"
     raise InputError(
         f"{quoted(restrictions[which].text)} cannot be tested: {cause}. "
         f"Refit without {names[-1]}, or test a combination that the data determine."

@@ -132,10 +132,8 @@ def _overlay(
     for model, own in smaller:
         laid = Observations(model.design, rows.observations.batch)
         with np.errstate(all="ignore"):
-            residual = (
-                model.solution.residuals(laid.columns, rows.observations.response)
-                * rows.root_weights
-            )
+            residual = model.solution.residuals(laid.columns, rows.observations.response)
+            residual = residual * rows.root_weights
             for codes in laid.codes.values():
                 residual[codes < 0] = np.nan
             narrow = own.rows(model.gradient(laid), rows.root_weights)

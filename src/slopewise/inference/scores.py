@@ -32,12 +32,9 @@ class Windows:
 
     def merge(self, other: Windows) -> Windows:
         crossing = _run_products(np.vstack([self.tail, other.head]), self.lags)
-        return Windows(
-            self.lags,
-            self.products + crossing + other.products,
-            np.vstack([self.head, other.head[: self.lags - len(self.head)]]),
-            _last(np.vstack([self.tail, other.tail]), self.lags),
-        )
+        head = np.vstack([self.head, other.head[: self.lags - len(self.head)]])
+        tail = _last(np.vstack([self.tail, other.tail]), self.lags)
+        return Windows(self.lags, self.products + crossing + other.products, head, tail)
 
     def bartlett(self) -> Floats:
         """With the runs that overhang the first and last row."""

@@ -78,11 +78,9 @@ def linear_test_blocks(model: Parametric, restrictions: pl.DataFrame, test: Wald
     if math.isnan(test.f):
         return [Paragraph(why_no_f(model)), table, *_errors(model, "Standard errors")]
     size = percent(1 - model.level, 6)
-    verdict = (
-        f"At the {size} level the data speak against the hypothesis."
-        if test.p_value < 1 - model.level
-        else f"At the {size} level the data do not rule the hypothesis out; that is no proof."
-    )
+    verdict = f"At the {size} level the data do not rule the hypothesis out; that is no proof."
+    if test.p_value < 1 - model.level:
+        verdict = f"At the {size} level the data speak against the hypothesis."
     sentence = _f_sentence(model, test.f, test.df, test.p_value)
     return [Paragraph(f"{sentence} {verdict}"), table, *_errors(model, "Standard errors")]
 
@@ -95,10 +93,8 @@ def nested_blocks(largest: Parametric, tests: pl.DataFrame) -> list[Block]:
         rows.append([str(number), f"{df_residual:,}", figure(sse, 6), *step])
         if p is not None:
             better = "fits better" if p < 1 - largest.level else "is not shown to fit better"
-            verdicts.append(
-                f"At the {size} level model {number} {better} than model {number - 1}: "
-                + _f_sentence(largest, f, df, p)
-            )
+            said = f"At the {size} level model {number} {better} than model {number - 1}"
+            verdicts.append(f"{said}: {_f_sentence(largest, f, df, p)}")
     if len(verdicts) < len(rows) - 1:
         verdicts.append(why_no_f(largest))
     formulas = [[str(number), text] for number, text in enumerate(tests["formula"], 1)]

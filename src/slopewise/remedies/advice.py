@@ -144,11 +144,8 @@ class _Refits:
         before = {finding.check for finding in self.checks.problems}
         allowed = [f.check for f in findings if f.allowed_for]
         leaves = [f.check for f in findings if f.status == "problem" and not f.allowed_for]
-        gone = before - {
-            *allowed,
-            *leaves,
-            *(f.check for f in findings if f.behind_curve or f is _UNCHECKED),
-        }
+        unknown = [f.check for f in findings if f.behind_curve or f is _UNCHECKED]
+        gone = before - {*allowed, *leaves, *unknown}
         mends = [finding.check for finding in findings if finding.check in gone]
         return Remedy(
             formula, options, mends, allowed, leaves, findings, score, gain, plan is not None, refit

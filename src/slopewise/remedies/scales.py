@@ -44,12 +44,8 @@ class Scale:
 
 
 def _ladder(name: str, bracketed: str) -> list[Scale]:
-    powers = {
-        f"log({name})": 0,
-        f"sqrt({name})": 0.5,
-        f"I(1/{bracketed})": -1,
-        f"I({bracketed}^2)": 2,
-    }
+    powers = {f"log({name})": 0, f"sqrt({name})": 0.5}
+    powers |= {f"I(1/{bracketed})": -1, f"I({bracketed}^2)": 2}
     return [*(Scale(*pair) for pair in powers.items()), Scale(f"log1p({name})", 0, 1)]
 
 
@@ -88,11 +84,8 @@ def scales_of(checks: Checks) -> Scales:
         return scales
     # Adding 1 means something only where 1 is the smallest step, or small beside the values.
     adds_one = low == 0 and ((values % 1 == 0).all() or np.median(values[values > 0]) > 10)
-    others = [
-        scale
-        for scale in ladder
-        if scale != own and (adds_one if scale.shift else low > 0 or scale.power > 0)
-    ]
+    possible = [one for one in ladder if (adds_one if one.shift else low > 0 or one.power > 0)]
+    others = [scale for scale in possible if scale != own]
     return Scales(column, scales.own, others, scales.is_positive)
 
 

@@ -97,11 +97,8 @@ class Search:
             leaders += [self.trials[p] for p in plain if p in self.trials and not self.is_wide]
             if best and not self._faults(best[0]):
                 break
-            parents = [
-                trial
-                for trial in dict.fromkeys(leaders)
-                if trial.plan not in grown and self._faults(trial) & {"linearity", "variance"}
-            ]
+            fresh = [trial for trial in dict.fromkeys(leaders) if trial.plan not in grown]
+            parents = [trial for trial in fresh if self._faults(trial) & {"linearity", "variance"}]
             if not parents:
                 break
         return best

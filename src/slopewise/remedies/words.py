@@ -17,10 +17,8 @@ def remedies_blocks(remedies: Remedies, request: Request) -> list[Block]:
     for number, remedy in enumerate(remedies.best, 1):
         said = remedy_sentence(remedy, f"{number}. This" if remedies.best[1:] else "This")
         gain = f"Gain {figure(remedy.gain, 2)}." if remedy.changes_model else ""
-        blocks += [
-            Paragraph(prose(said, gain)),
-            Code(request.command(remedy.formula, **remedy.options)),
-        ]
+        command = request.command(remedy.formula, **remedy.options)
+        blocks += [Paragraph(prose(said, gain)), Code(command)]
     notes = [*remedies.advice, ranking_sentence(remedies), box_cox_sentence(remedies.box_cox)]
     blocks += map(Paragraph, filter(None, notes))
     return [Heading("What would help"), *blocks] if blocks else []

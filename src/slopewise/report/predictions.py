@@ -66,7 +66,5 @@ def _cells(values: dict[str, object]) -> list[str]:
     low, high = (values.get(name) for name in ("mean_low", "mean_high"))
     both = isinstance(low, float) and isinstance(high, float)
     digits = min(9, digits_to_tell_apart(low, high, 5)) if both else 5  # type: ignore[arg-type]
-    return [
-        figure(value, digits) if value is None or isinstance(value, float) else str(value)
-        for value in values.values()
-    ]
+    cells = values.values()
+    return [figure(cell, digits) if isinstance(cell, float | None) else str(cell) for cell in cells]

@@ -59,11 +59,9 @@ def coefficient_blocks(model: Parametric) -> list[Block]:
         seen[coefficient.term] += 1
         if seen[coefficient.term] <= MOST_SENTENCES_A_TERM:
             wanted.append(place)
-    blocks: list[Block] = [
-        *filter(None, [model.equation()]),
-        terms_table(model, range(len(coefficients))),
-        Bullets([*model.quality(full=True), *model.undefined()]),
-    ]
+    table = terms_table(model, range(len(coefficients)))
+    quality = Bullets([*model.quality(full=True), *model.undefined()])
+    blocks: list[Block] = [*filter(None, [model.equation()]), table, quality]
     if sentences := [*filter(None, model.meanings(wanted))]:
         sentences += [
             f"The other {counted(count - MOST_SENTENCES_A_TERM, 'coefficient')} of {term} can be "

@@ -79,11 +79,8 @@ class Lines:
             schema=schema | {str(self.places[name]): number for name in floats},
             decimal_comma=self.mark == ",",
         )
-        return (
-            scan.select([str(self.places[name]) for name in columns] or "0")
-            .cast({pl.Int64: pl.Float64})
-            .collect()
-        )
+        places = [str(self.places[name]) for name in columns]
+        return scan.select(places or "0").cast({pl.Int64: pl.Float64}).collect()
 
 
 def _numbers_if_plain(column: pl.Series, points: bool) -> pl.Series:

@@ -35,11 +35,8 @@ class Conversion:
 
     def __call__(self, column: pl.Series) -> pl.Series:
         if self.kind == "copy":
-            return (
-                spelled(column)
-                if self.dtype == pl.String
-                else column.cast(self.dtype, strict=False)
-            )
+            is_text = self.dtype == pl.String
+            return spelled(column) if is_text else column.cast(self.dtype, strict=False)
         if column.dtype == MIXED and self.kind == "number":
             values = column.struct["number"].fill_null(self._parsed(column.struct["text"]))
         elif needs_reading(column.dtype) or (self.kind == "number" and self.merges):

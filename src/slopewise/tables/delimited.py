@@ -169,10 +169,8 @@ class Delimited(Part):
         if aligned:
             header = [""] * (len(aligned.edges) + 1 - width) + header  # over row labels
             width = len(header)
-            body, usual = (
-                [aligned.cells(line, cells_of(line, separator)) for line in lines[1:]],
-                width,
-            )
+            body = [aligned.cells(line, cells_of(line, separator)) for line in lines[1:]]
+            usual = width
         columns = [(at + shift, name) for at, name in shape.columns(header, body)]
         least = max((place + 1 for place, _ in columns), default=1)
         if least <= usual < width + shift or (
@@ -214,10 +212,8 @@ class Delimited(Part):
         )
         clash = self._layout.mark == self.parsed_mark or self._options.dates_like_numbers
         mark = "" if clash else self.parsed_mark
-        return [
-            Lines(block, self._layout, self.label, places, plain, mark, self.points, self._header)
-            for block in self._text.blocks(self._edges)
-        ]
+        shared = self._layout, self.label, places, plain, mark, self.points, self._header
+        return [Lines(block, *shared) for block in self._text.blocks(self._edges)]
 
     def mend(self, flaw: Flaw, piece: int, rows_before: int) -> None:
         self.revision += 1
@@ -245,11 +241,8 @@ class Delimited(Part):
             while True:
                 edge = min(stop, self._text.line_after(min(stop, start + length)))
                 data = self._text.file.read(start, edge - start)
-                if (
-                    edge == stop
-                    or (found := closed.match(data)) is None
-                    or found.end() == len(data)
-                ):
+                found = None if edge == stop else closed.match(data)
+                if found is None or found.end() == len(data):
                     break
                 if row_start := _row_start(closed, data, found.end()):
                     edge = start + row_start

@@ -109,20 +109,15 @@ def _matches(name: str) -> Iterator[str]:
         )
     if os.path.exists(name):
         yield name
-    elif (
-        "\0" not in name
-        and (
-            # The folder's own name may have brackets in it.
-            found := glob.glob(name, recursive=True)
-            or glob.glob(name.replace("[", "[[]"), recursive=True)
-        )
-        and (files := [path for path in found if not os.path.isdir(path)])
-    ):
-        yield from sorted(files, key=_natural)
-    else:
+        return
+    # The folder's own name may have brackets in it.
+    patterns = () if "\0" in name else (name, name.replace("[", "[[]"))
+    found = next(filter(None, (glob.glob(each, recursive=True) for each in patterns)), [])
+    if not (files := [path for path in found if not os.path.isdir(path)]):
         raise InputError(
             f"No file matches {shown}." if "*" in name else f"There is no file {shown}."
         )
+    yield from sorted(files, key=_natural)
 
 
 def _natural(name: str) -> list[str]:
@@ -156,10 +151,8 @@ def _parts(file: File, options: Options) -> Sequence[Part]:
         if suffix == ".zip":
             raise InputError(f"{file.label} is a zip archive. Unpack it, and name the table.")
         return sheets(file, options)
-    if (
-        start.startswith((b"PAR1\x15", b"ARROW1\0"))
-        or file.read(max(file.size - 5, 0), 5) == b"\0PAR1"
-    ):
+    ends_as_parquet = file.read(max(file.size - 5, 0), 5) == b"\0PAR1"
+    if start.startswith((b"PAR1\x15", b"ARROW1\0")) or ends_as_parquet:
         return [Columnar(file, parquet=start.startswith(b"PAR1"))]
     if start.startswith(b"\xff\xff\xff\xff"):
         from pyarrow.ipc import open_stream

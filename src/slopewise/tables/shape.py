@@ -249,11 +249,8 @@ class Shape:
         names, old_names = (len({*row} - {""}) for row in (new, old))
         if filled(old) > self._length == len(new) and self._is_wordy(new):
             return True  # a title with separators in it
-        if (
-            2 * names <= self.width - (self.width == 2 and not new[0])
-            or names < old_names
-            or new == old
-        ):
+        too_few = 2 * names <= self.width - (self.width == 2 and not new[0]) or names < old_names
+        if too_few or new == old:
             return False
         commented = old[0].startswith(("#", "```"))
         if 2 * old_names <= self.width and names > old_names:
@@ -287,10 +284,8 @@ class Shape:
         known = sum(len(c) < 40 and re.fullmatch(_UNITS, c) is not None for c in given)
         # With few numbers, a row such as "B, m" could as well be a row of data with a typo.
         labels = [c for at, c in enumerate(row) if at not in self.numeric and not is_gap(c)]
-        named = any(
-            not re.fullmatch(rf"(?i:units?|text|name|code|id|[-ymd/.]+)|{_UNITS}", c[:40])
-            for c in labels
-        )
+        unit = rf"(?i:units?|text|name|code|id|[-ymd/.]+)|{_UNITS}"
+        named = not all(re.fullmatch(unit, label[:40]) for label in labels)
         return 2 * known >= len(given) and (not named or known > 1 or given[0][0] in "([")
 
     def _find_start(self) -> int:

@@ -166,11 +166,8 @@ class Survey:
         counts = [
             (self.rows or [])[at] if p.rows is None else p.rows for at, p in enumerate(pieces)
         ]
-        return [
-            Rows(piece, rows, columns, self._store, self._key(at))
-            for at, (piece, rows) in enumerate(zip(pieces, counts, strict=True))
-            if rows
-        ]
+        counted = enumerate(zip(pieces, counts, strict=True))
+        return [Rows(one, n, columns, self._store, self._key(at)) for at, (one, n) in counted if n]
 
 
 def survey(asked: Sequence[tuple[Survey, Sequence[Want]]], run: Run, several: bool) -> None:

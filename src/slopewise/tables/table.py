@@ -51,11 +51,8 @@ class Parts:
         header = first
         for names in others:
             claimed = {names.find(name) for name in header.places if name in names.places}
-            new = [
-                name
-                for name in names.places
-                if name not in claimed and header.find(name) in (None, *claimed)
-            ]
+            unclaimed = [name for name in names.places if name not in claimed]
+            new = [name for name in unclaimed if header.find(name) in (None, *claimed)]
             header = Names([*header.places, *new]) if new else header
         return header
 
@@ -127,14 +124,10 @@ class Parts:
                 remarks.setdefault(note, []).append(quoted(name))
         schema = {name: settled[name][0].dtype for name in columns}
         numeric = [n for n in columns if _MODES[columns[n]] == "value" and schema[n].is_numeric()]
-        shares = [
-            Share(
-                known,
-                known.partitions({n: (own.get(n), settled[n][at]) for n in columns}),
-                {name: known.found[own[name]].ends for name in numeric},
-            )
-            for at, (known, own) in enumerate(zip(surveys, wants, strict=True))
-        ]
+        shares = []
+        for at, (known, own) in enumerate(zip(surveys, wants, strict=True)):
+            pieces = known.partitions({n: (own.get(n), settled[n][at]) for n in columns})
+            shares.append(Share(known, pieces, {n: known.found[own[n]].ends for n in numeric}))
         later = None
         if numeric and not self._options.verbatim:
             later = (screen_later if patient else screen)(shares, self._options, run)
@@ -199,11 +192,8 @@ class Parts:
             for known, loads in pairs:
                 for name, want in loads.items():
                     found[name].add(known.found[want])
-            doubtful = [
-                n
-                for n in columns
-                if modes[n] == "value" and needs_spelling(found[n], self._options)
-            ]
+            valued = [name for name in columns if modes[name] == "value"]
+            doubtful = [name for name in valued if needs_spelling(found[name], self._options)]
             if not doubtful:
                 return wants, found
             modes.update(dict.fromkeys(doubtful, "spelling"))

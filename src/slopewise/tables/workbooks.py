@@ -78,10 +78,8 @@ class _Sheet(InMemory):
         sheet = self._load("string")
         self.visible = sheet.visible == "visible"
         self._text = pl.DataFrame(sheet) if sheet.width else pl.DataFrame()
-        own, left = (
-            unseen.get(title, Unseen()),
-            sheet.selected_columns[0].absolute_index if sheet.width else 0,
-        )
+        own = unseen.get(title, Unseen())
+        left = sheet.selected_columns[0].absolute_index if sheet.width else 0
         pending: dict[int, list[int]] = {}
         for column, row in own.uncalculated:
             if 0 <= column - left < sheet.width and row < self._text.height:

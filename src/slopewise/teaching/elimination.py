@@ -82,10 +82,8 @@ class Elimination:
     @property
     def is_positive_definite(self) -> bool:
         """Of a symmetric A: every pivot was in its place, and above zero."""
-        return not self.free and not any(
-            isinstance(step, Swap) or (isinstance(step, Divide) and step.pivot < 0)
-            for step in self.steps
-        )
+        turned = any(isinstance(step, Divide) and step.pivot < 0 for step in self.steps)
+        return not (self.free or turned or any(isinstance(step, Swap) for step in self.steps))
 
     @property
     def contradiction(self) -> int | None:

@@ -29,10 +29,8 @@ def row_operations(
 
     bar = elimination.unknowns % len(elimination.start[0])
     shown = [step for step in elimination.steps if columns is None or step.column < columns]
-    start, end = (
-        notation.grid(elimination.start, bar, write),
-        notation.grid(elimination.reduced, bar, write),
-    )
+    start = notation.grid(elimination.start, bar, write)
+    end = notation.grid(elimination.reduced, bar, write)
     afters = [notation.grid(step.after, bar, write) for step in shown]
     yield Maths([start])
     if not elimination.steps:

@@ -24,11 +24,8 @@ _ROUNDING = Context(prec=30)
 def normalised(text: str) -> str:
     """Text pasted from a book, with its dashes and signs such as ½ made plain."""
     # Folding a power or a mixed number would run its digits together: 2² is not 22.
-    text = re.sub(
-        r"(?<![\d.])[¼-¾⅐-⅞](?![\d.])|[\uff01-\uff5e]",
-        lambda found: unicodedata.normalize("NFKC", found[0]),
-        text,
-    )
+    unusual = r"(?<![\d.])[¼-¾⅐-⅞](?![\d.])|[\uff01-\uff5e]"
+    text = re.sub(unusual, lambda found: unicodedata.normalize("NFKC", found[0]), text)
     return re.sub("[−–—]", "-", text).replace("\u2044", "/").strip()
 
 

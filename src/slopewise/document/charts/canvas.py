@@ -72,12 +72,9 @@ _STYLE = {
 }
 # What shapes a drawing goes back to matplotlib's defaults, whatever style the user has set.
 _DRAWN = ("axes", "font", "text", "lines", "patch", "grid", "legend", "xtick", "ytick", "image")
-_SETTINGS: Any = {
-    key: value
-    for key, value in mpl.rcParamsDefault.items()
-    if key.split(".")[0]
-    in (*_DRAWN, "figure", "svg", "savefig", "scatter", "markers", "date", "path")
-} | _STYLE
+_GROUPS = (*_DRAWN, "figure", "svg", "savefig", "scatter", "markers", "date", "path")
+_DEFAULTS = {key: v for key, v in mpl.rcParamsDefault.items() if key.split(".")[0] in _GROUPS}
+_SETTINGS: Any = _DEFAULTS | _STYLE
 # Chinese, Japanese and Korean, which matplotlib's own font lacks: on Linux, Windows and macOS.
 _FALLBACKS = (
     *("Noto Sans CJK SC", "Noto Sans CJK JP", "Source Han Sans", "WenQuanYi Zen Hei"),

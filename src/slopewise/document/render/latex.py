@@ -130,19 +130,15 @@ def _block(block: d.Block) -> str:
 
 def _table(table: d.Table, columns: Sequence[Column]) -> str:
     layout = "".join(map(_column_type, columns))
-    header, *rows = (
-        " & ".join(map(_cell, row)) + r" \\"
-        for row in zip(*(column.cells for column in columns), strict=True)
-    )
+    lines = zip(*(column.cells for column in columns), strict=True)
+    header, *rows = (" & ".join(map(_cell, line)) + r" \\" for line in lines)
     if table.totals:
         rows.insert(-1, r"\midrule")
     # Only a long table may break across pages.
     long = len(rows) > 15
     kind = "longtable" if long else "tabular"
-    start = (
-        r"{\small\setlength{\tabcolsep}{0.5em}",
-        rf"\begin{{{kind}}}{'[l]' if long else ''}{{{layout}}}",
-    )
+    opening = rf"\begin{{{kind}}}{'[l]' if long else ''}{{{layout}}}"
+    start = r"{\small\setlength{\tabcolsep}{0.5em}", opening
     head = rf"\toprule {header} \midrule" + (r"\endhead" if long else "")
     return "\n".join([*start, head, *rows, r"\bottomrule", rf"\end{{{kind}}}\par}}\smallskip"])
 

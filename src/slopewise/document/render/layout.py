@@ -21,11 +21,8 @@ STATUS_WORDS = {"ok": "OK", "problem": "Problem", "unclear": "Unclear", "skipped
 def width(text: str) -> int:
     if text.isascii():
         return len(text)
-    return sum(
-        2 if unicodedata.east_asian_width(mark) in "WF" else 1
-        for mark in text
-        if unicodedata.category(mark) not in ("Mn", "Me", "Cf")
-    )
+    shown = (mark for mark in text if unicodedata.category(mark) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(mark) in "WF" else 1 for mark in shown)
 
 
 def padded(text: str, columns: int, align: str = "l") -> str:

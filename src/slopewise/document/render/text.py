@@ -84,9 +84,9 @@ def _table(table: d.Table) -> Iterator[str]:
                 yield rule
             cells = [_cell(column, row) for column in columns]
             for line in zip_longest(*cells, fillvalue=""):
+                pairs = zip(line, columns, strict=True)
                 yield (" " * layout.GAP).join(
-                    layout.padded(cell, column.width, column.align)
-                    for cell, column in zip(line, columns, strict=True)
+                    layout.padded(c, of.width, of.align) for c, of in pairs
                 )
 
 
@@ -182,10 +182,8 @@ def _grid(grid: maths.Grid) -> list[list[str]]:
         if layout.width(parts[-1][0]) + size + 5 > ROOM:
             parts[-1:] = [[line + " …" for line in parts[-1]], ["…"] * height]
         gap = " " if not index else " │ " if index == grid.bar else "  "
-        parts[-1] = [
-            line + gap + layout.padded(cell, size, "r")
-            for line, cell in zip(parts[-1], column, strict=True)
-        ]
+        lines = zip(parts[-1], column, strict=True)
+        parts[-1] = [line + gap + layout.padded(cell, size, "r") for line, cell in lines]
     closing = "]" if height == 1 else "⎤" + "⎥" * (height - 2) + "⎦"
     parts[-1] = [f"{line} {mark}" for line, mark in zip(parts[-1], closing, strict=True)]
     return parts

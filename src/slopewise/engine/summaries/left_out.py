@@ -30,9 +30,6 @@ class LeftOut:
     def merge(self, other: LeftOut) -> LeftOut:
         if not other.rows:
             return self
-        return LeftOut(
-            self.rows + other.rows,
-            dict(Counter(self.gaps) + Counter(other.gaps)),
-            self.zero_weight + other.zero_weight,
-            tuple(sorted(self.first_rows + other.first_rows)[:NAMED_ROWS]),
-        )
+        gaps = dict(Counter(self.gaps) + Counter(other.gaps))
+        first = tuple(sorted(self.first_rows + other.first_rows)[:NAMED_ROWS])
+        return LeftOut(self.rows + other.rows, gaps, self.zero_weight + other.zero_weight, first)

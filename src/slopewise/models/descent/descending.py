@@ -65,13 +65,8 @@ def descend(model: Parametric, settings: DescentKind) -> Descent:
     losses = model.solution.sse / model.solution.weight + cost.excess(thetas)
     if not np.isfinite(losses).all() or (rate > stable and losses[1:].max() > 100 * losses[0]):
         raise _diverges(rate, stable, small, settings)
-    ending = (
-        cost.solution_at(thetas[-1]),
-        steps,
-        losses,
-        cost.estimates_at(thetas),
-        cost.gap(thetas[-1]),
-    )
+    last = thetas[-1]
+    ending = cost.solution_at(last), steps, losses, cost.estimates_at(thetas), cost.gap(last)
     batches = (None, None) if small is None else (small.size, len(small.response))
     return Descent(*ending, rate, stable, own, bool(settings.scale), *batches)
 

@@ -71,12 +71,10 @@ class DescentModel(Model):
 
     @classmethod
     def restore(cls, state: DescentState, **fields: Any) -> Self:
-        plain: Any = vars(state.descent) | {
-            "solution": state.descent.solution.restored(fields["design"])
-        }
+        solution = state.descent.solution.restored(fields["design"])
+        plain: Any = vars(state.descent) | {"solution": solution}
         plain["steps"] = np.array([*map(int, state.descent.steps)])
-        descent = Descent(**plain)
-        return cls(**fields, descent=descent, exact=LinearModel.restore(state, **fields))
+        return cls(**fields, descent=Descent(**plain), exact=LinearModel.restore(state, **fields))
 
     @property
     def n(self) -> int:
@@ -149,10 +147,8 @@ class DescentModel(Model):
     def history(self) -> pl.DataFrame:
         """step, loss and each coefficient. After step 200, only some of the steps are kept."""
         table: dict[str, Any] = {"step": self.descent.steps, "loss": self.descent.losses}
-        for coefficient, values in zip(
-            words.moved(self.exact), self.descent.estimates.T, strict=True
-        ):
-            name = coefficient.name
+        names = [coefficient.name for coefficient in words.moved(self.exact)]
+        for name, values in zip(names, self.descent.estimates.T, strict=True):
             while name in table:
                 name += "_"
             table[name] = values

@@ -39,11 +39,9 @@ def _method(descent: Descent, model: Parametric) -> str:
 def outcome(descent: Descent) -> Verdict:
     steps, loss = counted(int(descent.steps[-1]), "step"), figure(descent.losses[-1], 6)
     if descent.converged:
+        near = f"within {figure(TOLERANCE)} of the least-squares answer, relative to its size"
         return Verdict(
-            "ok",
-            "Converged",
-            f"After {steps} J is {loss}, and every estimate is within {figure(TOLERANCE)} of the "
-            "least-squares answer, relative to its size.",
+            "ok", "Converged", f"After {steps} J is {loss}, and every estimate is {near}."
         )
     off = (
         percent(descent.gap, 2) if descent.gap < 10 else f"{figure(descent.gap, 2)} times its size"

@@ -69,10 +69,8 @@ def _covered_by_spread(model: Parametric, rows: HeldOut) -> Flags | None:
 
 def _surprise(hits: int, rows: int, level: float) -> float:
     """The two-sided binomial p of so many hits."""
-    return 2 * min(
-        float(scipy.special.bdtr(hits, rows, level)),
-        float(scipy.special.bdtr(rows - hits, rows, 1 - level)),
-    )
+    tails = scipy.special.bdtr([hits, rows - hits], rows, [level, 1 - level])
+    return 2 * float(tails.min())
 
 
 def coverage(model: Parametric, failed: Collection[str]) -> Coverage | None:

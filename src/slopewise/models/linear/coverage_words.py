@@ -49,11 +49,9 @@ def _how_it_holds(overall: Share, shares: Sequence[tuple[str, Share]], level: fl
     text = f"holds {_percent(overall)} of held-out rows"
     off = sorted((pair for pair in shares if pair[1].off), key=lambda pair: pair[1].covered)
     if not off:
-        return text + (
-            f", which is not the {percent(level, 6)} that it claims."
-            if overall.off
-            else f", and no group departs clearly from {percent(level, 6)}."
-        )
+        if overall.off:
+            return f"{text}, which is not the {percent(level, 6)} that it claims."
+        return f"{text}, and no group departs clearly from {percent(level, 6)}."
     parts = [f"only {_percent(s)} {place}" for place, s in off[:1] if s.covered < level]
     parts += [
         f"{_percent(s)} {place}, more than needed" for place, s in off[-1:] if s.covered > level
@@ -81,10 +79,8 @@ def _conclusion(coverage: Coverage, bands: Sequence[str]) -> str:
 def _table(title: str, names: Sequence[str], groups: Sequence[Group], caption: str = "") -> Table:
     def cells(group: Group) -> list[str]:
         shares = filter(None, [group.classical, group.spread])
-        return [
-            f"{group.rows:,}",
-            *(("◆ " if share.off else "") + _percent(share) for share in shares),
-        ]
+        marked = (("◆ " if share.off else "") + _percent(share) for share in shares)
+        return [f"{group.rows:,}", *marked]
 
     header = [title, "Rows", "Classical", *(["Following the spread"] if groups[0].spread else [])]
     rows = [[name, *cells(group)] for name, group in zip(names, groups, strict=True)]

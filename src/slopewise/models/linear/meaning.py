@@ -250,10 +250,7 @@ class _Writer:
     def curve(self, parts: Sequence[Part], contrasts: Sequence[Part], figures: Figures) -> str:
         part = next(part for part in contrasts if self.relatives(part))
         family = [Part(v, column=k) for v in self.relatives(part) for k in range(1, v.width + 1)]
-        powers = [
-            _power(member) if member.variable not in self.design.factors else None
-            for member in family
-        ]
+        powers = [None if one.variable in self.design.factors else _power(one) for one in family]
         power, plain = _power(part), _Plain(self.model, self.estimates)
         whole = all(p and power and p[0] == power[0] and p[1] >= 1 for p in powers)
         if len(contrasts) == 1 and whole and power:
@@ -271,11 +268,8 @@ class _Writer:
                 return f"with each extra unit of {base}, {along} is {bend}{turn}"
         columns = listed(part.variable.columns)
         name = " × ".join(each.label for each in parts)
-        shape = (
-            "the way that the fit changes with"
-            if len(contrasts) > 1 or any(len(member.variable.columns) > 1 for member in family)
-            else "the curve in"
-        )
+        several = len(contrasts) > 1 or any(member.variable.columns[1:] for member in family)
+        shape = "the way that the fit changes with" if several else "the curve in"
         return (
             f"{name} is one part of {shape} {columns}. It cannot move while the other parts stay "
             "fixed, so read the whole from predictions"

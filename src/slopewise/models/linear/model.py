@@ -65,10 +65,8 @@ class LinearModel(Parametric):
 
     @classmethod
     def restore(cls, state: LinearState, **fields: Any) -> Self:
-        fields |= {
-            "solution": state.solution.restored(fields["design"]),
-            "known_reach": state.reach,
-        }
+        solution = state.solution.restored(fields["design"])
+        fields |= {"solution": solution, "known_reach": state.reach}
         return cls(**fields, sandwich=state.sandwich, smearing=state.smearing, spread=state.spread)
 
     def without(self, rows: Batch) -> Self:
@@ -88,11 +86,9 @@ class LinearModel(Parametric):
             return self
         if self.design.formula.response.kind != "column":
             self.survey(reach_look, smearing_look)
-        return replace(
-            super().standalone(),
-            smearing=smearing_of(self) if self.is_transformed else None,
-            spread=learn_spread(held_out(self), self.design) if "variance" in failed else None,
-        )
+        smearing = smearing_of(self) if self.is_transformed else None
+        spread = learn_spread(held_out(self), self.design) if "variance" in failed else None
+        return replace(super().standalone(), smearing=smearing, spread=spread)
 
     def predict(self, rows: NewRows, level: float) -> Predicted:
         predicted = super().predict(rows, level)

@@ -66,17 +66,13 @@ class Shape:
     quantiles: Floats  # (places, scores); the middle one is the median
 
     def quantile(self, share: float, fitted: Floats) -> Floats:
-        score, scores = (
-            scipy.special.ndtri(share),
-            np.linspace(-self.reach, self.reach, self.quantiles.shape[1]),
-        )
+        score = scipy.special.ndtri(share)
+        scores = np.linspace(-self.reach, self.reach, self.quantiles.shape[1])
         found = np.array([np.interp(score, scores, row) for row in self.quantiles])
         if abs(score) > self.reach:
             median = self.quantiles[:, len(scores) // 2]
-            stretch = abs(
-                scipy.special.stdtrit(_TAIL_DF, share)
-                / scipy.special.stdtrit(_TAIL_DF, scipy.special.ndtr(self.reach))
-            )
+            here, edge = scipy.special.stdtrit(_TAIL_DF, [share, scipy.special.ndtr(self.reach)])
+            stretch = abs(here / edge)
             found = median + (found - median) * stretch
         return np.asarray(np.interp(fitted, self.places, found))
 

@@ -160,11 +160,8 @@ class _Smoother:
 
 def _is_evident(chi_square: float, df: int, rows: int, tries: int = 1) -> bool:
     """Beyond chance, and large enough to matter."""
-    return bool(
-        df
-        and scipy.special.chdtrc(df, chi_square) * tries < _ALARM
-        and chi_square - df > _LEAST_EVIDENCE * rows
-    )
+    beyond_chance = df and scipy.special.chdtrc(df, chi_square) * tries < _ALARM
+    return bool(beyond_chance and chi_square - df > _LEAST_EVIDENCE * rows)
 
 
 def _standardised(values: Floats) -> Floats:

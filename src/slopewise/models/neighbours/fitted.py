@@ -58,10 +58,8 @@ def neighbours_of(
     classes: int = 0,
     by_distance: bool = False,
 ) -> Neighbours:
-    single = [
-        any(design.kinds[name] == "float32" for name in columns_of(axis))
-        for axis in axes_of(design)
-    ]
+    singles = {name for name, kind in design.kinds.items() if kind == "float32"}
+    single = [not singles.isdisjoint(columns_of(axis)) for axis in axes_of(design)]
     levels = tuple(len(design.levels[label]) for label in factors_of(design))
     roundings = np.where(single, 2 * FLOAT32_ROUNDING, ROUNDING)
     return Neighbours(points, levels, response, classes, weights, by_distance, roundings)

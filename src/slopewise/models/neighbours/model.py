@@ -53,10 +53,8 @@ class NeighboursModel(FittedNeighbours):
     def restore(cls, state: NeighboursState, **fields: Any) -> Self:
         arrays = {name: np.frombuffer(cells, "<f8") for name, cells in state.training_rows.items()}
         design, rows = fields["design"], len(arrays["row"])
-        points = Points(
-            arrays["numbers"].reshape(rows, len(axes_of(design))),
-            arrays["codes"].reshape(rows, len(factors_of(design))).astype(np.intp),
-        )
+        codes = arrays["codes"].reshape(rows, len(factors_of(design))).astype(np.intp)
+        points = Points(arrays["numbers"].reshape(rows, len(axes_of(design))), codes)
         held = points, arrays["response"].reshape(rows), arrays.get("weights")
         return cls(
             **fields,

@@ -150,17 +150,11 @@ class Search:
         if shared not in self.trees:
             cells = np.unique(self._cells(self.sites, shared))
             placed = self._placed(self.sites, shared, cells)
-            self.trees[shared] = (
-                scipy.spatial.KDTree(placed, leafsize=24, balanced_tree=False),
-                cells,
-            )
+            tree = scipy.spatial.KDTree(placed, leafsize=24, balanced_tree=False)
+            self.trees[shared] = tree, cells
         tree, cells = self.trees[shared]
-        distances, sites = tree.query(
-            self._placed(queries, shared, cells),
-            width,
-            distance_upper_bound=_APART / 2,
-            workers=cores() if len(queries) > 1000 else 1,
-        )
+        placed, jobs = self._placed(queries, shared, cells), cores() if len(queries) > 1000 else 1
+        distances, sites = tree.query(placed, width, distance_upper_bound=_APART / 2, workers=jobs)
         if others := [factor for factor in range(len(self.levels)) if factor not in shared]:
             distances = np.sqrt(distances**2 + MISMATCH * len(others))
             for factor in others:  # a site that shares more was found in an earlier round

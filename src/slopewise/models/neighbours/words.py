@@ -103,10 +103,8 @@ def error_sentences(model: FittedNeighbours) -> list[str]:
             f"{figure(math.sqrt(left_out))}), against {figure(float(spread))} about its mean."
         )
         flattering = f"The training error is {figure(training)}"
-    return [
-        *said,
-        f"{flattering}, which tends to flatter, as each row is its own nearest neighbour.",
-    ]
+    why = "which tends to flatter, as each row is its own nearest neighbour"
+    return [*said, f"{flattering}, {why}."]
 
 
 def trial_table(model: FittedNeighbours) -> Table:
@@ -124,10 +122,8 @@ def confusion_tables(model: FittedNeighbours) -> list[Block]:
     if (counts := model.confusion) is None:
         return []
     if len(counts) <= MOST_CLASSES_SHOWN:
-        rows = [
-            [name, *(f"{count:,}" for count in row)]
-            for name, row in zip(model.classes, counts, strict=True)
-        ]
+        named = zip(model.classes, counts, strict=True)
+        rows = [[name, *(f"{count:,}" for count in row)] for name, row in named]
         caption = "Rows by true class (down) and by the vote of the other rows (across)."
         return [Table(["True class", *model.classes], rows, caption=caption)]
     wrong = counts - np.diag(np.diag(counts))

@@ -76,10 +76,8 @@ def lone_coefficients(overview: Overview) -> list[int]:
 def added_variable_panels(overview: Overview) -> list[Panel]:
     places = sorted(lone_coefficients(overview)[:MOST_ADDED])
     views = [View(*measures.added_variable(overview, place)) for place in places]
-    return [
-        _panel("", view, partial(_draw_added, overview, place, view))
-        for place, view in zip(places, views, strict=True)
-    ]
+    pairs = zip(places, views, strict=True)
+    return [_panel("", view, partial(_draw_added, overview, place, view)) for place, view in pairs]
 
 
 def _panel(title: str, view: View, draw: partial[str]) -> Panel:

@@ -57,10 +57,8 @@ def _draw(overview: Overview, sampled: str, axes: Any, picture: Picture) -> str:
     for side, layer, face in ((~above, 2, "white"), (above, 4, SLATE)):
         if len(z) <= _MOST_STEMS:
             gaps = np.full(side.sum(), np.nan)
-            stems = [
-                np.column_stack([a[side], b[side], gaps]).ravel()
-                for a, b in ((x, x), (y, y), (z, feet))
-            ]
+            ends = (x, x), (y, y), (z, feet)
+            stems = [np.column_stack([a[side], b[side], gaps]).ravel() for a, b in ends]
             axes.plot(*stems, color=GREY, linewidth=0.8, zorder=layer)
         style = {"markersize": 4.5 if len(z) <= _MOST_STEMS else 3, "markeredgewidth": 0.7}
         axes.plot(x[side], y[side], z[side], "o", color=SLATE, mfc=face, zorder=layer, **style)

@@ -79,10 +79,8 @@ class Grid:
     def merge(self, other: Grid) -> Grid:
         if not (self.spans and other.spans):
             return self if self.spans else other
-        spans = tuple(
-            Span(min(mine.low, theirs.low), max(mine.high, theirs.high), mine.most)
-            for mine, theirs in zip(self.spans, other.spans, strict=True)
-        )
+        pairs = zip(self.spans, other.spans, strict=True)
+        spans = tuple(Span(min(a.low, b.low), max(a.high, b.high), a.most) for a, b in pairs)
         return Grid(spans, self._over(spans) + other._over(spans))
 
     def _over(self, spans: Sequence[Span]) -> Integers:

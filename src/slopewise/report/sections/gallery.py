@@ -44,10 +44,8 @@ def _residual_panels(overview: Overview, checks: Checks | None) -> dict[str, lis
     names = checked_predictors(overview, checks)
     numeric = [name for name in names if name not in overview.factors]
     factors = [name for name in names if name in overview.factors]
-    panels = {
-        "normality": [diagnostics.qq_panel(overview)],
-        "independence": [diagnostics.order_panel(overview)],
-    }
+    panels = {"normality": [diagnostics.qq_panel(overview)]}
+    panels["independence"] = [diagnostics.order_panel(overview)]
     if names:
         against = partial(diagnostics.predictor_panels, overview)
         panels["linearity"] = [diagnostics.residuals_panel(overview), *against(numeric)]

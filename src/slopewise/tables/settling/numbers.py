@@ -147,11 +147,7 @@ def number_type(dtypes: Sequence[pl.DataType]) -> pl.DataType:
     if all(dtype.is_integer() for dtype in dtypes):
         with suppress(pl.exceptions.PolarsError):
             frames = [pl.DataFrame(schema={"": dtype}) for dtype in dtypes]
-            return (
-                dtypes[0]
-                if len(dtypes) == 1
-                else pl.concat(frames, how="vertical_relaxed").dtypes[0]
-            )
+            return pl.concat(frames, how="vertical_relaxed").dtypes[0] if dtypes[1:] else dtypes[0]
     return pl.Float64()
 
 

@@ -59,11 +59,8 @@ def bayes(
     table = open_table(data, **reading)
     found = tally(table, event, given)
     events = from_counts(found)
-    counts = {
-        "n": sum(found.counts),
-        "rows_dropped": found.dropped,
-        "counts": found.counts._asdict(),
-    }
+    cells = found.counts
+    counts = {"n": sum(cells), "rows_dropped": found.dropped, "counts": cells._asdict()}
     values = _values(events) | counts | {"p_value": found.p_value}
     document = partial(bayes_document, events, unit or "rows", found)
     announce(found.notes)

@@ -96,11 +96,8 @@ def probability(value: object, what: str) -> Fraction:
     number = value if isinstance(value, Fraction) else text.removesuffix("%")
     chance = exact(number, what) / (100 if text.endswith("%") else 1)
     if not 0 <= chance <= 1:
-        hint = (
-            f" For a percentage, write {text}%."
-            if 1 < chance <= 100 and not {*"/%"} & {*text}
-            else ""
-        )
+        is_bare = 1 < chance <= 100 and not {*"/%"} & {*text}
+        hint = f" For a percentage, write {text}%." if is_bare else ""
         raise InputError(f"{what} is {quoted(value)}, but a probability lies from 0 to 1.{hint}")
     return chance
 

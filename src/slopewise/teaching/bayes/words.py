@@ -102,11 +102,9 @@ def _rule(events: Events) -> Iterator[Block]:
     yield chain(_p(a, b), *steps, result=events.posterior)
     before, after = percentage(events.prior), percentage(events.posterior)
     moves = "raises" if events.posterior > events.prior else "lowers"
-    yield Paragraph(
-        f"Knowing “{b}” leaves the chance of “{a}” at {before}."
-        if events.independent
-        else f"Knowing “{b}” {moves} the chance of “{a}” from {before} to {after}."
-    )
+    change = f"at {before}" if events.independent else f"from {before} to {after}"
+    verb = "leaves" if events.independent else moves
+    yield Paragraph(f"Knowing “{b}” {verb} the chance of “{a}” {change}.")
 
 
 def _story(events: Events, counts: Counts, unit: str, exactly: bool) -> Iterator[Block]:

@@ -94,10 +94,8 @@ def _of_table(
 
 
 def _of_examples() -> Explorer:
-    frames = [
-        model_frame(formula, open_table(f"example:{name}"), Threads())
-        for name, formula in _EXAMPLES.items()
-    ]
+    opened = {formula: open_table(f"example:{name}") for name, formula in _EXAMPLES.items()}
+    frames = [model_frame(formula, table, Threads()) for formula, table in opened.items()]
     about = [
         f"These classroom tables ship with slopewise: example:{', example:'.join(_EXAMPLES)}.",
         'To explore a table of your own: slopewise explore "y ~ x" table.csv --out page.html',

@@ -63,10 +63,7 @@ def _answer(name: str, matrix: Matrix) -> Iterator[Block]:
 
 
 def _times(factors: Sequence[Fraction]) -> Math:
-    written = [
-        Bracketed(stacked(value)) if value < 0 or value.denominator > 1 else stacked(value)
-        for value in factors
-    ]
+    written = [Bracketed(stacked(v)) if v < 0 or v.denominator > 1 else stacked(v) for v in factors]
     return [written[0], [["·", one] for one in written[1:]]]
 
 
@@ -141,11 +138,8 @@ def _inverse(problem: Inverse) -> Iterator[Block]:
     yield Paragraph(
         "The determinant is the product of the numbers that we divided by, with −1 for each swap:"
     )
-    factors = [
-        step.pivot if isinstance(step, Divide) else Fraction(-1)
-        for step in elimination.steps
-        if isinstance(step, Divide | Swap)
-    ]
+    scalings = [step for step in elimination.steps if isinstance(step, Divide | Swap)]
+    factors = [step.pivot if isinstance(step, Divide) else Fraction(-1) for step in scalings]
     yield chain("det(A)", *[_times(factors)] if factors[1:] else [], result=elimination.determinant)
 
 

@@ -94,10 +94,7 @@ class Cells:
 
     def _rounded(self, variable: Variable) -> Matrix:
         """The very values that `fit` uses."""
-        values = {
-            name: DoubleDouble(np.array(self.columns[name], dtype=float))
-            for name in variable.columns
-        }
+        values = {n: DoubleDouble(np.array(self.columns[n], dtype=float)) for n in variable.columns}
         columns = self.design.evaluate(variable, values, self._rows)
         for column in columns:
             if len(undefined := np.flatnonzero(~np.isfinite(column.high))):

@@ -124,11 +124,8 @@ def for_neighbours(sample: Sample) -> Sample:
     response, classes = design.formula.response.label, design.classes
     if classes and response not in levels:
         levels[response] = [classes[int(value)] for value in sample.y]
-    design = replace(
-        design,
-        formula=replace(design.formula, terms=tuple((axis,) for axis in axes.values())),
-        levels={**design.levels, response: classes},
-    )
+    formula = replace(design.formula, terms=tuple((axis,) for axis in axes.values()))
+    design = replace(design, formula=formula, levels={**design.levels, response: classes})
     return replace(sample, cells=replace(sample.cells, design=design), levels=levels)
 
 

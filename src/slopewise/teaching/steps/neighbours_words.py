@@ -52,16 +52,12 @@ def neighbours_working(
     yield Heading("The nearest" if search.k == 1 else f"The {search.k} nearest")
     yield Paragraph(_places(search, rows))
     if search.by_distance:
-        yield Paragraph(
-            "Weighting by 1/d gives all the weight w to the rows at the new point itself."
-            if search.is_hit
-            else "Nearer rows count for more: a row’s weight w is its places divided by d."
-            + (
-                ""
-                if search.is_exact
-                else " These roots are not fractions, so the weights keep 30 digits."
-            )
-        )
+        text = "Nearer rows count for more: a row’s weight w is its places divided by d."
+        if search.is_hit:
+            text = "Weighting by 1/d gives all the weight w to the rows at the new point itself."
+        elif not search.is_exact:
+            text += " These roots are not fractions, so the weights keep 30 digits."
+        yield Paragraph(text)
 
 
 def _value(axis: Measure | Category) -> str:
@@ -76,35 +72,27 @@ def symbols(search: Search) -> list[str]:
 def _standardised(search: Search, rows: Sequence[int]) -> Iterator[Block]:
     nearest = search.order[0]
     if measures := [axis for axis in search.axes if isinstance(axis, Measure)]:
+        varied = all(measure.variance for measure in measures)
         yield Paragraph(
             "So that units do not decide who is near, each predictor is standardised: a "
             "difference is divided by that column’s standard deviation s."
-            + (
-                ""
-                if all(m.variance for m in measures)
-                else " A column that never varies adds nothing."
-            )
+            + ("" if varied else " A column that never varies adds nothing.")
         )
         spreads = [
             [
                 x,
                 axis.name,
-                *map(both_ways, [axis.at, axis.variance]),
+                *map(both_ways, (axis.at, axis.variance)),
                 both_ways(Surd(axis.variance)),
             ]
             for x, axis in zip(symbols(search), search.axes, strict=True)
             if isinstance(axis, Measure)
         ]
         yield Table(["", "predictor", "new point", "s²", "s"], spreads, "llrrr")
-    yield Paragraph(
-        "The squared distance d² has one part for each predictor."
-        + (
-            f" A category adds 0 if its level is the same, and {OTHER_LEVEL} if it is not."
-            if len(measures) < len(search.axes)
-            else ""
-        )
-        + f" Take row {rows[nearest]}:"
-    )
+    text = "The squared distance d² has one part for each predictor."
+    if len(measures) < len(search.axes):
+        text += f" A category adds 0 if its level is the same, and {OTHER_LEVEL} if it is not."
+    yield Paragraph(f"{text} Take row {rows[nearest]}:")
     parts = [_part(axis, nearest) for axis in search.axes]
     line = sum_line("d²", [parts[0], *(["+ ", part] for part in parts[1:])])
     result = chain("", result=search.squares[nearest]).pieces[1:] if measures else []
@@ -193,11 +181,5 @@ def vote(search: Search, chances: Mapping[str, Fraction], response: str) -> Iter
     yield Table([response, votes, "probability"], rows, totals=totals)
     most = max(chances.values())
     first, *others = [name for name, chance in chances.items() if chance == most]
-    yield Paragraph(
-        (
-            f"The vote is tied between {listed([first, *others])}, and goes to the first in order. "
-            if others
-            else ""
-        )
-        + f"The predicted {response} is {first}."
-    )
+    tie = f"The vote is tied between {listed([first, *others])}, and goes to the first in order. "
+    yield Paragraph(f"{tie if others else ''}The predicted {response} is {first}.")

@@ -46,11 +46,9 @@ def with_point(sample: Sample, point: Mapping[str, Any] | None) -> Sample:
         columns[name] = (*column, value)
     for factor in design.factors:
         known, counts = design.levels[factor.label], Counter(levels[factor.label])
-        level = (
-            max(known, key=counts.__getitem__)
-            if point is None
-            else _level(point[factor.columns[0]], factor, known)
-        )
+        level = max(known, key=counts.__getitem__)
+        if point is not None:
+            level = _level(point[factor.columns[0]], factor, known)
         levels[factor.label] = (*levels[factor.label], level)
     return replace(sample, cells=replace(sample.cells, columns=columns), levels=levels)
 

@@ -100,10 +100,8 @@ def _r_squared(solution: Solution) -> Iterator[Block]:
     name = "SS_yy" if problem.is_line else "SST"
     if not problem.is_line:
         yield notation.chain(name, "Σ(y − ȳ)²" if problem.intercept else "Σy²", result=solution.sst)
-    figures: Math = [
-        "1 − ",
-        Over(notation.number(solution.best.sse), notation.number(solution.sst)),
-    ]
+    share = Over(notation.number(solution.best.sse), notation.number(solution.sst))
+    figures: Math = ["1 − ", share]
     yield notation.chain("R²", ["1 − ", Over("SSE", name)], figures, result=solution.r_squared)
     yield Paragraph(
         f"The fit accounts for {notation.percentage(solution.r_squared)} of that variation."

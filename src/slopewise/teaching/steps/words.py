@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from slopewise.document.blocks import Block, Bullets, Document, Paragraph
-from slopewise.figures import counted, figure, listed
+from slopewise.figures import counted, figure, listed, named_rows
 from slopewise.teaching.steps.descent import Descent
 from slopewise.teaching.steps.descent_words import descent_working
 from slopewise.teaching.steps.least_squares import Problem, Solution, Trial
@@ -85,9 +85,8 @@ def _opening(sample: Sample, letters: Iterable[tuple[str, str]]) -> Iterator[Blo
     design, left_out = sample.design, sample.left_out
     named_by = [("y", design.formula.response.label), *letters]
     meanings = [f"{x} is {name}" for x, name in named_by if x != name]
-    rows = (
-        f"There {'is' if len(sample.rows) == 1 else 'are'} n = {counted(len(sample.rows), 'row')}"
-    )
+    verb = "is" if len(sample.rows) == 1 else "are"
+    rows = f"There {verb} n = {counted(len(sample.rows), 'row')}"
     if not meanings:
         yield Paragraph(f"{rows}.")
     elif len(meanings) <= 2:
@@ -96,12 +95,9 @@ def _opening(sample: Sample, letters: Iterable[tuple[str, str]]) -> Iterator[Blo
         yield Paragraph(f"{rows}, in which:")
         yield Bullets(meanings)
     if left_out.rows:
-        named = [*left_out.first_rows[:6], *[None] * (left_out.rows - 6)]
-        yield Paragraph(
-            f"Left out for a gap in {listed([*left_out.gaps], word='or')}: "
-            f"{counted(left_out.rows, 'row')} ({'row' if left_out.rows == 1 else 'rows'} "
-            f"{listed(named)})."
-        )
+        gaps = listed([*left_out.gaps], word="or")
+        named = named_rows(left_out.first_rows, 6, left_out.rows)
+        yield Paragraph(f"Left out for a gap in {gaps}: {counted(left_out.rows, 'row')} ({named}).")
     if dates := [name for name in sample.cells.columns if design.kinds[name] == "date"]:
         yield Paragraph(f"Dates in {listed(dates)} count in days since 1970-01-01.")
     if sample.rounded:
