@@ -22,9 +22,7 @@ if TYPE_CHECKING:
 def load(path: PathLike) -> Fit:
     """The model that `save` wrote to `path`."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(
-            f"A model is a fit or the path of a saved one, not a {type(path).__name__}."
-        )
+        raise InputError(f"A model is a fit or a saved one's path, not a {type(path).__name__}.")
     return Fit(*read_model(path))
 
 

@@ -229,9 +229,8 @@ class Fit(Reported):
             return own[kind or kinds[0]]()[0]
         if kind is None or kind in PLOTS:
             return plot(parametric_for("That plot", self._model), kind or "fit")
-        raise InputError(
-            f"There is no plot {quoted(kind)}. Use {listed([*map(quoted, kinds)], 20, 'or')}."
-        )
+        known = listed([*map(quoted, kinds)], 20, "or")
+        raise InputError(f"There is no plot {quoted(kind)}. Use {known}.")
 
     def predict(
         self,
@@ -248,9 +247,8 @@ class Fit(Reported):
         `at` gives typed rows instead, such as "x=3,g=a". `level` is that of the intervals, by
         default the fit's. `client`, `scheduler` and the options for `reading` are as in `fit`.
         """
-        return pl.concat(
-            self._predictions(data, at, level, client=client, scheduler=scheduler, **reading)
-        )
+        run = {"client": client, "scheduler": scheduler}
+        return pl.concat(self._predictions(data, at, level, **run, **reading))
 
     def calibrate(self, data: Data, **options: Any) -> Calibration:
         """From the responses in `data` back to x; `slopewise.calibrate` has the `options`."""
@@ -346,8 +344,7 @@ class Fit(Reported):
             data, run = self._model.frame.table, run if run.remote else self._model.frame.run
         table = open_new_rows(data, **renewed(self._reading, reading))
         model, source = self._standalone, new_source(self._model.design, table, run)
-        announce(
-            filter(None, [*source.notes, "" if self._has_predicted else model.prediction_note])
-        )
+        note = "" if self._has_predicted else model.prediction_note
+        announce(filter(None, [*source.notes, note]))
         self._has_predicted = True
         return Predictions(table, source, run, model, level)

@@ -241,9 +241,8 @@ class Curve:
         targets = self.direction * readings
         above = np.clip(np.searchsorted(heights, targets), 1, len(x) - 1)
         found = _root(lambda at, y: self.fitted(at) - y, x[above - 1], x[above], readings)
-        reached = (targets >= heights[0] - self._rounding) & (
-            targets <= heights[-1] + self._rounding
-        )
+        low, high = heights[0] - self._rounding, heights[-1] + self._rounding
+        reached = (low <= targets) & (targets <= high)
         return np.where(reached, found, np.nan)
 
     def bounds(

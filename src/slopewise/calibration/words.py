@@ -135,12 +135,9 @@ def curve_facts(curve: Curve, limits: Limits) -> dict[str, Any]:
     figures = dict(
         zip(names, (limits.detection, limits.quantification, limits.spread), strict=True)
     )
-    return {
-        "levels": curve.levels,
-        "flaw": curve.flaw and curve.flaw.reason,
-        **{name: None if math.isnan(value) else value for name, value in figures.items()},
-        "limits_note": limits.reason,
-    }
+    known = {name: None if math.isnan(value) else value for name, value in figures.items()}
+    flaw = curve.flaw and curve.flaw.reason
+    return {"levels": curve.levels, "flaw": flaw, **known, "limits_note": limits.reason}
 
 
 def _limits(calibrator: Calibrator) -> list[Block]:

@@ -7,40 +7,19 @@ from typing import Any
 import click
 from click import option
 
-from slopewise.document.render import FORMATS
-from slopewise.figures import listed
-from slopewise.fitting.registry import DEFAULT_METHOD, every_kind
 
-
-def _together(*flags: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def together(*flags: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda inner, flag: flag(inner), reversed(flags), command)
 
 
-def _of_kinds(name: str) -> Callable[[Any], Any]:
-    """The flag for an option of some kinds of model, which its help names."""
-    takers = {kind.name: kind.options()[name] for kind in every_kind() if name in kind.options()}
-    own, flag = next(iter(takers.values())), name.replace("_", "-")
-    reads, methods = own["type"], "" if DEFAULT_METHOD in takers else f"{listed([*takers])}: "
-    spelling = f"--{flag}/--no-{flag}" if reads is bool else f"--{flag}"
-    reads = click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads
-    text = f"{methods}{own['help']}."
-    return option(spelling, type=reads, default=None, metavar=own["metavar"], help=text)
-
-
-kinds = _together(*map(_of_kinds, {name: 0 for kind in every_kind() for name in kind.options()}))
 json = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 level = option("--level", default=0.95, show_default=True, help="Level of the intervals.")
 saved_level = option("--level", type=float, help="Level of the intervals; by default the fit's.")
 scheduler = option("--scheduler", metavar="ADDRESS", help="Run on the Dask cluster there.")
 weights = option("--weights", metavar="COL", help="A column, or arithmetic such as 1/x^2.")
 table = option("--out", metavar="FILE", help="Write .csv, .tsv, .parquet or .xlsx, with the input.")
-working = _together(
-    option("--format", type=click.Choice(FORMATS), help="By default text, or by --out's suffix."),
-    option("--out", metavar="FILE", help="Write to this file."),
-    json,
-)
 _LEVELS = click.Choice(["merge", "keep"])
-reading = _together(
+reading = together(
     option("--sheet", metavar="NAME", help="Sheet of a workbook, by name or number."),
     option("--encoding", metavar="NAME", help="Text encoding, such as cp1250."),
     option("--separator", metavar="MARK", help="Between cells: a mark, 'tab' or 'space'."),

@@ -2,11 +2,18 @@
 
 import click
 
+from slopewise.cli import _flags as flags
 from slopewise.cli._output import json_text, show, tell_written
-from slopewise.document.render import render
+from slopewise.document.render import FORMATS, render
 from slopewise.errors import InputError
 from slopewise.files import write_text
 from slopewise.teaching.working import Working
+
+working_flags = flags.together(
+    click.option("--format", type=click.Choice(FORMATS), help="By default text, or by --out."),
+    click.option("--out", metavar="FILE", help="Write to this file."),
+    flags.json,
+)
 
 
 def deliver(working: Working, format: str | None, out: str | None, as_json: bool) -> None:

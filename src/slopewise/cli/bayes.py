@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from slopewise.cli import _flags as flags
-from slopewise.cli._working import deliver
+from slopewise.cli._working import deliver, working_flags
 from slopewise.teaching.bayes.bayes import bayes
 
 
@@ -17,7 +17,7 @@ from slopewise.teaching.bayes.bayes import bayes
 @click.option("--event", metavar="NAME", help="A's name; with a table, COLUMN=VALUE.")
 @click.option("--given", metavar="NAME", help="B's name; with a table, COLUMN=VALUE.")
 @click.option("--unit", metavar="WORD", help="What is counted, such as emails.")
-@flags.working
+@working_flags
 @flags.reading
 def command(
     data: tuple[str, ...], format: str | None, out: str | None, as_json: bool, **options: Any

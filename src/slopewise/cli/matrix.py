@@ -1,7 +1,6 @@
 import click
 
-from slopewise.cli import _flags as flags
-from slopewise.cli._working import deliver
+from slopewise.cli._working import deliver, working_flags
 from slopewise.teaching.matrix.matrix import matrix
 from slopewise.teaching.matrix.problems import OPERANDS
 
@@ -10,7 +9,7 @@ from slopewise.teaching.matrix.problems import OPERANDS
 @click.command("matrix", context_settings={"ignore_unknown_options": True})
 @click.argument("operation", type=click.Choice([*OPERANDS]))
 @click.argument("operands", nargs=-1, metavar="A [B]")
-@flags.working
+@working_flags
 def command(
     operation: str, operands: tuple[str, ...], format: str | None, out: str | None, as_json: bool
 ) -> None:

@@ -3,7 +3,7 @@ from typing import Any
 import click
 
 from slopewise.cli import _flags as flags
-from slopewise.cli._working import deliver
+from slopewise.cli._working import deliver, working_flags
 from slopewise.models.neighbours.kind import AVERAGING
 
 _METHODS = ("least-squares", "descent", "knn")
@@ -21,7 +21,7 @@ _METHODS = ("least-squares", "descent", "knn")
 @click.option("--k", type=int, metavar="N", help="k-NN: how many neighbours.  [default: 3]")
 @click.option("--at", metavar="POINT", help="k-NN: where to predict, as 3.5 or x=3.5,zone=B.")
 @click.option("--averaging", type=click.Choice(AVERAGING), help="k-NN: equally, or by 1/distance.")
-@flags.working
+@working_flags
 @flags.reading
 def command(format: str | None, out: str | None, as_json: bool, **options: Any) -> None:
     """Work a regression step by step, in exact fractions.

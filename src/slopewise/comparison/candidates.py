@@ -91,13 +91,12 @@ class Contest:
 
 
 def units_of(designs: Sequence[Design], ranges: Mapping[str, Ends]) -> Units:
-    undone = [
-        set(response.columns) <= set(ranges)
-        and back_transform(response.expression, design.constants, ranges) is not None
-        for design in designs
-        for response in [design.formula.response]
-    ]
-    return Units(target_of(designs, undone), ranges)
+    def is_undone(design: Design) -> bool:
+        response = design.formula.response
+        known = set(response.columns) <= set(ranges)
+        return known and back_transform(response.expression, design.constants, ranges) is not None
+
+    return Units(target_of(designs, [*map(is_undone, designs)]), ranges)
 
 
 def contest(

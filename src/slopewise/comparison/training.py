@@ -166,9 +166,8 @@ def _rounding(linear: Linear, sums: Floats) -> Rounding:
 
 def _own_part(linear: Linear, products: CrossProducts) -> CrossProducts:
     size = len(products.shifts)
-    return (
-        products if size == linear.width + 1 else products.select([*range(linear.width), size - 1])
-    )
+    columns = [*range(linear.width), size - 1]
+    return products if size == linear.width + 1 else products.select(columns)
 
 
 def _solved(linear: Linear, products: CrossProducts, rounding: Rounding) -> Trained:

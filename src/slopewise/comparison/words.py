@@ -15,15 +15,12 @@ def comparison_blocks(contest: Contest, request: Request) -> list[Block]:
     lost = left_out_sentences(rows.left_out, {}, rows.count)
     untested = left_out_sentences(rows.test_left_out, {}, rows.test_count)
     lost += [f"In the test table, {sentence}" for sentence in untested]
-    return [
-        Paragraph(scheme_sentence(contest)),
-        *map(Paragraph, lost),
+    blocks: list[Block] = [
+        *map(Paragraph, [scheme_sentence(contest), *lost]),
         scores_table(contest),
-        Paragraph(recommendation(contest)),
-        Code(fit_command(contest.recommended, request)),
-        verdict(contest),
-        *([Bullets(notes)] if notes else []),
     ]
+    blocks += [Paragraph(recommendation(contest)), Code(fit_command(contest.recommended, request))]
+    return [*blocks, verdict(contest), *([Bullets(notes)] if notes else [])]
 
 
 def scheme_sentence(contest: Contest) -> str:

@@ -43,8 +43,6 @@ Look: TypeAlias = Callable[["Parametric"], Callable[[Residuals], Result]]
 class Parametric(Model):
     # Whether the errors are taken to be normal: for a new row's interval, F tests and remedies.
     assumes_normal: ClassVar[bool] = False
-    looks_of_checks: ClassVar[tuple[Look[Any], ...]] = ()  # that `own_checks` will ask for
-    looks_of_audit: ClassVar[tuple[Look[Any], ...]] = ()
 
     kind: ParametricKind
     solution: Solution
@@ -95,6 +93,10 @@ class Parametric(Model):
 
     def audit(self, failed: Collection[str]) -> list[Block]:
         """The report's section on how its predictions hold, given the checks that failed."""
+        return []
+
+    def looks(self, audit: bool) -> list[Look[Any]]:
+        """Those that `own_checks` will ask for, and `audit` if so, that they may share a pass."""
         return []
 
     # The rest follows from those.

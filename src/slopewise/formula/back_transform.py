@@ -109,9 +109,8 @@ def _undoing(
             spread = constants[f"sd({inner})"][0] if function == "scale" else 1.0
             return [_Step("line", -constants[f"mean({inner})"][0] / spread, 1 / spread)]
         case Call(function) if function in _LOG_BASES:
-            return [_Step("exp", _LOG_BASES[function])] + (
-                [_Step("line", 1.0)] if function == "log1p" else []
-            )
+            shift = [_Step("line", 1.0)] if function == "log1p" else []
+            return [_Step("exp", _LOG_BASES[function]), *shift]
         case Call("exp"):
             return [_Step("log", 1.0)]
         case Call("sqrt"):
@@ -125,9 +124,8 @@ def _undoing(
 
             if operators == ("^",):
                 if at == 1:
-                    return (
-                        [_Step("log", math.log(with_inner(1.0)))] if with_inner(1.0) > 0 else None
-                    )
+                    base = with_inner(1.0)
+                    return [_Step("log", math.log(base))] if base > 0 else None
                 return _root(float(evaluate(operands[1], {}, constants).high), sign)
             if operators[0] in "+-":
                 return [

@@ -116,9 +116,8 @@ class _Refits:
                 return {} if enough else {"se": "hac", "lags": lags}
         # HC3 is undefined where a row has leverage 1.
         defined = not self.checks.survey.determining
-        return (
-            {"se": "hc3"} if after["variance"].status == "problem" and not own and defined else {}
-        )
+        uneven = after["variance"].status == "problem"
+        return {"se": "hc3"} if uneven and not own and defined else {}
 
     def remedy(self, plan: Plan | None, after: Checks, score: float, gain: float) -> Remedy:
         """With no plan, the user's own model."""

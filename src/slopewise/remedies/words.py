@@ -1,14 +1,19 @@
 """The remedies, as a person reads them."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from slopewise.checks.finding import DEFECTS, Check
 from slopewise.document.blocks import Block, Code, Heading, Paragraph
 from slopewise.document.request import Request
 from slopewise.figures import figure, listed, percent, prose
-from slopewise.remedies.advice import Remedies
-from slopewise.remedies.remedy import Remedy
-from slopewise.remedies.scales import BoxCox
+
+if TYPE_CHECKING:
+    from slopewise.remedies.advice import Remedies
+    from slopewise.remedies.remedy import Remedy
+    from slopewise.remedies.scales import BoxCox
 
 
 def remedies_blocks(remedies: Remedies, request: Request) -> list[Block]:

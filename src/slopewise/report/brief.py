@@ -132,7 +132,7 @@ class _Said:
         if checks := diagnosis.checks:
             changes = sensitivity_line(diagnosis.sensitivity_if_in_doubt, 3 if told > 0 else 1)
             blocks += _brief_findings(checks, changes, told)
-            if diagnosis.remedies is not None:
+            if checks.problems and diagnosis.remedies:
                 step = next_step(diagnosis.remedies, diagnosis.request)
                 blocks += step if diagnosis.remedies.best or told > 1 else step[-1:]
         return [*blocks, *map(Paragraph, diagnosis.failures.values())]

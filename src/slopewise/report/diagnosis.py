@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from slopewise.checks.sensitivity import Sensitivity, may_change, sensitivity
 from slopewise.checks.survey import checks_look
@@ -13,7 +13,9 @@ from slopewise.document.blocks import Block
 from slopewise.document.request import Request
 from slopewise.errors import InputError
 from slopewise.fitting.parametric import Look, Parametric, reach_look
-from slopewise.remedies.advice import Remedies, find_remedies
+
+if TYPE_CHECKING:
+    from slopewise.remedies.advice import Remedies
 
 Result = TypeVar("Result")
 
@@ -31,7 +33,9 @@ class Diagnosis:
         return self.attempt("The checks", lambda: check_fit(self.model))
 
     @cached_property
-    def remedies(self) -> Remedies | None:
+    def remedies(self) -> "Remedies | None":
+        from slopewise.remedies.advice import find_remedies
+
         return self._after_checks("The search for remedies", find_remedies)
 
     @cached_property
@@ -55,7 +59,7 @@ class Diagnosis:
     def survey(self, *looks: Look[Any]) -> None:
         """One pass for the checks, the model's own and these. A failure is met again singly."""
         with suppress(*SURVIVED):
-            self.model.survey(checks_look, reach_look, *self.model.looks_of_checks, *looks)
+            self.model.survey(checks_look, reach_look, *self.model.looks(audit=False), *looks)
 
     def attempt(self, what: str, work: Callable[[], Result]) -> Result | None:
         """None if the work fails, which must not cost the user the fit. `failures` says why."""

@@ -35,7 +35,7 @@ def report_page(model: Model, diagnosis: Diagnosis | None, request: Request) -> 
         sections = partial(_sections, model, part, drawn, request)
         found = None
         if diagnosis is not None:
-            diagnosis.survey(overview_look, *part.looks_of_audit, *_robust_looks(part))
+            diagnosis.survey(overview_look, *part.looks(audit=True), *_robust_looks(part))
             found = diagnosis.checks and diagnosis.attempt(
                 "Showing the checks", partial(sections, diagnosis)
             )

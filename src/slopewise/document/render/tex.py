@@ -45,9 +45,8 @@ def _atom(atom: maths.Atom, words: Callable[[str], str]) -> str:
         case maths.Bracketed():
             written = rf"\left({tex(base.body, words)}\right)"
         case maths.Grid():
-            columns = (
-                "r" * base.bar + ("|" if base.bar else "") + "r" * (len(base.rows[0]) - base.bar)
-            )
+            left, right = "r" * base.bar, "r" * (len(base.rows[0]) - base.bar)
+            columns = f"{left}|{right}" if left else right
             rows = r" \\ ".join(" & ".join(tex(cell, words) for cell in row) for row in base.rows)
             written = rf"\left[\begin{{array}}{{{columns}}} {rows} \end{{array}}\right]"
         case _:

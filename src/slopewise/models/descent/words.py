@@ -1,5 +1,7 @@
 """A gradient descent as a person reads it: how it went, and whether it arrived."""
 
+from itertools import compress
+
 import numpy as np
 
 from slopewise.document.blocks import Block, Heading, Paragraph, Table, Verdict
@@ -58,12 +60,9 @@ def _mend(descent: Descent) -> str:
         )
     if descent.steps[-1] > 1e15:
         return "The columns are too nearly dependent for descent. Use --method least-squares."
-    given = [
-        ("--no-scale", not descent.scaled),
-        ("--rate", not descent.own_rate),
-        ("--batch-size", descent.batch_size is not None),
-    ]
-    flags = " and ".join(flag for flag, used in given if used)
+    names = "--no-scale", "--rate", "--batch-size"
+    used = not descent.scaled, not descent.own_rate, descent.batch_size is not None
+    flags = " and ".join(compress(names, used))
     return f"Raise --max-steps{f', or leave out {flags}' if flags else ''}."
 
 

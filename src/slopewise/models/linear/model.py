@@ -17,19 +17,16 @@ from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.least_squares import FEWEST_DIGITS, least_squares
 from slopewise.fitting.model import Statistics, fields_of
 from slopewise.fitting.new_rows import NewRows, Predicted
-from slopewise.fitting.parametric import Parametric, reach_look
+from slopewise.fitting.parametric import Look, Parametric, reach_look
 from slopewise.fitting.schema import SavedSolution
 from slopewise.fitting.solution import solve
 from slopewise.fitting.words import linear_equation
 from slopewise.formula.observations import Observations
 from slopewise.inference.sandwiches import with_errors
-from slopewise.models.linear import classical, words
-from slopewise.models.linear.coverage import coverage
-from slopewise.models.linear.coverage_words import coverage_blocks
+from slopewise.models.linear import words
 from slopewise.models.linear.meaning import meanings
 from slopewise.models.linear.smearing import Smearing, smearing_look, smearing_of
 from slopewise.models.linear.spread import Spread, sites_of
-from slopewise.models.linear.spread_fitting import held_out, held_out_look, learn_spread
 from slopewise.models.linear.statistics import linear_statistics, sequential_tests
 
 
@@ -46,8 +43,6 @@ class LinearState:
 class LinearModel(Parametric):
     State = LinearState
     assumes_normal = True
-    looks_of_checks = (classical.auxiliary_look,)
-    looks_of_audit = (held_out_look,)
 
     # A standalone model has these, if its response is transformed or its variance check failed.
     smearing: Smearing | None = None
@@ -87,8 +82,12 @@ class LinearModel(Parametric):
         if self.design.formula.response.kind != "column":
             self.survey(reach_look, smearing_look)
         smearing = smearing_of(self) if self.is_transformed else None
-        spread = learn_spread(held_out(self), self.design) if "variance" in failed else None
-        return replace(super().standalone(), smearing=smearing, spread=spread)
+        model = replace(super().standalone(), smearing=smearing)
+        if "variance" not in failed:
+            return model
+        from slopewise.models.linear.spread_fitting import held_out, learn_spread
+
+        return replace(model, spread=learn_spread(held_out(self), self.design))
 
     def predict(self, rows: NewRows, level: float) -> Predicted:
         predicted = super().predict(rows, level)
@@ -140,9 +139,18 @@ class LinearModel(Parametric):
     def blocks(self, full: bool) -> list[Block]:
         return words.anova_blocks(self) if full else []
 
+    def looks(self, audit: bool) -> list[Look[Any]]:
+        from slopewise.models.linear import classical, spread_fitting
+
+        return [classical.auxiliary_look, *([spread_fitting.held_out_look] if audit else [])]
+
     def own_checks(self) -> tuple[dict[str, Any], list[Block]]:
+        from slopewise.models.linear import classical, classical_words
+
         tests = classical.classical_tests(self)
-        return tests.to_dict(), words.classical_blocks(tests)
+        return tests.to_dict(), classical_words.classical_blocks(tests)
 
     def audit(self, failed: Collection[str]) -> list[Block]:
-        return coverage_blocks(coverage(self, failed))
+        from slopewise.models.linear import coverage, coverage_words
+
+        return coverage_words.coverage_blocks(coverage.coverage(self, failed))

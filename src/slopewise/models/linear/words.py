@@ -6,7 +6,6 @@ import numpy as np
 
 from slopewise.document.blocks import Block, Heading, Table
 from slopewise.figures import (
-    UNDEFINED,
     digits_to_tell_apart,
     figure,
     listed,
@@ -17,10 +16,8 @@ from slopewise.figures import (
 )
 from slopewise.fitting.least_squares import FEWEST_DIGITS
 from slopewise.fitting.parametric import Parametric
-from slopewise.models.linear.classical import Classic, Classical
 from slopewise.models.linear.spread import Spread, driver_name
 
-MOST_FACTORS = 20  # of variance inflation, in a table
 BIASED = "the spread interval lies to one side of the prediction, since the fit misses such rows"
 NO_MEAN = "no mean: the residuals reach a value with no finite response"
 
@@ -104,30 +101,6 @@ def anova_blocks(model: Parametric) -> list[Block]:
     ]
     table = Table(rows[0], rows[1:3], totals=rows[3]).without([4, 5] if model.sandwich else [])
     return [Heading("Analysis of variance"), table]
-
-
-def classical_blocks(classical: Classical) -> list[Block]:
-    names = "Durbin-Watson", "Breusch-Pagan", "Shapiro-Wilk", "RESET", "Lack of fit"
-    tests: dict[str, Classic] = dict(zip(names, vars(classical).values(), strict=False))
-    caption = "These tests weigh only chance, not size, and one defect can trip several."
-    rows = [[name, *_cells(test)] for name, test in tests.items()]
-    table = Table(["Test", "Statistic", "df", "p", "Note"], rows, "lrrrl", caption)
-    blocks: list[Block] = [table.without([] if any(t.note for t in tests.values()) else [4])]
-    if classical.vif:
-        shown = sorted(classical.vif, key=lambda i: -i.per_df)[:MOST_FACTORS]
-        factors = [[i.term, f"{i.df:,}", figure(i.vif), figure(i.per_df)] for i in shown]
-        caption = "Variance inflation factors, generalised for terms of several columns."
-        if len(shown) < len(classical.vif):
-            caption += f" These are the largest {len(shown)} of {len(classical.vif):,}."
-        blocks.append(Table(["Term", "df", "VIF", "VIF^(1/df)"], factors, caption=caption))
-    return blocks
-
-
-def _cells(test: Classic) -> list[str]:
-    if test.statistic is None:
-        return [UNDEFINED, "", "", test.note]
-    p = "" if test.p_value is None else p_figure(test.p_value)
-    return [figure(test.statistic), " and ".join(f"{df:,}" for df in test.df), p, test.note]
 
 
 def why_spread(spread: Spread) -> str:

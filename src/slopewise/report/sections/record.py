@@ -19,13 +19,9 @@ def record_sections(model: Model, request: Request) -> list[Block]:
     sentences = sentences or ["None: every row of the table was used."]
     sentences[-1] += " Rows are numbered from 1, the first row of data."
     assumed = [spoken(f"On reading the table: {'; '.join(dict.fromkeys(notes))}.")] if notes else []
-    return [
-        Heading("Rows left out"),
-        *map(Paragraph, sentences),
-        Heading("To reproduce this report"),
-        Code(_command(request)),
-        *map(Paragraph, [*assumed, f"Made by slopewise {__version__}."]),
-    ]
+    blocks: list[Block] = [Heading("Rows left out"), *map(Paragraph, sentences)]
+    blocks += [Heading("To reproduce this report"), Code(_command(request))]
+    return [*blocks, *map(Paragraph, [*assumed, f"Made by slopewise {__version__}."])]
 
 
 def _command(request: Request) -> str:

@@ -71,11 +71,9 @@ def _counted(events: Events, tally: Tally) -> Iterator[Block]:
     if tally.dropped:
         yield Paragraph(f"Left out for a gap in either column: {counted(tally.dropped, 'row')}.")
     yield Paragraph("A probability is the share of the rows in which the event happens.")
-    for name, count in (
-        (_p(events.a), counts.both + counts.only_a),
-        (_p(events.b), counts.both + counts.only_b),
-        (_joint(events), counts.both),
-    ):
+    names = _p(events.a), _p(events.b), _joint(events)
+    totals = counts.both + counts.only_a, counts.both + counts.only_b, counts.both
+    for name, count in zip(names, totals, strict=True):
         share = Fraction(count, sum(counts))
         yield chain(name, Over(str(count), str(sum(counts))), result=share)
     yield from _conditional(events)

@@ -136,12 +136,11 @@ def rival(yours: Trial, best: Trial, rows: Sequence[int]) -> Iterator[Block]:
     labels = [*coefficient_names(yours.problem), "SSE", "MSE as a cost, SSE/n"]
     labels += ["halved cost, SSE/(2n)", f"s = √(SSE/(n − {len(best.coefficients)}))"]
     yield Table(["", "yours", "best"], [*zip(labels, scores(yours), scores(best), strict=True)])
-    yield Paragraph(
-        f"Your {noun} is the least-squares {noun}: no other has a smaller SSE."
-        if yours.sse == best.sse
-        else f"The SSE of your {noun} is larger than the least possible by "
-        f"{notation.said(yours.sse - best.sse)}."
-    )
+    if yours.sse == best.sse:
+        yield Paragraph(f"Your {noun} is the least-squares {noun}: no other has a smaller SSE.")
+    else:
+        excess = notation.said(yours.sse - best.sse)
+        yield Paragraph(f"The SSE of your {noun} is larger than the least possible by {excess}.")
     yield Paragraph(
         "As a cost, the mean squared error divides SSE by n, not by the degrees of freedom. Some "
         f"courses halve it to tidy the derivative. Every version picks the same best {noun}."

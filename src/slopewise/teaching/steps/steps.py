@@ -173,14 +173,11 @@ def _neighbours(
         values["result"] = average = found.average(sample.y)
         own = sample.in_own_units(average)
         values["prediction"] = own[1] if own else float(average)
-    values |= {
-        "k": k,
-        "at": {axis.name: axis.at for axis in found.axes},
-        "neighbours": [
-            {"row": sample.rows[row], "distance": _root(Surd(found.squares[row])), "share": share}
-            for row, share in found.shares.items()
-        ],
-    }
+    neighbours = [
+        {"row": sample.rows[row], "distance": _root(Surd(found.squares[row])), "share": share}
+        for row, share in found.shares.items()
+    ]
+    values |= {"k": k, "at": {axis.name: axis.at for axis in found.axes}, "neighbours": neighbours}
     return partial(words.neighbours_document, sample, found, point is not None), values
 
 
