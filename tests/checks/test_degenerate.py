@@ -7,6 +7,7 @@ import pytest
 from samples import mixed_table
 
 import slopewise as sw
+from slopewise.remedies import advice
 from slopewise.report import diagnosis
 
 FORMULAS = [
@@ -76,7 +77,7 @@ def test_a_failure_is_told_and_the_fit_stands(part, monkeypatch, tmp_path):
     data = mixed_table()
     plain = sw.fit("y ~ x + a", data, checks=False)
     monkeypatch.setattr(diagnosis, "SURVIVED", (Exception,))
-    monkeypatch.setattr(diagnosis, part, lambda *_: [][0])
+    monkeypatch.setattr(advice if part == "find_remedies" else diagnosis, part, lambda *_: [][0])
     fit = sw.fit("y ~ x + a", data, save=tmp_path / "model.json", report=tmp_path / "fit.html")
     found = json.loads(json.dumps(fit.to_dict()))
     assert found["terms"] == plain.to_dict()["terms"]

@@ -15,7 +15,7 @@ from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.design import Design
 from slopewise.numeric.double_double import DoubleDouble, Floats
 
-SIZE = 10.0  # the variance inflation factor
+SIZE = 10.0  # the variance inflation factor (Marquardt, 1970)
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ DEFECTS: dict[Check, str] = {
     "collinearity": "the collinearity",
 }
 FITTED, WEIGHTS = "the fitted values", "the weights"  # in `along`, beside predictors' names
-ALARM = 0.01
-HINT = 0.05
+# A threshold of the checks that names no source is ours; benchmarks/verdicts.py measures its rates.
+ALARM, HINT = 0.01, 0.05  # p-values
 FEWEST_DF_TO_TEST = 5
 FEWEST_DF_TO_CLEAR = 30  # below this, a defect that matters is missed more often than not
 

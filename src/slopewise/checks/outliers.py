@@ -12,7 +12,7 @@ from slopewise.numeric.projection import LEVERAGE_ROUNDING
 
 MOST_SUSPECTS = 10  # of each kind: far out in the predictors, and far from the fit
 FEWEST_DF = 3
-REMOTE = 3.0  # times the mean leverage
+REMOTE = 3.0  # times the mean leverage (Velleman and Welsch, 1981)
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from numpy.polynomial.polynomial import polyval
 
 from slopewise.numeric.double_double import Floats
 
-MOST_ROWS = 5_000  # the approximations were fitted up to here
+MOST_ROWS = 5_000  # Royston's approximations were fitted up to here
 
 # Corrections to the two outermost weights, in powers of 1/√n.
 _OUTERMOST = (

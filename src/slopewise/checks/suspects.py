@@ -16,8 +16,8 @@ from slopewise.numeric.distributions import t_p_value
 from slopewise.numeric.double_double import Flags, Floats
 from slopewise.numeric.projection import orthonormaliser, unexplained
 
-COOKS_DISTANCE = 0.5  # from which an outlier matters
-LARGE_COOKS_DISTANCE = 1.0  # from which any row is worth a look
+COOKS_DISTANCE = 0.5  # from which an outlier matters (Cook and Weisberg, 1982)
+LARGE_COOKS_DISTANCE = 1.0  # from which any row is worth a look (the same)
 SHIFT = 2.0  # or if, among many coefficients, it moves one by this many standard errors
 WIDENING = 1.25  # or if it makes every interval this much wider
 DECIDING_LEVERAGE = 0.95

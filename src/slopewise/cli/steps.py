@@ -4,9 +4,9 @@ import click
 
 from slopewise.cli import _flags as flags
 from slopewise.cli._working import deliver, working_flags
-from slopewise.models.neighbours.kind import AVERAGING
 
 _METHODS = ("least-squares", "descent", "knn")
+_AVERAGING = click.Choice(["uniform", "distance"])
 
 
 @click.command("steps")
@@ -20,7 +20,7 @@ _METHODS = ("least-squares", "descent", "knn")
 @click.option("--updates", type=int, metavar="N", help="Descent: how many.  [default: 10]")
 @click.option("--k", type=int, metavar="N", help="k-NN: how many neighbours.  [default: 3]")
 @click.option("--at", metavar="POINT", help="k-NN: where to predict, as 3.5 or x=3.5,zone=B.")
-@click.option("--averaging", type=click.Choice(AVERAGING), help="k-NN: equally, or by 1/distance.")
+@click.option("--averaging", type=_AVERAGING, help="k-NN: equally, or by 1/distance.")
 @working_flags
 @flags.reading
 def command(format: str | None, out: str | None, as_json: bool, **options: Any) -> None:

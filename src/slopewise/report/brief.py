@@ -152,7 +152,7 @@ def _brief_findings(checks: Checks, changes: str, told: int) -> list[Block]:
     ]
     if told < 0 and problems[1:]:
         lines[1:] = [
-            Verdict("problem", "Also", listed([DEFECTS[f.check] for f in problems[1:]]) + ".")
+            Verdict("problem", "", f"Also {listed([DEFECTS[f.check] for f in problems[1:]])}.")
         ]
     rest = Verdict("ok" if passed else "unclear", "", prose(passed, unclear))
     return [Paragraph(consequence(checks)), *lines, *doubts, *([rest] if rest.text else [])]

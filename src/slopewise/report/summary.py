@@ -36,9 +36,8 @@ def full_summary(model: Model, diagnosis: Diagnosis | None) -> Document:
             blocks += remedies_blocks(diagnosis.remedies, diagnosis.request)
     if part := parametric_part(model):
         blocks += [Heading("Coefficients"), *coefficient_blocks(part)]
-    else:
-        blocks += map(Paragraph, model.undefined())
-    blocks += [*model.blocks(full=True), *(term_test_blocks(part) if part else [])]
+    blocks += model.blocks(full=True)
+    blocks += term_test_blocks(part) if part else map(Paragraph, model.undefined())
     if diagnosis is not None:
         classical = diagnosis.own_checks[1]
         blocks += [Heading("The classical figures"), *classical] if classical else []

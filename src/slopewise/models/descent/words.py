@@ -48,7 +48,7 @@ def outcome(descent: Descent) -> Verdict:
     off = (
         percent(descent.gap, 2) if descent.gap < 10 else f"{figure(descent.gap, 2)} times its size"
     )
-    text = f"After {steps} J is {loss}, and an estimate is still off least squares' by {off}."
+    text = f"After {steps} J is {loss}, and an estimate still misses least squares by {off}."
     return Verdict("problem", "Stopped short", prose(text, spoken(_mend(descent))))
 
 

@@ -68,7 +68,7 @@ class NeighboursModel(FittedNeighbours):
         )
 
     def undefined(self) -> list[str]:
-        return [words.NO_COEFFICIENTS]
+        return [words.NO_COEFFICIENTS + ("" if self.classes else words.COMPARE)]
 
     def figures(self) -> dict[str, Any]:
         confusion = self.confusion

@@ -11,8 +11,9 @@ from slopewise.models.neighbours.fitted import FittedNeighbours, axes_of, factor
 
 NO_COEFFICIENTS = (
     "Nearest neighbours have no coefficients, so standard errors, tests, R², AIC, intervals and "
-    "the checks of a linear model are undefined. Use compare to judge them beside a formula."
+    "the checks of a linear model are undefined."
 )
+COMPARE = " Use compare to judge them beside a formula."
 MOST_CLASSES_SHOWN = 12
 _KS_SHOWN = (1, 2, 3, 5, 9, 15, 25, 50, 100, 250, 500)
 
