@@ -270,12 +270,9 @@ class Fit(Reported):
         found |= {key: [] for key in _EMPTY_KEYS}
         found |= {**dict.fromkeys(_NULL_KEYS), "terms": model.terms.to_dicts()}
         if part := parametric_part(model):
-            found |= {
-                "level": part.level,
-                "sure_digits": int(part.solution.digits),
-                "meanings": [text or None for text in part.meanings(range(len(found["terms"])))],
-                "term_tests": self.term_tests.to_dicts(),
-            }
+            meanings = [text or None for text in part.meanings(range(len(found["terms"])))]
+            found |= {"level": part.level, "sure_digits": int(part.solution.digits)}
+            found |= {"meanings": meanings, "term_tests": self.term_tests.to_dicts()}
         return found | {
             "left_out": {
                 "missing": dict(left_out.gaps),

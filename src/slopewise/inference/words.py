@@ -99,9 +99,7 @@ def nested_blocks(largest: Parametric, tests: pl.DataFrame) -> list[Block]:
         verdicts.append(why_no_f(largest))
     formulas = [[str(number), text] for number, text in enumerate(tests["formula"], 1)]
     header = ["Model", "Residual df", "SSE", "df", "Sum of squares", "F", "p"]
-    return [
-        *map(Paragraph, verdicts),
-        Table(["Model", "Formula"], formulas, "ll"),
-        Table(header, rows, caption=f"All were fitted on the same {largest.solution.rows:,} rows."),
-        *_errors(largest, "The tests use the largest model's errors, which"),
-    ]
+    caption = f"All were fitted on the same {largest.solution.rows:,} rows."
+    tables = Table(["Model", "Formula"], formulas, "ll"), Table(header, rows, caption=caption)
+    errors = _errors(largest, "The tests use the largest model's errors, which")
+    return [*map(Paragraph, verdicts), *tables, *errors]

@@ -1,27 +1,23 @@
 """The summary on one screen: the verdict first, then one table and the sentences that matter."""
 
-import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from slopewise.checks.finding import DEFECTS
-from slopewise.checks.sensitivity_words import sensitivity_line
-from slopewise.checks.verdict import Checks
-from slopewise.checks.words import checks_with, consequence, finding_block, gravest_first
-from slopewise.document.blocks import Block, Bullets, Document, Paragraph, Verdict
+from slopewise.document.blocks import Block, Bullets, Document, Paragraph
 from slopewise.document.render import render
 from slopewise.errors import in_shell
-from slopewise.figures import listed, prose, shortened
+from slopewise.figures import prose, shortened
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
-from slopewise.remedies.words import next_step
 from slopewise.report.abridging import abridged
-from slopewise.report.diagnosis import Diagnosis
 from slopewise.report.summary import opening, terms_table
+
+if TYPE_CHECKING:
+    from slopewise.report.diagnosis import Diagnosis
 
 MOST_LINES, MOST_LINES_OF_ONE_PREDICTOR = 80, 30
 _LONGEST_EQUATION = 140  # characters, in the brief summary
@@ -29,7 +25,7 @@ _LONGEST_LABEL_BESIDE_T = 18
 
 
 class _Detail(NamedTuple):
-    told: int  # problems that are told whole; the others get a sentence, or below 0 a name
+    told: int  # as `brief_verdict` takes it
     sentences: int
     rows: int
 
@@ -42,7 +38,7 @@ _ADDITIONS = (
 )
 
 
-def brief_summary(model: Model, diagnosis: Diagnosis | None) -> Document:
+def brief_summary(model: Model, diagnosis: "Diagnosis | None") -> Document:
     one = len(model.design.formula.predictors) <= 1
     most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
     title, own = shortened(model.design.formula.text, 150), model.blocks(full=False)
@@ -78,7 +74,7 @@ class _Said:
     """The brief summary at any level of detail."""
 
     model: Model
-    diagnosis: Diagnosis | None
+    diagnosis: "Diagnosis | None"
 
     @cached_property
     def part(self) -> Parametric | None:
@@ -106,7 +102,11 @@ class _Said:
         }
 
     def blocks(self, detail: _Detail, own: list[Block]) -> list[Block]:
-        blocks = [*opening(self.model, named=3), *self.model.verdict(), *self._verdict(detail.told)]
+        blocks = [*opening(self.model, named=3), *self.model.verdict()]
+        if self.diagnosis is not None:
+            from slopewise.report.verdict import brief_verdict
+
+            blocks += brief_verdict(self.diagnosis, detail.told)
         more = f"{'--full' if in_shell() else 'summary(full=True)'} gives more."
         if (part := self.part) is None:
             return [*blocks, *own, Paragraph(prose(*self.model.undefined(), more))]
@@ -124,39 +124,3 @@ class _Said:
         last = prose("An association need not be a cause." if meant else "", more)
         said = [*meant, *part.quality(full=False), *undefined, last]
         return [*blocks, table, *own, Bullets(said if detail.sentences else [prose(*said)])]
-
-    def _verdict(self, told: int) -> list[Block]:
-        if (diagnosis := self.diagnosis) is None:
-            return []
-        blocks: list[Block] = []
-        if checks := diagnosis.checks:
-            changes = sensitivity_line(diagnosis.sensitivity_if_in_doubt, 3 if told > 0 else 1)
-            blocks += _brief_findings(checks, changes, told)
-            if checks.problems and diagnosis.remedies:
-                step = next_step(diagnosis.remedies, diagnosis.request)
-                blocks += step if diagnosis.remedies.best or told > 1 else step[-1:]
-        return [*blocks, *map(Paragraph, diagnosis.failures.values())]
-
-
-def _brief_findings(checks: Checks, changes: str, told: int) -> list[Block]:
-    """`changes` says how a conclusion changes when the fit is done another way."""
-    passed, unclear = checks_with("ok", checks), checks_with("unclear", checks)
-    passed, unclear = passed and f"Passed: {passed}.", unclear and f"Could not tell: {unclear}."
-    doubts = [Verdict("unclear", "", changes)] if changes else []
-    if not (problems := gravest_first(checks)):
-        said = prose("No problem found.", unclear, passed)
-        return [Verdict("unclear" if unclear or not passed else "ok", "", said), *doubts]
-    lines = [
-        finding_block(f if place < told else replace(f, message=_first_sentence(f.message)))
-        for place, f in enumerate(problems)
-    ]
-    if told < 0 and problems[1:]:
-        lines[1:] = [
-            Verdict("problem", "", f"Also {listed([DEFECTS[f.check] for f in problems[1:]])}.")
-        ]
-    rest = Verdict("ok" if passed else "unclear", "", prose(passed, unclear))
-    return [Paragraph(consequence(checks)), *lines, *doubts, *([rest] if rest.text else [])]
-
-
-def _first_sentence(text: str) -> str:
-    return re.split(r"(?<=\.) ", text, maxsplit=1)[0]

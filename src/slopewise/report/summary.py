@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from slopewise.checks.sensitivity_words import sensitivity_line
-from slopewise.checks.words import consequence, findings_blocks
 from slopewise.document.blocks import Block, Bullets, Document, Heading, Paragraph, Table
 from slopewise.figures import counted, prose
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
 from slopewise.fitting.words import left_out_sentences, method_sentence
 from slopewise.inference.words import estimates_table, term_test_blocks
-from slopewise.remedies.words import remedies_blocks
-from slopewise.report.diagnosis import Diagnosis
+
+if TYPE_CHECKING:
+    from slopewise.report.diagnosis import Diagnosis
 
 MOST_SENTENCES_A_TERM = 12
 
@@ -22,18 +22,12 @@ def opening(model: Model, named: int = 20) -> list[Block]:
     return [Paragraph(prose(method_sentence(model), *lost))]
 
 
-def full_summary(model: Model, diagnosis: Diagnosis | None) -> Document:
+def full_summary(model: Model, diagnosis: "Diagnosis | None") -> Document:
     blocks = [*opening(model), *model.verdict()]
     if diagnosis is not None:
-        diagnosis.survey()
-        if checks := diagnosis.checks:
-            blocks += [Paragraph(consequence(checks))] if checks.problems else []
-            blocks += findings_blocks(checks)
-            blocks += map(
-                Paragraph, filter(None, [sensitivity_line(diagnosis.sensitivity_if_in_doubt)])
-            )
-        if diagnosis.remedies is not None:
-            blocks += remedies_blocks(diagnosis.remedies, diagnosis.request)
+        from slopewise.report.verdict import full_verdict
+
+        blocks += full_verdict(diagnosis)
     if part := parametric_part(model):
         blocks += [Heading("Coefficients"), *coefficient_blocks(part)]
     blocks += model.blocks(full=True)

@@ -156,13 +156,9 @@ class DescentModel(Model):
 
     def figures(self) -> dict[str, Any]:
         names = ("converged", "gap", "rate", "stable_rate", "batch_size", "scaled")
-        return {
-            **(self.exact.figures() if self.converged else {}),
-            **attributes(self.descent, *names),
-            "steps": self.steps,
-            "loss": float(self.descent.losses[-1]),
-            "history": self.history.to_dict(as_series=False),
-        }
+        history, loss = self.history.to_dict(as_series=False), float(self.descent.losses[-1])
+        own = {**attributes(self.descent, *names), "steps": self.steps, "loss": loss}
+        return {**(self.exact.figures() if self.converged else {}), **own, "history": history}
 
     def verdict(self) -> list[Verdict]:
         return [words.outcome(self.descent)]

@@ -23,13 +23,8 @@ def conclusion_section(
     model, dropped = overview.model, overview.model.left_out.rows
     lost = f"{counted(dropped, 'more row')} {'was' if dropped == 1 else 'were'} left out."
     checks = diagnosis.checks if diagnosis else None
-    blocks: list[Block] = [
-        Paragraph(prose(method_sentence(model), lost if dropped else "")),
-        Heading("Conclusion"),
-        *own,
-        *_findings(overview),
-        _headline(model, checks),
-    ]
+    made = Paragraph(prose(method_sentence(model), lost if dropped else ""))
+    blocks = [made, Heading("Conclusion"), *own, *_findings(overview), _headline(model, checks)]
     if diagnosis and checks:
         problems = [f"{TITLES[f.check]}. {f.message}" for f in gravest_first(checks)]
         problems += filter(None, [sensitivity_line(diagnosis.sensitivity)])
