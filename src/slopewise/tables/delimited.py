@@ -234,7 +234,8 @@ class Delimited(Part):
     def _edges_outside_quotes(self) -> list[int]:
         """Only reading from the start can tell a line break inside a cell from one between rows."""
         mark = re.escape(self._layout.mark).encode()
-        closed = re.compile(rb'(?:[^"]*+(?:(?<=[^%b\n ])"|"(?:[^"]++|"")*+"))*+[^"]*+' % mark)
+        # Before 3.11.5, Python keeps part of a failed possessive repeat unless (?!) ends it.
+        closed = re.compile(rb'(?:[^"]*+(?:(?<=[^%b\n ])"|"(?:[^"]++|"")*+")|(?!))*+[^"]*+' % mark)
         edges, stop = [self._start], self._stop
         while edges[-1] < stop:
             start, length = edges[-1], text.BLOCK_BYTES
