@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from numbers import Integral, Real
+from typing import Any
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
@@ -31,6 +32,11 @@ def check_level(level: float) -> float:
     if isinstance(level, bool) or not isinstance(level, int | float) or not 0 < level < 1:
         raise InputError(f"The level must lie between 0 and 1, such as 0.95; it is {level!r}.")
     return float(level)
+
+
+def several(value: Any) -> list[Any]:
+    """An option that takes one value or a list of them. None is none."""
+    return list(value) if isinstance(value, list | tuple) else [] if value is None else [value]
 
 
 def misplaced(option: str, methods: Sequence[str]) -> InputError:

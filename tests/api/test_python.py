@@ -195,3 +195,10 @@ def test_numpy_spellings_serve_in_a_hypothesis_and_get_no_advice_on_backticks():
         with pytest.raises(sw.InputError, match=r"not (allowed|supported)") as raised:
             sw.fit(f"y ~ {term}", DATA)
         assert "backticks" not in str(raised.value)
+
+
+def test_an_empty_hypothesis_or_method_is_refused():
+    with pytest.raises(sw.InputError, match="Expected a coefficient"):
+        sw.fit("y ~ x", DATA, test="")
+    with pytest.raises(sw.InputError, match="no method"):
+        sw.compare("y ~ x", DATA, method="")

@@ -12,6 +12,7 @@ from slopewise.files import PathLike, check_output, check_page
 from slopewise.fitting.frame import model_frame
 from slopewise.fitting.registry import DEFAULT_METHOD, kind_with, model_class
 from slopewise.formula.grammar import parse_sides
+from slopewise.options import several
 from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
 from slopewise.tables.options import lasting
@@ -94,9 +95,7 @@ def fit(
     options = {**asked, **given, **reading, "scheduler": scheduler}
     result = Fit(model, lasting(rest), Request("fit", formula, file_names(data), options))
     result._full = full
-    result._tests = [
-        *map(result.test, test if isinstance(test, list | tuple) else filter(None, [test]))
-    ]
+    result._tests = [*map(result.test, several(test))]
     if against is not None:
         from slopewise.api.hypotheses import tested_against
 

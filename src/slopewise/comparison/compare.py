@@ -27,7 +27,7 @@ from slopewise.fitting.frame import ModelFrame, model_frame
 from slopewise.fitting.registry import kind_named
 from slopewise.formula.design import Design
 from slopewise.formula.grammar import parse_sides
-from slopewise.options import one_of, whole
+from slopewise.options import one_of, several, whole
 from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
 
@@ -129,7 +129,7 @@ class Comparison(Reported):
 
 
 def rivals_of(with_: str | Sequence[str] | None) -> list[str]:
-    rivals = [] if with_ is None else list(with_) if isinstance(with_, list | tuple) else [with_]
+    rivals = several(with_)
     if not all(isinstance(rival, str) for rival in rivals):
         raise InputError('with_= takes a formula, such as "log(y) ~ x", or a list of them.')
     return list(map(str, rivals))
@@ -169,8 +169,7 @@ def compare(
     or a `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
     only forward in time. `weights`, `report`, `client`, `scheduler` and `reading` are as in `fit`.
     """
-    methods = method if isinstance(method, list | tuple) else [*filter(None, [method])]
-    kinds = [kind_named(name)() for name in dict.fromkeys(methods)]
+    kinds = [kind_named(name)() for name in dict.fromkeys(several(method))]
     parse_sides(formula)  # before the tables, whose names an unquoted formula runs into
     degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
     splitting = Splitting(folds, holdout, group, order, seed)

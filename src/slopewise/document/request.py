@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from slopewise.errors import in_shell
+from slopewise.options import several
 
 WINDOWS = os.name == "nt"
 
@@ -35,7 +36,7 @@ class Request:
         words = [*first, *self.files]
         for key, value in options.items():
             flag = "--" + key.rstrip("_").replace("_", "-")
-            for item in value if isinstance(value, list | tuple) else [value]:
+            for item in several(value):
                 switch = flag if item is True else f"--no{flag[1:]}" if item is False else None
                 words += [switch] if switch else [flag, str(item)]
         return " ".join(["slopewise", self.function, *map(_shell_word, words)])
@@ -43,8 +44,7 @@ class Request:
 
 def file_names(data: object) -> tuple[str, ...]:
     """The paths as the user gave them, or none for a table in memory."""
-    items = data if isinstance(data, list | tuple) else [data]
-    return tuple(os.fspath(item) for item in items if isinstance(item, str | os.PathLike))
+    return tuple(os.fspath(item) for item in several(data) if isinstance(item, str | os.PathLike))
 
 
 def _literal(value: object) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fractions import Fraction
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
@@ -15,6 +15,7 @@ from slopewise.formula.design import Design
 from slopewise.formula.expressions import is_name_part, syntax_error
 from slopewise.formula.grammar import DEEPEST, LONGEST, LOOKALIKES, NUMBER, NUMPY
 from slopewise.formula.layout import Part
+from slopewise.options import several
 
 _CONSTANT = -1
 _LONGEST_FRACTION = 4096  # bits
@@ -37,7 +38,7 @@ class Restriction:
 
 def read_restrictions(hypothesis: str | Sequence[str], design: Design) -> list[Restriction]:
     """Without those that follow from earlier ones."""
-    texts: Sequence[Any] = hypothesis if isinstance(hypothesis, list | tuple) else [hypothesis]
+    texts = several(hypothesis)
     if not texts or not all(isinstance(text, str) for text in texts):
         raise InputError(f"A hypothesis is text, {_EXAMPLE}, or a list of such texts.")
     if (length := sum(map(len, texts))) > LONGEST:
