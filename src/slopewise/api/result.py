@@ -204,14 +204,10 @@ class Fit(Reported):
 
     def summary(self, full: bool = False) -> Summary:
         """What `print` shows, as text that a notebook typesets. `full` gives everything."""
-        from slopewise.report.brief import brief_summary
-        from slopewise.report.summary import full_summary
-
-        document = (full_summary if full else brief_summary)(self._model, self._shown_diagnosis)
-        return Summary(self._with_tests(document))
+        return Summary(self._summary(full))
 
     def document(self) -> Document:
-        return self.summary(self._full).document()
+        return self._summary(self._full)
 
     def page(self) -> Document:
         from slopewise.report.page import report_page
@@ -290,6 +286,13 @@ class Fit(Reported):
     def _check_unchanged(self) -> None:
         if self._model.training is not None:
             self._model.frame.source.check_unchanged()
+
+    def _summary(self, full: bool) -> Document:
+        from slopewise.report.brief import brief_summary
+        from slopewise.report.summary import full_summary
+
+        write = full_summary if full else brief_summary
+        return self._with_tests(write(self._model, self._shown_diagnosis))
 
     def _with_tests(self, document: Document) -> Document:
         asked = [result.document() for result in [*self._tests, *filter(None, [self._against])]]
