@@ -13,7 +13,7 @@ from slopewise.checks.finding import FITTED, WEIGHTS
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.arithmetic import evaluate
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import Chain, Expression, bare, literal
+from slopewise.formula.expressions import Expression, bare, base_and_power
 from slopewise.numeric.double_double import Flags, Floats
 from slopewise.numeric.ranks import mid_ranks
 
@@ -46,25 +46,16 @@ class Axis:
         return self._ranked[1]
 
 
-def base_and_power(expression: Expression) -> tuple[Expression, int]:
-    """x and 3 for I(x^3); anything but a whole power is its own base."""
-    node = bare(expression)
-    if isinstance(node, Chain) and node.operators == ("^",):
-        power = literal(node.operands[1])
-        if power is not None and power > 1 and power.is_integer():
-            return bare(node.operands[0]), int(power)
-    return node, 1
-
-
 def polynomials(design: Design) -> dict[str, tuple[Expression, int]]:
     """Each numeric predictor and its degree, with x, I(x^2) and poly(x, 2) counted as one."""
     plain = {str(bare(variable.expression)) for variable in design.numeric}
     found: dict[str, tuple[Expression, int]] = {}
     for variable in design.numeric:
         base, power = base_and_power(variable.expression)
-        if str(base) not in plain or variable.expansion:
+        is_higher = power > 1 and power.is_integer()
+        if not is_higher or str(base) not in plain or variable.expansion:
             base, power = bare(variable.expression), variable.width
-        found[str(base)] = base, max(power, found.get(str(base), (base, 1))[1])
+        found[str(base)] = base, max(int(power), found.get(str(base), (base, 1))[1])
     return found
 
 

@@ -12,7 +12,7 @@ from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError, quoted
 from slopewise.formula.arithmetic import LEARNED, evaluate
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import Call, Chain, Column, Expression, bare, literal, walk
+from slopewise.formula.expressions import Call, Column, Expression, bare, base_and_power, walk
 from slopewise.formula.observations import Observations
 from slopewise.formula.terms import Formula, Term, term_label
 from slopewise.formula.variables import Variable
@@ -138,11 +138,8 @@ def _bases(variable: Variable) -> list[Expression]:
     node = bare(variable.expression)
     if _learns(node):
         return [Column(name) for name in variable.columns]
-    if isinstance(node, Chain) and node.operators == ("^",):
-        power = literal(node.operands[1])
-        if power is not None and power.is_integer() and power > 0:
-            return [bare(node.operands[0])]
-    return [node] if variable.columns else []
+    base, power = base_and_power(node)
+    return [base if power > 0 and power.is_integer() else node] if variable.columns else []
 
 
 def _polynomials(main: Linear, sample: Batch, degree: int, rows: int) -> list[Linear]:

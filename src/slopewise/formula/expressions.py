@@ -157,6 +157,14 @@ def literal(node: Expression) -> float | None:
     return node.value if isinstance(node, Number) else None
 
 
+def base_and_power(node: Expression) -> tuple[Expression, float]:
+    """x and 3 for I(x^3). Without an exponent that is written out, it is its own base."""
+    match node := bare(node):
+        case Chain((base, exponent), ("^",)) if (power := literal(exponent)) is not None:
+            return bare(base), power
+    return node, 1.0
+
+
 def syntax_error(text: str, at: int, cause: str) -> InputError:
     """An error that shows the formula with a mark under the place."""
     start = max(0, at - 50)

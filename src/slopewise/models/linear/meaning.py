@@ -8,7 +8,7 @@ from typing import TypeAlias
 from slopewise.figures import capitalised, digits_to_tell_apart, figure, listed, percent
 from slopewise.fitting.parametric import Parametric
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import Call, Chain, Column, Expression, bare, literal
+from slopewise.formula.expressions import Call, Column, Expression, bare, base_and_power
 from slopewise.formula.layout import Coefficient, Part
 from slopewise.formula.variables import Variable
 
@@ -38,10 +38,7 @@ def _power(part: Part) -> tuple[Expression, float] | None:
     """The base and exponent; None for an orthogonal polynomial, which is no one power."""
     if part.variable.expansion:
         return (bare(part.variable.expression), part.power) if part.power else None
-    match node := bare(part.variable.expression):
-        case Chain((base, exponent), ("^",)) if (times := literal(exponent)) is not None:
-            return bare(base), times
-    return node, 1
+    return base_and_power(part.variable.expression)
 
 
 def _step(design: Design, node: Expression) -> tuple[str, float]:
