@@ -13,7 +13,8 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u20
 _FLAG = re.compile(
     r"""(?<!\w)'.*?'(?!\w) | ^\ \ .* | (?<!\S)--(?P<no>no-)?(?P<name>[a-z][a-z-]*)(?:\ (?P<value>
         '.*?'(?!\w) | ".*?" | \[.*?\] | -?\d(?:[\w.,+-]*\w)? | [.,](?!\w) | \w+[=,]\w+
-        | (?:(?<=method\ )|(?<=-se\ )|(?<=levels\ ))(?!must\b|belongs\b)[\w-]+))?""",
+        | (?:(?<=method\ )|(?<=-se\ )|(?<=family\ )|(?<=link\ )|(?<=levels\ ))
+            (?!must\b|belongs\b)[\w-]+))?""",
     re.VERBOSE | re.MULTILINE,
 )
 _REPEATED = re.compile(r"(--[a-z-]+) (-?\d[\d.]*(?: \1 -?\d[\d.]*)+)")

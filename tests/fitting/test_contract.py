@@ -4,6 +4,7 @@ import inspect
 import json
 import subprocess
 import sys
+from dataclasses import dataclass
 from html import escape
 
 import numpy as np
@@ -19,15 +20,16 @@ from samples import mixed_table
 
 import slopewise as sw
 from slopewise.cli.fit import command
-from slopewise.fitting.registry import KINDS, every_kind, kind_named
+from slopewise.fitting.registry import BY_FAMILY, DEFAULT_METHOD, KINDS, every_kind, kind_named
+from slopewise.models.generalised.kind import LINKS_OF
 
-FORMULA, TABLE, NEW = "y ~ x + z + a", mixed_table(120), mixed_table(15, seed=9)
+FORMULA = "y ~ x + z + a"
 BUILT_IN = [*KINDS]
 KEYS = {
     *("method", "formula", "n", "rows_dropped", "df_residual", "sigma", "r_squared", "f", "aic"),
     *("adj_r_squared", "f_p_value", "bic", "sse", "mse", "level", "sure_digits", "terms", "anova"),
     *("meanings", "term_tests", "left_out", "undefined", "findings", "classical", "remedies"),
-    *("advice", "box_cox", "remedy_search", "survival", "failures"),
+    *("advice", "box_cox", "remedy_search", "survival", "failures", "deviance"),
 }
 
 
@@ -36,39 +38,84 @@ def one_more_line(monkeypatch):
     monkeypatch.setitem(KINDS, "counts", "counts.kind:CountsKind")
 
 
-@pytest.fixture(params=[*BUILT_IN, "counts"])
-def method(request):
+def drawn(family, y, random):
+    """A response of the family, whose mean follows the positive y."""
+    if family in ("poisson", "negative-binomial"):
+        spread = random.gamma(20, 1 / 20, len(y)) if family != "poisson" else 1
+        return random.poisson(4 * y * spread)
+    if family == "binomial":
+        return (y > 6.8).astype(float)
+    return np.array(["low", "middle", "top"])[np.digitize(y, [5.5, 8])] if family else y
+
+
+@dataclass(frozen=True)
+class Case:
+    method: str
+    family: str | None = None
+
+    def table(self, rows, seed):
+        table, family = mixed_table(rows, seed), self.family != "gamma" and self.family
+        return table.with_columns(
+            y=drawn(family, table["y"].to_numpy(), np.random.default_rng(seed))
+        )
+
+    @property
+    def options(self):
+        return {"family": self.family} if self.family else {"method": self.method}
+
+    def fit(self, formula=FORMULA, data=None, **more):
+        return sw.fit(formula, self.rows if data is None else data, **self.options, **more)
+
+    rows = property(lambda self: self.table(120, 1))
+    new = property(lambda self: self.table(15, 9))
+
+
+CASES = [Case(name) for name in [*BUILT_IN, "counts"] if name != BY_FAMILY]
+CASES += [Case(BY_FAMILY, family) for family in LINKS_OF]
+
+
+@pytest.fixture(params=CASES, ids=lambda case: case.family or case.method)
+def case(request):
     return request.param
 
 
 @pytest.fixture
-def fit(method):
-    return sw.fit(FORMULA, TABLE, method=method)
+def fit(case):
+    return case.fit()
+
+
+def numbers(predictions):
+    """A model of classes predicts their chances."""
+    return predictions["p_top" if "p_top" in predictions else "prediction"]
 
 
 def same(ours, theirs):
     assert_frame_equal(ours, theirs, rel_tol=1e-7)
 
 
-def test_it_is_one_public_class_under_its_registered_name(fit, method):
-    assert type(fit) is sw.Fit and fit.method == kind_named(method).name == method
+def test_it_is_one_public_class_under_its_registered_name(fit, case):
+    assert type(fit) is sw.Fit and fit.method == kind_named(case.method).name == case.method
     assert (fit.formula, fit.n, fit.rows_dropped) == (FORMULA, 120, 0)
-    for name in kind_named(method).offers:
+    for name in kind_named(case.method).offers:
         assert name in dir(fit) and hasattr(fit, name)
 
 
-def test_it_predicts_unseen_rows_better_than_the_mean(fit):
-    new = mixed_table(400, seed=5)
+def test_it_predicts_unseen_rows_better_than_the_mean(fit, case):
+    new = case.table(400, 5)
     found = fit.predict(new)
     assert found.columns[0] == "prediction" and found.columns[-2:] == ["extrapolated", "note"]
     assert {"low", "high", "mean_low", "mean_high", "fitted"} <= {*found.columns}
-    assert ((found["prediction"] - new["y"]) ** 2).mean() < 0.6 * new["y"].var()
+    y = (new["y"] == "top").cast(pl.Float64) if case.family == "multinomial" else new["y"]
+    assert ((numbers(found) - y) ** 2).mean() < (0.7 if case.family else 0.6) * y.var()
 
 
-def test_a_rows_prediction_does_not_depend_on_the_others(fit):
-    same(fit.predict(NEW)[3:4], fit.predict(NEW[3:4]))
-    same(fit.predict(NEW)[3:4], fit.predict(at=NEW.select("x", "z", "a").row(3, named=True)))
-    assert fit.predict(NEW[:0]).columns == fit.predict(NEW).columns
+def test_a_rows_prediction_does_not_depend_on_the_others(fit, case):
+    same(fit.predict(case.new)[3:4], fit.predict(case.new[3:4]))
+    same(
+        fit.predict(case.new)[3:4],
+        fit.predict(at=case.new.select("x", "z", "a").row(3, named=True)),
+    )
+    assert fit.predict(case.new[:0]).columns == fit.predict(case.new).columns
 
 
 def test_gaps_unseen_levels_and_far_values_are_noted(fit):
@@ -82,35 +129,35 @@ def test_gaps_unseen_levels_and_far_values_are_noted(fit):
         assert words in note
 
 
-def test_a_row_with_a_gap_is_counted_and_keeps_its_place(fit, method):
+def test_a_row_with_a_gap_is_counted_and_keeps_its_place(fit, case):
     gappy = pl.concat(
-        [TABLE[:7], TABLE[:1].with_columns(z=None), TABLE[7:]], how="vertical_relaxed"
+        [case.rows[:7], case.rows[:1].with_columns(z=None), case.rows[7:]], how="vertical_relaxed"
     )
-    other = sw.fit(FORMULA, gappy, method=method)
+    other = case.fit(FORMULA, gappy)
     assert (other.n, other.rows_dropped) == (120, 1) and "(row 8): z is missing" in " ".join(
         str(other).split()
     )
     assert other.to_dict()["left_out"]["first_rows"] == [8]
     own = other.predict()
     assert own.height == 121 and own["prediction"].is_null().arg_true().to_list() == [7]
-    assert_allclose(own["prediction"].drop_nulls(), fit.predict(TABLE)["prediction"], rtol=1e-7)
+    assert_allclose(numbers(own).drop_nulls(), numbers(fit.predict(case.rows)), rtol=1e-7)
 
 
-def test_weights_count_by_their_ratios_and_zero_leaves_a_row_out(fit, method):
+def test_weights_count_by_their_ratios_and_zero_leaves_a_row_out(fit, case):
     def predicted(table):
-        return sw.fit(FORMULA, table, method=method, weights="w").predict(NEW)["prediction"]
+        return numbers(case.fit(FORMULA, table, weights="w").predict(case.new))
 
-    weighted = predicted(TABLE)
-    assert not np.allclose(weighted, fit.predict(NEW)["prediction"])
-    assert_allclose(predicted(TABLE.with_columns(pl.col("w") * 8)), weighted, rtol=1e-7)
-    idle = NEW.with_columns(w=0.0, y=pl.col("y") * 50)
-    assert_allclose(predicted(pl.concat([idle, TABLE])), weighted, rtol=1e-7)
+    weighted = predicted(case.rows)
+    assert not np.allclose(weighted, numbers(fit.predict(case.new)))
+    assert_allclose(predicted(case.rows.with_columns(pl.col("w") * 8)), weighted, rtol=1e-7)
+    idle = case.new.with_columns(w=0.0, y=pl.col("y").reverse(), x=pl.col("x") * 50)
+    assert_allclose(predicted(pl.concat([idle, case.rows])), weighted, rtol=1e-7)
 
 
-def test_a_saved_model_comes_back_whole(method, tmp_path):
-    fit = sw.fit(FORMULA, TABLE, method=method, level=0.9, checks=False, save=tmp_path / "m.json")
+def test_a_saved_model_comes_back_whole(case, tmp_path):
+    fit = case.fit(level=0.9, checks=False, save=tmp_path / "m.json")
     loaded = sw.load(tmp_path / "m.json")
-    assert loaded.predict(NEW).equals(fit.predict(NEW))
+    assert loaded.predict(case.new).equals(fit.predict(case.new))
     assert loaded.to_dict() == fit.to_dict() and str(loaded) == str(fit)
     loaded.save(tmp_path / "again.json")
     assert (tmp_path / "again.json").read_text() == (tmp_path / "m.json").read_text()
@@ -119,7 +166,7 @@ def test_a_saved_model_comes_back_whole(method, tmp_path):
 
 
 def test_a_kinds_options_are_saved_with_it(tmp_path):
-    sw.fit(FORMULA, TABLE, method="counts", rounds=7, se="hc3", save=tmp_path / "m.json")
+    sw.fit(FORMULA, mixed_table(120), method="counts", rounds=7, se="hc3", save=tmp_path / "m.json")
     kind = sw.load(tmp_path / "m.json")._model.kind
     assert (kind.rounds, kind.se) == (7, "hc3")
 
@@ -130,83 +177,85 @@ def test_the_json_has_every_key(fit):
     assert [term["name"] for term in found["terms"]] == fit.terms["name"].to_list()
 
 
-def test_the_summary_is_brief_and_opens_with_what_was_fitted(fit, method):
+def test_the_summary_is_brief_and_opens_with_what_was_fitted(fit, case):
     brief, full = fit.summary(), fit.summary(full=True)
     assert brief == str(fit) == repr(fit) and len(brief) < len(full)
-    assert brief.splitlines()[3] == f"{kind_named(method).title} on 120 rows."
+    assert brief.splitlines()[3].startswith(f"{fit._model.kind.title} on 120 rows")
     assert len(brief.splitlines()) <= 80
-    assert len(str(sw.fit("y ~ x", TABLE, method=method)).splitlines()) <= 30
+    assert len(str(case.fit("y ~ x", case.rows)).splitlines()) <= 30
     assert "<table" in full.to_html() and "|" in fit.to_markdown()
 
 
 @pytest.mark.slow
-def test_the_report_has_charts_and_keeps_users_text_as_text(method, tmp_path):
+def test_the_report_has_charts_and_keeps_users_text_as_text(case, tmp_path):
     name = "<i>x</i>"
-    fit = sw.fit(
-        f"y ~ `{name}`", TABLE.rename({"x": name}), method=method, report=tmp_path / "r.html"
-    )
+    fit = case.fit(f"y ~ `{name}`", case.rows.rename({"x": name}), report=tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<svg" in page and name not in page and escape(name) in page
     assert isinstance(fit.plot(), Figure)
 
 
 QUESTIONS = {
-    "estimates": lambda fit: fit.estimates,
-    "covariance": lambda fit: fit.covariance,
-    "term tests": lambda fit: fit.term_tests,
-    "test": lambda fit: fit.test("x = z"),
-    "rows": lambda fit: fit.rows(),
-    "check": lambda fit: fit.check().classical,
-    "remedies": lambda fit: str(fit.remedies()),
-    "plot": lambda fit: fit.plot("qq"),
-    "nested": lambda fit: sw.anova(sw.fit("y ~ x", TABLE, method=fit.method), fit),
-    "calibrate": lambda fit: sw.fit("y ~ x", TABLE, method=fit.method).calibrate({"y": [6.0]}),
-    "robust errors": lambda fit: sw.fit(FORMULA, TABLE, method=fit.method, cluster="b"),
+    "estimates": lambda fit, case: fit.estimates,
+    "covariance": lambda fit, case: fit.covariance,
+    "term tests": lambda fit, case: fit.term_tests,
+    "test": lambda fit, case: fit.test("x [top] = z [top]" if "outcome" in fit.terms else "x = z"),
+    "rows": lambda fit, case: fit.rows(),
+    "check": lambda fit, case: fit.check().classical,
+    "remedies": lambda fit, case: str(fit.remedies()),
+    "plot": lambda fit, case: fit.plot("confusion" if "outcome" in fit.terms else "qq"),
+    "nested": lambda fit, case: sw.anova(case.fit("y ~ x"), fit),
+    "calibrate": lambda fit, case: case.fit("y ~ x").calibrate({"y": [6.0]}),
+    "robust errors": lambda fit, case: case.fit(cluster="b"),
 }
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("question", QUESTIONS)
-def test_a_question_is_answered_or_refused_with_a_reason(fit, question):
+def test_a_question_is_answered_or_refused_with_a_reason(fit, case, question):
     try:
-        assert QUESTIONS[question](fit) is not None
+        assert QUESTIONS[question](fit, case) is not None
     except sw.InputError as error:
-        assert fit.method != "least-squares"
+        assert fit.method != "least-squares" and (not case.family or question == "calibrate")
         assert any(
             words in str(error)
             for words in ("no coefficients", "normal errors", "has none", "belongs to")
         )
 
 
-def test_compare_scores_it_as_refitting_by_hand_would(method):
-    found = sw.compare(FORMULA, TABLE, test=NEW, method=method, knn=False, degree=1).candidates
+@pytest.mark.parametrize("case", [case for case in CASES if not case.family], ids=str)
+def test_compare_scores_it_as_refitting_by_hand_would(case):
+    method = case.method
+    found = sw.compare(
+        FORMULA, case.rows, test=case.new, method=method, knn=False, degree=1
+    ).candidates
     (ours,) = found.filter(name=f"{FORMULA} by {method}").to_dicts()
-    errors = sw.fit(FORMULA, TABLE, method=method).predict(NEW)["prediction"] - NEW["y"]
+    errors = case.fit(FORMULA, case.rows).predict(case.new)["prediction"] - case.new["y"]
     assert ours["method"] == method and ours["test_mse"] == pytest.approx((errors**2).mean())
 
 
-def test_row_order_changes_nothing(fit, method):
-    shuffled = sw.fit(FORMULA, TABLE.sample(fraction=1, shuffle=True, seed=1), method=method)
+def test_row_order_changes_nothing(fit, case):
+    shuffled = case.fit(FORMULA, case.rows.sample(fraction=1, shuffle=True, seed=1))
     same(shuffled.terms, fit.terms)
-    assert_allclose(shuffled.predict(NEW)["prediction"], fit.predict(NEW)["prediction"], rtol=1e-7)
+    assert_allclose(numbers(shuffled.predict(case.new)), numbers(fit.predict(case.new)), rtol=1e-7)
 
 
 @pytest.fixture
-def parts(tmp_path):
+def parts(case, tmp_path):
     for number, (start, stop) in enumerate([(0, 1), (1, 50), (50, 53), (53, 120)]):
-        TABLE[start:stop].write_parquet(tmp_path / f"part{number}.parquet")
+        case.rows[start:stop].write_parquet(tmp_path / f"part{number}.parquet")
     return str(tmp_path / "part*.parquet")
 
 
-def test_partitions_change_nothing(fit, method, parts):
-    cut = sw.fit(FORMULA, parts, method=method)
+def test_partitions_change_nothing(fit, case, parts):
+    cut = case.fit(FORMULA, parts)
     same(cut.terms, fit.terms)
     same(cut.predict(), fit.predict())
 
 
 @pytest.mark.slow
-def test_a_cluster_changes_nothing(method, parts, client):
-    here, there = (sw.fit(FORMULA, parts, method=method, client=run) for run in (None, client))
+def test_a_cluster_changes_nothing(case, parts, client):
+    here, there = (case.fit(FORMULA, parts, client=run) for run in (None, client))
     assert there.to_dict() == here.to_dict()
     assert there.predict().equals(here.predict(parts))
 
@@ -221,9 +270,11 @@ def test_its_options_are_typed_keywords_and_flags(method):
     others = {name for kind in every_kind() for name in kind.options()} - {
         *kind_named(method).options()
     }
+    if method == DEFAULT_METHOD:  # which makes way for a family
+        others -= {*kind_named(BY_FAMILY).options()}
     for name in others:
         with pytest.raises(sw.InputError, match=f"{name}= belongs to method="):
-            sw.fit(FORMULA, TABLE, method=method, **{name: 1})
+            sw.fit(FORMULA, mixed_table(120), method=method, **{name: 1})
 
 
 def test_listing_the_flags_loads_no_mathematics():
@@ -234,8 +285,8 @@ def test_listing_the_flags_loads_no_mathematics():
 @pytest.mark.parametrize("cluster", [None, "firm"])
 def test_shared_inference_is_right_for_a_model_that_is_not_least_squares(cluster):
     random = np.random.default_rng(2)
-    counts = random.poisson(TABLE["y"].to_numpy()).astype(float)
-    data = TABLE.with_columns(y=counts, firm=np.arange(120) % 20)
+    counts = random.poisson(mixed_table(120)["y"].to_numpy()).astype(float)
+    data = mixed_table(120).with_columns(y=counts, firm=np.arange(120) % 20)
     ours = sw.fit(FORMULA, data, method="counts", cluster=cluster, rounds=20)
     model = smf.glm("y ~ a + x + z", data.to_pandas(), family=sm.families.Poisson())
     groups = {"cov_type": "cluster", "cov_kwds": {"groups": data["firm"].to_numpy()}}
@@ -244,6 +295,6 @@ def test_shared_inference_is_right_for_a_model_that_is_not_least_squares(cluster
     assert_allclose([*ours.estimates.values()], theirs.params[order], rtol=1e-8)
     assert_allclose(ours.covariance, theirs.cov_params().loc[order, order], rtol=1e-6)
     assert ours.test("x = z").f == pytest.approx(theirs.f_test("x = z").fvalue, rel=1e-6)
-    wanted = theirs.get_prediction(NEW.to_pandas()).summary_frame()
-    assert_allclose(ours.predict(NEW)["prediction"], wanted["mean"], rtol=1e-8)
+    wanted = theirs.get_prediction(mixed_table(15, 9).to_pandas()).summary_frame()
+    assert_allclose(ours.predict(mixed_table(15, 9))["prediction"], wanted["mean"], rtol=1e-8)
     assert_allclose(ours.rows()["leverage"], theirs.get_hat_matrix_diag(), rtol=1e-6)

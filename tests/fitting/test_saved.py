@@ -129,4 +129,10 @@ def test_a_part_of_the_wrong_type_or_shape_is_refused(saved, change):
 def test_a_released_file_loses_nothing_when_it_is_saved_again(path, tmp_path):
     sw.load(path).save(tmp_path / "m.json")
     old, new = (json.loads(file.read_text()) for file in (path, tmp_path / "m.json"))
-    assert {key for key in old if old[key] != new[key]} <= {"version", "checksum"}
+
+    def holds(now, then):
+        if not isinstance(then, dict):
+            return now == then
+        return all(holds(now[key], part) for key, part in then.items())
+
+    assert {key for key in old if not holds(new[key], old[key])} <= {"version", "checksum"}

@@ -99,7 +99,7 @@ def test_levels_sort_alphabetically_unless_declared():
         ("y ~ __import__('os')", "not allowed"),
         ("y ~ relevel(a, ref='b')", "ref="),
         ("y ~ C(a, Treatment('b'))", "ref="),
-        ("y ~ x + offset(z)", "Subtract it"),
+        ("y ~ x + offset(z)", "subtract it"),
         ("y ~ x %in% a", "write a:b"),
         ("y ~ I(x > 2)", "true/false column"),
         ("y ~ I(x == 2)", "true/false column"),

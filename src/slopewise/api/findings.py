@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from slopewise.checks.finding import Check, Finding
 from slopewise.checks.verdict import Checks
 from slopewise.checks.words import findings_blocks
 from slopewise.document.blocks import Block, Document, Heading, Paragraph
 from slopewise.document.request import Request
 from slopewise.document.shown import Shown
+from slopewise.fitting.finding import Check, Finding
 from slopewise.remedies.advice import Remedies
 from slopewise.remedies.remedy import Remedy
 from slopewise.remedies.words import remedies_blocks

@@ -10,7 +10,7 @@ from slopewise.engine.choice import run_on
 from slopewise.errors import InputError, announce
 from slopewise.files import PathLike, check_output, check_page
 from slopewise.fitting.frame import model_frame
-from slopewise.fitting.registry import DEFAULT_METHOD, kind_with, model_class
+from slopewise.fitting.registry import DEFAULT_METHOD, fitted_by, kind_with
 from slopewise.formula.grammar import parse_sides
 from slopewise.options import several
 from slopewise.tables.base import ReadOptions
@@ -23,6 +23,12 @@ def fit(
     data: Data,
     *,
     method: str = "least-squares",
+    family: Literal["binomial", "poisson", "negative-binomial", "gamma", "multinomial"]
+    | None = None,
+    link: str | None = None,
+    exposure: str | None = None,
+    trials: str | None = None,
+    firth: bool | None = None,
     weights: str | None = None,
     order: str | None = None,
     level: float = 0.95,
@@ -54,6 +60,11 @@ def fit(
         formula: In R's notation, such as "log(price) ~ area * zone".
         data: Paths or globs, a dict of columns, or a polars, pandas, Arrow or Dask frame.
         method: "least-squares", "descent" or "knn".
+        family: For yes or no, counts, positive amounts or classes. A text response needs none.
+        link: Such as "probit"; by default the logit for classes, and otherwise the log.
+        exposure: For counts, the column of the time, area or people that each was counted over.
+        trials: For "binomial", the column that the response counts successes out of.
+        firth: Whether to reduce the estimates' bias, which also keeps them finite.
         weights: A column, or arithmetic such as "1/x^2".
         order: The column that puts the rows in time order.
         level: Of the intervals.
@@ -85,10 +96,10 @@ def fit(
     if len(set(outputs)) < len(outputs):
         raise InputError("The report and the model would overwrite each other. Use two names.")
     run = run_on(client, scheduler, data)
-    needs: Any = {"classes": kind.takes_classes, "patient": kind.starts_with_least_squares}
-    frame = model_frame(formula, table, run, weights=weights, order=order, cluster=cluster, **needs)
+    columns: Any = {"weights": weights, "order": order, "cluster": cluster}
+    frame = model_frame(formula, table, run, needs=kind.needs, **columns)
     announce(frame.source.notes)
-    model = model_class(kind).fit(kind, frame)
+    model = fitted_by(kind, frame)
     frame.source.check_unchanged()
     asked = {"method": method, "weights": weights, "order": order, "level": level, "checks": checks}
     asked = {name: value for name, value in asked.items() if value != _DEFAULTS.get(name)}

@@ -1,5 +1,6 @@
 """The results of `fit.test` and `anova`."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,11 @@ from slopewise.inference.nested import nested_tests
 from slopewise.inference.words import linear_test_blocks, nested_blocks
 
 
+def _df_residual(model: Parametric) -> float | None:
+    """None where the scale is known, so that the test is χ²."""
+    return model.estimates.df if model.estimates.df < math.inf else None
+
+
 class HypothesisTest(Shown):
     """An F test of all the restrictions together, on `df` and `df_residual` degrees of freedom.
 
@@ -25,8 +31,9 @@ class HypothesisTest(Shown):
         self._model, (self._restrictions, self._test) = model, linear_test(model, hypothesis)
         self.restrictions = self._restrictions.clone()
         self.hypothesis = ", ".join(self.restrictions["restriction"])
-        self.df, self.df_residual = self._test.df, model.estimates.df
+        self.df, self.df_residual = self._test.df, _df_residual(model)
         self.f, self.p_value = defined(self._test.f), defined(self._test.p_value)
+        self.chi_square = None if self.df_residual is not None else defined(self._test.f * self.df)
         self.undefined = [why_no_f(model)] if self.f is None else []
         only: dict[str, float] = self.restrictions.row(0, named=True) if self.df == 1 else {}
         self.estimate, self.std_error, self.t, self.low, self.high = map(
@@ -39,7 +46,7 @@ class HypothesisTest(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """The same figures, as plain data."""
-        names = ("hypothesis", "f", "df", "df_residual", "p_value", "undefined")
+        names = ("hypothesis", "f", "chi_square", "df", "df_residual", "p_value", "undefined")
         formula, restrictions = self._model.design.formula.text, self.restrictions.to_dicts()
         return {"formula": formula, **attributes(self, *names), "restrictions": restrictions}
 
@@ -51,14 +58,15 @@ class Anova(Shown):
     """
 
     def __init__(self, models: Sequence[Parametric]) -> None:
-        models = sorted(models, key=lambda model: model.solution.rank)
+        models = sorted(models, key=lambda model: model.geometry.solution.rank)
         self._largest = models[-1]
         self.table = nested_tests(models)
         last = self.table.row(-1, named=True)
-        self.n, self.df_residual = self._largest.n, self._largest.estimates.df
+        self.n, self.df_residual = self._largest.n, _df_residual(self._largest)
         self.df: int = last["df"]
         self.sum_sq: float = last["sum_sq"]
         self.f: float | None = last["f"]
+        self.chi_square: float | None = last.get("chi_square")
         self.p_value: float | None = last["p_value"]
         self.undefined = [why_no_f(self._largest)] if self.table["f"][1:].has_nulls() else []
 
@@ -67,7 +75,7 @@ class Anova(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """The same figures, as plain data."""
-        names = ("n", "f", "df", "df_residual", "sum_sq", "p_value", "undefined")
+        names = ("n", "f", "chi_square", "df", "df_residual", "sum_sq", "p_value", "undefined")
         return {**attributes(self, *names), "models": self.table.to_dicts()}
 
 

@@ -95,6 +95,7 @@ class Fit(Reported):
     bic = _Statistic("Schwarz's criterion, as R gives it.")
     sse = _Statistic("The residual sum of squares.")
     mse = _Statistic("SSE over the residual degrees of freedom.")
+    deviance = _Statistic("Of a generalised fit, as R gives it.")
 
     def __init__(
         self, model: Model, reading: Mapping[str, Any], request: Request | None = None
@@ -159,7 +160,8 @@ class Fit(Reported):
         """Each coefficient's value, None if aliased, by name; by label where two share a name."""
         if self.terms.is_empty():
             parametric_for("Estimates", self._model)
-        terms, coefficients = self.terms, self._model.design.coefficients
+        terms, part = self.terms, parametric_part(self._model)
+        coefficients = part.estimates.coefficients if part else self._model.design.coefficients
         rows = zip(coefficients, terms["name"].is_unique(), terms["estimate"], strict=True)
         return {each.name if unique else each.label: value for each, unique, value in rows}
 
@@ -220,11 +222,15 @@ class Fit(Reported):
         from slopewise.report.charts.plots import PLOTS, plot
 
         own, part = self._model.charts(), parametric_part(self._model)
-        kinds = [*own, *(PLOTS if part else ())]
-        if kind in own or (kind is None and own):
+        kinds = [*own, *(PLOTS if part and part.is_drawable else ())]
+        if kind in own or (
+            kind is None and own and not (part and part.is_drawable and self._model is part)
+        ):
             return own[kind or kinds[0]]()[0]
-        if kind is None or kind in PLOTS:
+        if (kind is None or kind in PLOTS) and (part is None or part.is_drawable):
             return plot(parametric_for("That plot", self._model), kind or "fit")
+        if not kinds:
+            raise InputError(f"This fit has no plots. {self.undefined[-1]}")
         known = listed([*map(quoted, kinds)], 20, "or")
         raise InputError(f"There is no plot {quoted(kind)}. Use {known}.")
 
@@ -256,6 +262,7 @@ class Fit(Reported):
         """Write the model to `path` as JSON, for `load`, `predict` and `calibrate`."""
         from slopewise.fitting.storage import write_model
 
+        self._model.record()
         write_model(path, self._standalone, self._reading, self.inputs)
 
     def to_dict(self) -> dict[str, Any]:
@@ -273,6 +280,7 @@ class Fit(Reported):
             "left_out": {
                 "missing": dict(left_out.gaps),
                 "zero_weight": left_out.zero_weight,
+                "zero_size": dict(left_out.empty),
                 "first_rows": list(left_out.first_rows),
                 "vanished_levels": dict(model.vanished),
             },

@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from slopewise.checks.finding import FITTED, WEIGHTS
+from slopewise.fitting.finding import FITTED, WEIGHTS
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.arithmetic import evaluate
 from slopewise.formula.design import Design

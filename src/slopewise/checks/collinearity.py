@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopewise.checks.finding import Finding
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.figures import figure, listed
+from slopewise.fitting.finding import Finding
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.design import Design

@@ -8,9 +8,9 @@ from functools import partial
 import numpy as np
 
 from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist
-from slopewise.checks.finding import ALARM, HINT
 from slopewise.checks.scatter import Scatter, inflation
 from slopewise.fitting.estimates import decorrelated
+from slopewise.fitting.finding import ALARM, HINT
 from slopewise.numeric.bases import legendre, natural_bends, on_unit_range
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
@@ -58,6 +58,7 @@ class Curve:
     serial: float  # how alike the curve is in neighbouring rows
     axes: int  # that were tested
     share: float  # of the axis's risk of a false alarm
+    gain: float = 1.0
     evened_p_value: float = 0.0  # once a fan is taken out
     differenced_p_value: float | None = None  # once streaks are
 
@@ -78,7 +79,8 @@ class Curve:
 
     def size(self, rho: float = 0.0) -> float:
         """Less what noise alone would give."""
-        return math.sqrt(max(self.ratio - self._inflation(rho), 0.0) * self.added / self.rows)
+        excess = max(self.ratio - self._inflation(rho), 0.0)
+        return self.gain * math.sqrt(excess * self.added / self.rows)
 
     def is_problem(self, rho: float = 0.0) -> bool:
         return self.p_value(rho) < ALARM and self.size(rho) >= SIZE
@@ -106,7 +108,7 @@ def _evidence(scatter: Scatter, axis: Axis, terms: Terms, axes: int, share: floa
     left = scatter.residual - curve
     # An exact curve leaves only rounding, which the floors stand in for.
     floor = 1e-24 * scatter.sse / df
-    ratio = float(effects @ effects / added / max(left @ left / df, floor))
+    ratio = float(effects @ effects / added / max(left @ left / df, floor, scatter.least))
     slack = slack_of(1 - scatter.slack + leverages(novel))
     # A row that a curve would fit exactly cannot vouch for it.
     errors = np.where(np.isnan(slack), scatter.residual / scatter.slack, left / slack)
@@ -119,7 +121,7 @@ def _evidence(scatter: Scatter, axis: Axis, terms: Terms, axes: int, share: floa
     is_plain = curve @ curve > _PLAIN * (left @ left) and support >= _FEWEST_SUPPORTING_ROWS
     # Differencing gives the first row a leverage near 1, which HC3 cannot bear.
     f = ratio if is_plain or scatter.carry or math.isnan(robust) else min(ratio, robust)
-    return Curve(axis, terms, added, df, f, ratio, len(scatter), serial, axes, share)
+    return Curve(axis, terms, added, df, f, ratio, len(scatter), serial, axes, share, scatter.gain)
 
 
 def _tested(scatter: Scatter, axis: Axis, axes: int) -> Curve | None:
@@ -196,7 +198,7 @@ def find_curves(scatter: Scatter, rho: float, before: Sequence[Curve]) -> Curves
     axes = [a for a in scatter.axes if a.kind in ("predictor", "fitted") and len(a.distinct) > 2]
     found: list[Curve] = []
     removed: list[tuple[Curve, Terms]] = []
-    count, start = len(axes), scatter.sse
+    count, start = len(axes) * scatter.tests, scatter.sse
     while len(found) < MOST_CURVES and scatter.sse > start / _ROUNDING**2:
         likely = shortlist(axes, partial(_quick_score, scatter))
         if (curve := _strongest([_tested(scatter, axis, count) for axis in likely])) is None:

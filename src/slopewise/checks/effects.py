@@ -14,7 +14,8 @@ NOTABLE = 1.15  # a factor on a standard error
 def _pulls(model: Parametric, rest: Patterns) -> tuple[list[str], Floats]:
     """The slopes, and (rows, slopes): how much each row's error moves each of them."""
     solution = rest.rows.solution
-    slopes = [at for at in model.estimates.slopes or [0] if not solution.aliased[at]]
+    own = [at for at in model.estimates.slopes or [0] if at < len(solution.aliased)]
+    slopes = [at for at in own if not solution.aliased[at]]
     whitened = solution.whiten(rest.rows.columns)[np.isin(rest.rows.numbers, rest.scatter.numbers)]
     pulls = whitened * rest.scatter.scale[:, None] @ solution.root[slopes].T
     pulls /= np.abs(pulls).max(axis=0).clip(1e-300)

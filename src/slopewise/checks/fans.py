@@ -11,8 +11,8 @@ import numpy as np
 import scipy
 
 from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist
-from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT
 from slopewise.checks.scatter import Scatter, inflation
+from slopewise.fitting.finding import ALARM, FEWEST_DF_TO_TEST, HINT
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.projection import orthonormal

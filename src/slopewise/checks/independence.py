@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy
 
-from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
 from slopewise.checks.scatter import Scatter, inflation
 from slopewise.errors import spoken
 from slopewise.figures import counted, figure, p_phrase
+from slopewise.fitting.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
 from slopewise.fitting.residuals import Residuals
 from slopewise.numeric.double_double import Flags, Floats
 
@@ -63,7 +63,9 @@ def dependence(scatter: Scatter, among: Flags | None = None) -> Dependence | Non
         scipy.special.betainc(a, b, (1 + ratio) / 2), scipy.special.betainc(b, a, (1 - ratio) / 2)
     )
     rho = float(np.clip((ratio - mean) * len(scatter) / len(places), -0.9999, 0.9999))
-    return Dependence(rho, (ratio - mean) / math.sqrt(variance), min(1.0, 2 * float(tail)))
+    return Dependence(
+        rho, (ratio - mean) / math.sqrt(variance), min(1.0, 2 * scatter.tests * float(tail))
+    )
 
 
 def sorted_rows() -> Finding:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slopewise.checks.finding import Finding, Status, too_few
 from slopewise.checks.left_aside import Influential
 from slopewise.checks.outliers import FEWEST_DF
 from slopewise.checks.suspects import COOKS_DISTANCE, WIDENING, Suspects
 from slopewise.figures import capitalised, digits_to_tell_apart, figure, named_rows
+from slopewise.fitting.finding import Finding, Status, too_few
 from slopewise.fitting.parametric import Parametric
 
 FEWEST_DF_TO_CLEAR = 8
@@ -22,22 +22,22 @@ def _subject(rows: Sequence[int], verb: str) -> str:
 def _with_and_without(influential: Influential) -> str:
     """The estimate that moves furthest, in its own standard errors."""
     model, without = influential.model, influential.without
-    assert without is not None
+    if without is None:
+        return f"The model cannot be fitted without {'them' if influential.rows[1:] else 'it'}."
     them = "them" if influential.rows[1:] else "it"
     solution, other = model.solution, without.solution
     values, others = model.estimates.values, without.estimates.values
     with np.errstate(all="ignore"):
         moves = np.abs(values - others) / np.linalg.norm(solution.root, axis=1)
-    moves = np.where(solution.aliased, -1.0, np.where(other.aliased, np.inf, moves))
-    first = int(solution.intercept and model.solution.df_model > 0)
-    place = first + int(np.argmax(moves[first:]))
+    moves = np.where(np.isnan(values), -1.0, np.where(np.isnan(others), np.inf, moves))
+    place = max(model.estimates.slopes or [0], key=moves.__getitem__)
     now, then = values[place], others[place]
-    opening = f"The estimate for {model.design.coefficients[place].label} is"
+    opening = f"The estimate for {model.estimates.coefficients[place].label} is"
     if math.isnan(then):
         return f"{opening} {figure(now)} with {them}, and cannot be made without."
     digits = min(8, digits_to_tell_apart(now, then, 3))
     text = f"{opening} {figure(now, digits)} with {them} and {figure(then, digits)} without"
-    if solution.sigma > WIDENING * other.sigma:
+    if model.assumes_normal and solution.sigma > WIDENING * other.sigma:
         sigmas = f"{figure(solution.sigma, 3)} to {figure(other.sigma, 3)}"
         text += f"; the residual standard error falls from {sigmas}"
     return f"{text}."
@@ -60,9 +60,10 @@ def influence(
     distance = f"Cook's distance {'up to ' if rows[1:] else ''}{figure(largest, 2)}"
     status: Status = "problem" if blamed.rows else "unclear"
     if rows and rows == suspects.deciding:
+        leverage = extremes.leverage[np.isin(numbers, rows)].max()
         message = (
             f"{_subject(rows, 'lie')} so far out in the predictors that the fit must follow "
-            f"(leverage {figure(extremes.leverage.max(), 3)}). {_with_and_without(influential)}"
+            f"(leverage {figure(leverage, 3)}). {_with_and_without(influential)}"
         )
     elif blamed.rows:
         hidden = largest < COOKS_DISTANCE and rows[1:]

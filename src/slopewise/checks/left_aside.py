@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from slopewise.engine.summaries.base import Batch
+from slopewise.errors import InputError
 from slopewise.fitting.parametric import Parametric
 
 
@@ -21,5 +22,11 @@ class Influential:
 
     @cached_property
     def without(self) -> Parametric | None:
-        """None if nothing is left out."""
-        return self.model.without(self.batch) if 0 < len(self.batch) < self.model.n else None
+        """None if nothing is left out, or if the other rows have no fit."""
+        if not 0 < len(self.batch) < self.model.n:
+            return None
+        try:
+            return self.model.without(self.batch)
+        except InputError:
+            self.model.frame.source.check_unchanged()
+            return None

@@ -1,12 +1,13 @@
 """Does the response bend away from the fit?"""
 
 from slopewise.checks.curves import FEWEST_DF, SIZE, Curves
-from slopewise.checks.finding import ALARM, HINT, Finding, status_of, too_few
 from slopewise.checks.scatter import Scatter
-from slopewise.figures import listed, p_phrase
+from slopewise.figures import figure, listed, p_phrase
+from slopewise.fitting.finding import ALARM, HINT, Finding, status_of, too_few
+from slopewise.fitting.parametric import Parametric
 
 
-def linearity(scatter: Scatter, curves: Curves, rho: float, intercept: bool) -> Finding:
+def linearity(scatter: Scatter, curves: Curves, rho: float, model: Parametric) -> Finding:
     if not curves.found:
         if scatter.df < FEWEST_DF:
             return too_few("linearity")
@@ -18,13 +19,17 @@ def linearity(scatter: Scatter, curves: Curves, rho: float, intercept: bool) -> 
     along = [problem.axis.label for problem in problems]
     amount = f"{size:.{2 if size < 1 else 1}f} times" if size < 100 else "over 100 times"
     amount += " the residual scatter"
+    meaning = "root mean square of the curve, in residual standard deviations"
+    if scatter.gain > 1:
+        amount = f"{figure(size, 2)} in the {model.scale_name}"
+        meaning = "root mean square of the curve, on the link's scale"
     if status == "problem":
         message = (
             f"The data curve away from the fit along {listed(along)}, by {amount} "
             f"({p_phrase(p_value)}). Predictions run too high in some ranges and too low in "
             "others, and no one slope holds throughout."
         )
-        if not intercept:
+        if not model.design.formula.intercept:
             message += " The missing intercept may be the cause."
     elif size >= SIZE and p_value < HINT:
         along = [curve.axis.label]
@@ -36,5 +41,4 @@ def linearity(scatter: Scatter, curves: Curves, rho: float, intercept: bool) -> 
     else:
         message = "No sign of a curve."
     finding = Finding("linearity", status, message, along=along)
-    meaning = "root mean square of the curve, in residual standard deviations"
     return finding.measured(("F for added curve terms", curve.f), p_value, (meaning, size))

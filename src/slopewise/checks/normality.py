@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from slopewise.checks.finding import (
+from slopewise.checks.scatter import Scatter, inflation
+from slopewise.checks.shapiro_wilk import MOST_ROWS, shapiro_wilk
+from slopewise.figures import figure, named_rows, p_phrase, percent
+from slopewise.fitting.finding import (
     ALARM,
     FEWEST_DF_TO_CLEAR,
     FEWEST_DF_TO_TEST,
@@ -15,9 +18,6 @@ from slopewise.checks.finding import (
     status_of,
     too_few,
 )
-from slopewise.checks.scatter import Scatter, inflation
-from slopewise.checks.shapiro_wilk import MOST_ROWS, shapiro_wilk
-from slopewise.figures import figure, named_rows, p_phrase, percent
 from slopewise.numeric.distributions import t_critical
 
 SKEW, KURTOSIS = 0.75, 2.0  # the sizes that matter; the kurtosis is the excess over a normal's
@@ -67,15 +67,6 @@ def _wild_rows(scatter: Scatter) -> list[int]:
         wild[np.argsort(-sizes[wild].round(9), kind="stable")]
     ].tolist()
     return rows
-
-
-def two_valued(response: str) -> Finding:
-    message = (
-        f"{response} takes only two values, so the errors cannot be normal and prediction "
-        "intervals mean nothing. The slopes are changes in a proportion; logistic regression is "
-        "the usual model."
-    )
-    return Finding("normality", "problem", message)
 
 
 def normality(scatter: Scatter, shape: Shape | None, level: float, sampled: bool) -> Finding:

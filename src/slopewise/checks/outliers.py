@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopewise.checks.finding import ALARM
+from slopewise.fitting.finding import ALARM
 from slopewise.fitting.residuals import Residuals
 from slopewise.numeric.distributions import t_p_value
 from slopewise.numeric.double_double import Flags, Floats

@@ -25,6 +25,10 @@ class Scatter:
     basis: Floats  # (rows, rank), orthonormal
     residual: Floats
     carry: float = 0.0  # the share of the row before that has been taken from each row
+    normal: bool = True  # whether the model says so of its errors
+    gain: float = 1.0  # the scatter on a link's scale, where that is more than 1
+    least: float = 0.0  # the errors' variance is no lower, if the model gives it
+    tests: int = 1  # the equations that share the risk of a false alarm
 
     @staticmethod
     def of(rows: Residuals, linked: Flags, keep: Flags) -> Scatter:

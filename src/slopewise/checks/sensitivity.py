@@ -72,17 +72,17 @@ def may_change(model: Parametric, checks: Checks) -> bool:
 
 def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
     """None if the fit has no scatter, and so no significance to lose."""
-    if not model.estimates.scale > 0:
+    if not model.estimates.scale > 0 or (checks.patterns is None and not model.assumes_normal):
         return None
     sandwich, robust = _robust_terms(model, checks)
     classical = replace(model, sandwich=None).terms
     tables: dict[Way, pl.DataFrame] = {"classical": classical, "robust": robust}
     if (without := _without(model, checks)) is not None:
         tables["without"] = without.terms
-    uneven = bool(checks.failed & {"variance", "independence"})
+    uneven = bool(checks.failed & {"variance", "independence", "dispersion"})
     suspected = {"classical": False, "robust": uneven, "without": "influence" in checks.failed}
-    kept = np.flatnonzero(~model.solution.aliased)
-    coefficients = [model.design.coefficients[place] for place in kept]
+    kept = np.flatnonzero(~np.isnan(model.estimates.values)).tolist()
+    coefficients = [model.estimates.coefficients[place] for place in kept]
     reported, few = model.terms[kept].to_dicts(), len(kept) <= MANY
 
     def outcomes(way: Way) -> list[Outcome]:

@@ -1,14 +1,15 @@
 """Which extreme rows matter, and which of those no other defect accounts for."""
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from slopewise.checks.axes import axes_of
 from slopewise.checks.curves import Terms
-from slopewise.checks.finding import ALARM, HINT
-from slopewise.checks.outliers import FEWEST_DF, Outlier, find_outliers
+from slopewise.checks.outliers import FEWEST_DF, Outlier, find_outliers, risk_shares
 from slopewise.checks.patterns import Patterns
+from slopewise.fitting.finding import ALARM, HINT
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.observations import Observations
@@ -47,6 +48,7 @@ class Suspects:
     lone: list[int]
     deciding: list[int]  # rows so far out that the fit must pass through them
     outliers: list[Outlier]  # that would matter, if nothing else explains them
+    dispersion: float = 1.0  # of the rows, beyond what Cook's distances allow for
 
     @property
     def rows(self) -> list[int]:
@@ -55,7 +57,7 @@ class Suspects:
     @property
     def pulling(self) -> list[int]:
         """Rows of large Cook's distance, outliers or not."""
-        large = self.extremes.cooks_distance > LARGE_COOKS_DISTANCE
+        large = self.extremes.cooks_distance > LARGE_COOKS_DISTANCE * self.dispersion
         rows: list[int] = self.extremes.numbers[large].tolist()
         return rows if self.extremes.solution.df_residual >= FEWEST_DF else []
 
@@ -65,7 +67,7 @@ class Suspects:
     def shifts(self, outlier: Outlier, times: float = 1) -> bool:
         own = self.extremes.cooks_distance[self.place(outlier.row)]
         bar = min(COOKS_DISTANCE, SHIFT**2 / self.extremes.solution.rank)
-        return bool(max(outlier.cooks_distance, own) > times * bar)
+        return bool(max(outlier.cooks_distance, own) > times * bar * self.dispersion)
 
 
 def find_suspects(extremes: Residuals, held: Residuals, continuous: bool) -> Suspects:
@@ -80,6 +82,23 @@ def find_suspects(extremes: Residuals, held: Residuals, continuous: bool) -> Sus
     return Suspects(extremes, found.lone, deciding, outliers)
 
 
+def unlikely_rows(model: Parametric, extremes: Residuals, held: Residuals) -> Suspects:
+    """Where errors are not normal: each row on its own, by the deviance that it adds."""
+    design = model.geometry.working(extremes.observations)
+    found = replace(find_suspects(design, held, continuous=False), extremes=extremes)
+    solution, squares = extremes.solution, np.nan_to_num(extremes.weighted**2 / extremes.slack)
+    if solution.df_residual < FEWEST_DF or not extremes.scale > 0:
+        return found
+    others = (model.squares - squares.max()) / (solution.df_residual - 1) / extremes.scale**2
+    found = replace(found, dispersion=max(1.0, others))
+    df = math.inf if model.estimates.known_scale and others <= 1 else solution.df_residual - 1
+    t = np.nan_to_num(extremes.studentised) / math.sqrt(found.dispersion)
+    thresholds = ALARM * risk_shares(extremes) / 2  # the tails are only roughly t's
+    figures = zip(extremes.numbers.tolist(), t, extremes.cooks_distance, thresholds, strict=True)
+    outliers = [Outlier(*row) for row in figures if t_p_value(row[1], df) < row[3]]
+    return replace(found, outliers=[outlier for outlier in outliers if found.shifts(outlier)])
+
+
 def to_blame(suspects: Suspects, rest: Patterns, model: Parametric) -> list[int]:
     """The suspects that no curve, fan or long tail among the other rows accounts for."""
     outliers = sorted(suspects.outliers, key=lambda outlier: outlier.row)
@@ -88,6 +107,8 @@ def to_blame(suspects: Suspects, rest: Patterns, model: Parametric) -> list[int]
     # Several rows that carry on a curve are evidence for it too, so the rest need only hint at it.
     risk = HINT if len(outliers) > 1 else ALARM
     curves = [(c.axis.label, terms) for c, terms in rest.curves.removed if c.p_value() < risk]
+    if curves and not model.assumes_normal:
+        outliers = []
     if outliers and (curves or rest.fans.problems()):
         batch = suspects.extremes.observations.batch.among([outlier.row for outlier in outliers])
         p_values = _given_patterns(

@@ -5,15 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from slopewise.checks.fans import SIZE, Fan, Fans
-from slopewise.checks.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
 from slopewise.checks.scatter import Scatter
 from slopewise.errors import quoted
 from slopewise.figures import figure, listed, p_phrase, percent
+from slopewise.fitting.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
 from slopewise.numeric.distributions import t_critical
 from slopewise.numeric.double_double import Flags
 
 
-def _ends(fan: Fan) -> tuple[str, str, Flags]:
+def ends_of(fan: Fan) -> tuple[str, str, Flags]:
     """Where the scatter is widest and narrowest, in words, and the widest rows."""
     axis, spread = fan.axis, fan.spread
     if axis.kind == "factor":
@@ -45,11 +45,11 @@ def variance(
     p_value = fan.p_value(rho)
     status = status_of(p_value, fan.size >= SIZE, scatter.df)
     along = [problem.axis.label for problem in problems]
-    wide, narrow, widest = _ends(fan)
+    wide, narrow, widest = ends_of(fan)
     times = f"{figure(fan.ratio, 2)} times" if fan.ratio < 100 else "over 100 times"
     contrast = f"{times} as wide {wide} as {narrow}"
     if status == "problem":
-        more = [_ends(f)[0] if f.axis.kind == "factor" else "" for f in problems[1:]]
+        more = [ends_of(f)[0] if f.axis.kind == "factor" else "" for f in problems[1:]]
         others = f", and also varies with {listed(along[1:])}" if more else ""
         others += f" (most {listed([*filter(None, more)])})" if any(more) else ""
         inside = np.abs(scatter.standardised[widest]) < t_critical(level, scatter.df)

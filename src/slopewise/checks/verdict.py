@@ -1,4 +1,4 @@
-"""Runs the six checks on a fit."""
+"""Runs the checks on a fit."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,23 +10,23 @@ import polars as pl
 from slopewise.checks import independence as serial
 from slopewise.checks.collinearity import collinearity
 from slopewise.checks.effects import of_streaks, of_uneven_scatter
-from slopewise.checks.finding import Check, Finding, too_few
 from slopewise.checks.influence import influence
 from slopewise.checks.left_aside import Influential
 from slopewise.checks.linearity import linearity
-from slopewise.checks.normality import normality, two_valued
-from slopewise.checks.patterns import Patterns, find_patterns
-from slopewise.checks.scatter import Scatter
-from slopewise.checks.survey import RESPONSE, Survey, survey_of
-from slopewise.checks.suspects import find_suspects, to_blame
+from slopewise.checks.normality import normality
+from slopewise.checks.patterns import Patterns, worst_patterns
+from slopewise.checks.survey import Survey, survey_of
+from slopewise.checks.suspects import find_suspects, to_blame, unlikely_rows
 from slopewise.checks.variance import variance
 from slopewise.engine.summaries.adjacent import leads_pair
+from slopewise.fitting.finding import Check, Finding, behind_curve, too_few
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 
 # What a spline leaves of a curve this many times the scatter can pass for any other defect.
 OVERWHELMING_CURVE = 3.0
 _OF_RESIDUALS: tuple[Check, ...] = ("linearity", "variance", "normality", "independence")
+_NO_ESTIMATES = "There are no finite estimates to check."
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class Errors:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Checks:
-    """The six findings, in order; also by name, as in `checks["variance"]`."""
+    """The findings, in order; also by name, as in `checks["variance"]`."""
 
     model: Parametric
     survey: Survey
@@ -51,7 +51,7 @@ class Checks:
     patterns: Patterns | None  # None if no scatter is left to look at
     aside: Influential  # the rows that the checks of the residuals did without
     influential: Influential  # the rows that the influence finding names, or else the top one
-    of_rows: Sequence[Finding]  # influence and collinearity
+    of_rows: Sequence[Finding]  # influence, collinearity and the model's premises
 
     @cached_property
     def errors(self) -> Errors:
@@ -66,7 +66,7 @@ class Checks:
         return self.under(self.errors)
 
     def __getitem__(self, check: Check) -> Finding:
-        return next(finding for finding in self.findings if finding.check == check)
+        return {finding.check: finding for finding in self.findings}[check]
 
     @property
     def problems(self) -> list[Finding]:
@@ -85,22 +85,38 @@ class Checks:
 
     def _without_scatter(self) -> list[Finding]:
         solution = (self.aside.without or self.model).solution
+        names = _OF_RESIDUALS if self.model.assumes_normal else _OF_RESIDUALS[::3]
+        if not _has_estimates(self.aside.without or self.model):
+            return [Finding(check, "skipped", _NO_ESTIMATES) for check in names]
         if solution.df_residual < 2 - solution.is_exact:
-            return [too_few(check) for check in _OF_RESIDUALS]
+            return [too_few(check) for check in names]
         which = "The other rows' fit" if self.aside.rows else "The fit"
         reason = f"{which} is exact, so there is no scatter to check."
-        return [Finding(check, "skipped", reason) for check in _OF_RESIDUALS]
+        return [Finding(check, "skipped", reason) for check in names]
 
     def _of_residuals(self, rest: Patterns, errors: Errors) -> list[Finding]:
         model, robust = self.model, errors.kind is not None
-        curve = linearity(rest.scatter, rest.curves, rest.rho, model.solution.intercept)
+        curve = linearity(rest.scatter, rest.curves, rest.rho, model)
+        if not model.assumes_normal:
+            own = [
+                replace(f, allowed_for=robust)
+                if (f.check, f.status) == ("dispersion", "problem")
+                else f
+                for f in self._own
+            ]
+            streaks = self._independence(rest, errors)
+            if (
+                curve.status == streaks.status == "problem"
+                and rest.curves.height > OVERWHELMING_CURVE
+            ):
+                streaks = behind_curve(streaks)
+            return [curve, *own, streaks]
         effect = partial(of_uneven_scatter, model, rest, robust)
         fan = variance(rest.scatter, rest.fans, rest.rho, model.level, effect)
         fan = replace(fan, allowed_for=robust and fan.status == "problem")
-        if not model.assumes_normal:
-            shape = Finding("normality", "skipped", "This model does not assume normal errors.")
-        elif self.is_binary:
-            shape = two_valued(model.design.formula.response.label)
+        if self.is_binary:
+            reason = "With a response of two values, this cannot hold."
+            fan, shape = (Finding(check, "skipped", reason) for check in _OF_RESIDUALS[1:3])
         else:
             shape = normality(rest.fans.evened, rest.shape, model.level, self.sampled)
         others = [fan, shape, self._independence(rest, errors)]
@@ -111,8 +127,20 @@ class Checks:
                 if rest.curves.is_exact or (
                     finding.status == "problem" and rest.curves.height > bar
                 ):
-                    others[place] = _behind_curve(finding)
+                    others[place] = behind_curve(finding)
         return [curve, *others]
+
+    @cached_property
+    def _own(self) -> list[Finding]:
+        assert self.patterns is not None
+        rest, model = self.patterns, self.aside.without or self.model
+        left = (
+            rest.curves.straightened.sse / rest.scatter.sse if rest.curves.problems(rest.rho) else 1
+        )
+        if model is not self.model:
+            model = replace(model, sandwich=self.model.sandwich)
+        rows = model.working(self.held.observations)
+        return model.own_findings(rows, ~np.isin(rows.numbers, self.aside.rows), left)
 
     def _independence(self, rest: Patterns, errors: Errors) -> Finding:
         if not self.is_ordered:
@@ -131,12 +159,6 @@ class Checks:
         return finding
 
 
-def _behind_curve(finding: Finding) -> Finding:
-    message = "This cannot be told apart from the curve. Mend that first."
-    cleared = replace(finding, rows=[], along=[], allowed_for=False)
-    return replace(cleared, status="unclear", message=message, behind_curve=True)
-
-
 def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     """`drawn` is below 1 if the model's rows are themselves pairs, drawn with that share."""
     surveyed = survey_of(model, whole=drawn < 1)
@@ -144,29 +166,38 @@ def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     numbers = held.numbers
     linked = leads_pair(numbers, min(drawn, surveyed.pairs.share))
     linked[0] = False
-    low, high = surveyed.ranges[RESPONSE]
-    at_the_ends = bool(np.isin(held.observations.response.high, (low, high)).all())
-    is_binary = model.solution.df_residual >= 10 and low < high and at_the_ends
+    premises = [replace(finding, rows_used=model.n) for finding in model.premises()]
+    is_binary = any(finding.check == "response" for finding in premises)
     ordered = model.frame.order is not None or not serial.sorted_by_response(held, linked)
 
     def patterns(aside: Influential) -> Patterns | None:
-        solution = (aside.without or model).solution
-        if solution.is_exact or solution.df_residual < 2:
+        fit = aside.without or model
+        if fit.solution.is_exact or fit.solution.df_residual < 2 or not _has_estimates(fit):
             return None
-        rows = aside.without.working(held.observations) if aside.without else held
-        scatter = Scatter.of(rows, linked, ~np.isin(numbers, aside.rows))
-        return find_patterns(rows, scatter, ordered) if scatter.sse else None
+        equations = [held] if fit is model and fit.is_drawable else fit.equations(held.observations)
+        kept = ~np.isin(numbers, aside.rows)
+        return worst_patterns(equations, linked, kept, ordered, fit)
 
-    suspects = find_suspects(extremes, held, continuous=not is_binary)
+    if model.assumes_normal:
+        suspects = find_suspects(extremes, held, continuous=not is_binary)
+    else:
+        suspects = unlikely_rows(model, extremes, held)
     aside = Influential(model, extremes.observations.batch.among(suspects.rows))
     rest = patterns(aside)
     if rest is not None and (blamed := to_blame(suspects, rest, model)) != aside.rows:
         aside = Influential(model, extremes.observations.batch.among(blamed))
         rest = patterns(aside)
-    pull, influential = influence(model, suspects, aside, surveyed.determining)
+    if _has_estimates(model):
+        pull, influential = influence(model, suspects, aside, surveyed.determining)
+    else:
+        pull, influential = Finding("influence", "skipped", _NO_ESTIMATES), aside
 
-    of_rows = [replace(f, rows_used=model.n) for f in (pull, collinearity(model))]
-    sampled = surveyed.sampled or drawn < 1
+    of_rows = [replace(f, rows_used=model.n) for f in (pull, collinearity(model.geometry))]
+    sampled, of_rows = surveyed.sampled or drawn < 1, [*of_rows, *premises]
     return Checks(
         model, surveyed, held, sampled, is_binary, ordered, rest, aside, influential, of_rows
     )
+
+
+def _has_estimates(model: Parametric) -> bool:
+    return model.assumes_normal or not np.isnan(model.estimates.values).all()

@@ -1,18 +1,25 @@
 """The checks, as a person reads them."""
 
-from slopewise.checks.finding import Finding
 from slopewise.checks.verdict import Checks
 from slopewise.document.blocks import Block, Paragraph, Verdict
+from slopewise.errors import spoken
 from slopewise.figures import listed, named_rows
+from slopewise.fitting.finding import Check, Finding
 
-TITLES = {
+TITLES: dict[Check, str] = {
     "linearity": "Linearity",
     "variance": "Constant variance",
     "normality": "Normality",
     "independence": "Independence",
     "influence": "Influence",
     "collinearity": "Collinearity",
+    "response": "Response",
+    "separation": "Separation",
+    "events": "Enough events",
+    "dispersion": "Dispersion",
+    "distribution": "Distribution",
 }
+_FUNDAMENTAL = {"response", "separation"}  # told first, if they fail
 
 
 def finding_block(finding: Finding) -> Verdict:
@@ -21,16 +28,17 @@ def finding_block(finding: Finding) -> Verdict:
 
 def findings_blocks(checks: Checks) -> list[Block]:
     scope = map(Paragraph, filter(None, [scope_sentence(checks)]))
-    return [*map(finding_block, checks.findings), *scope]
+    first = sorted(checks.findings, key=lambda f: f.check not in checks.failed & _FUNDAMENTAL)
+    return [*map(finding_block, first), *scope]
 
 
 def checks_with(status: str, checks: Checks) -> str:
-    return listed([TITLES[f.check].lower() for f in checks.findings if f.status == status])
+    return listed([TITLES[f.check].lower() for f in checks.findings if f.status == status], 10)
 
 
 def scope_sentence(checks: Checks) -> str:
     """Which rows the checks of the residuals used, unless it was all of them."""
-    tested = [f for f in checks.findings[:4] if f.statistic is not None]
+    tested = [f for f in checks.findings[: -len(checks.of_rows)] if f.statistic is not None]
     if not tested:
         return ""
     names, aside = listed([finding.check for finding in tested]), checks.aside.rows
@@ -47,21 +55,28 @@ def consequence(checks: Checks) -> str:
     """Of the gravest problem."""
     found = checks.failed
     unmet = {finding.check for finding in checks.problems if not finding.allowed_for}
+    if "response" in found:
+        return spoken("Logistic regression, with --family binomial, suits this response.")
+    if "separation" in found:
+        return "Some estimates are infinite."
     if "linearity" in found:
         return "Do not rely on these figures: the model has the wrong shape."
     if "influence" in found:
         rows = "One row sways" if len(checks["influence"].rows) == 1 else "A few rows sway"
         return f"{rows} these figures."
-    if unmet & {"variance", "independence"}:
+    if unmet & {"variance", "independence", "dispersion", "events"}:
         return "Do not rely on the intervals and p-values."
-    if found & {"variance", "normality"}:
+    if found & {"variance", "normality", "distribution"}:
         return "Do not rely on the intervals for new rows."
     if "collinearity" in found:
         return "Some predictors' effects cannot be told apart."
+    if "dispersion" in found:
+        return "The rows do not scatter as the family says, which the standard errors allow for."
     return "The rows depend on one another, which the standard errors allow for."
 
 
 def gravest_first(checks: Checks) -> list[Finding]:
     """The problems, in the order in which `consequence` weighs them."""
-    order = ["linearity", "influence", "independence", "variance", "normality", "collinearity"]
+    order = ["response", "separation", "linearity", "influence", "dispersion", "independence"]
+    order += ["events", "variance", "normality", "distribution", "collinearity"]
     return sorted(checks.problems, key=lambda finding: order.index(finding.check))

@@ -5,14 +5,14 @@ import click
 from slopewise.cli import _flags as flags
 from slopewise.cli._output import show_result
 from slopewise.figures import listed
-from slopewise.fitting.registry import DEFAULT_METHOD, KINDS, every_kind
+from slopewise.fitting.registry import BY_FAMILY, DEFAULT_METHOD, KINDS, every_kind
 
 
 def _kinds_flag(name: str) -> Any:
     """The flag for an option of some kinds of model, which its help names."""
     takers = {kind.name: kind.options()[name] for kind in every_kind() if name in kind.options()}
     own, flag = next(iter(takers.values())), name.replace("_", "-")
-    reads, methods = own["type"], "" if DEFAULT_METHOD in takers else f"{listed([*takers])}: "
+    reads, methods = own["type"], "" if BY_FAMILY in takers else f"{listed([*takers])}: "
     spelling = f"--{flag}/--no-{flag}" if reads is bool else f"--{flag}"
     reads = click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads
     text = f"{methods}{own['help']}."

@@ -24,6 +24,7 @@ from slopewise.errors import InputError, announce
 from slopewise.figures import attributes
 from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import ModelFrame, model_frame
+from slopewise.fitting.kind import Needs
 from slopewise.fitting.registry import kind_named
 from slopewise.formula.design import Design
 from slopewise.formula.grammar import parse_sides
@@ -182,7 +183,14 @@ def compare(
     check_page(report, inputs)
     rivals, groups = rivals_of(with_), [] if group is None else [table.resolve(group)]
     frame = model_frame(
-        formula, table, run, weights=weights, order=order, rivals=rivals, also=groups, classes=True
+        formula,
+        table,
+        run,
+        weights=weights,
+        order=order,
+        rivals=rivals,
+        also=groups,
+        needs=Needs(classes=True),
     )
     designs = designs_of(frame, rivals, weights)
     source = None if unseen is None else source_to_test(designs, unseen, run)

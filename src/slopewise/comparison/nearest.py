@@ -52,7 +52,7 @@ class Nearest:
     def of(design: Design, batch: Batch, units: Units) -> Nearest:
         design = relearned(design, lambda task: task(batch))
         return Nearest(
-            design, model_class(kind_named("knn")).ladder(Observations(design, batch)), units
+            design, model_class(kind_named("knn")()).ladder(Observations(design, batch)), units
         )
 
     def predict(self, batch: Batch, ks: Sequence[int]) -> Floats:

@@ -15,7 +15,6 @@ from slopewise.numeric.distributions import f_p_value, t_critical, t_p_value
 from slopewise.numeric.double_double import Floats
 
 FIGURES = ("estimate", "std_error", "t", "p_value", "low", "high")
-NEGLIGIBLE_SHARE = 1e-6  # of an aliased column, that another column may seem to make up
 _MOST_CANCELLATION = 1e3
 _ROUNDING = 1e-13  # of the largest robust variance
 
@@ -62,21 +61,24 @@ class Estimates:
     """The classical covariance is scale² × root @ root.T, with the root of `solution`."""
 
     coefficients: Sequence[Coefficient]
-    values: Floats  # NaN for an aliased coefficient
+    values: Floats  # NaN for a coefficient that is aliased or infinite
     solution: Solution
     scale: float
     level: float
     sandwich: Sandwich | None
+    known_scale: bool = False  # it was not estimated, so t is z and F is χ² over its df
 
     @property
-    def df(self) -> int:
+    def df(self) -> float:
         """The degrees of freedom of t tests and intervals."""
+        if self.known_scale and (self.sandwich is None or self.sandwich.kind != "cluster"):
+            return math.inf
         return self.solution.df_residual if self.sandwich is None else self.sandwich.df
 
     @property
     def slopes(self) -> list[int]:
         """The places of those that are estimated, other than the intercept."""
-        kept: list[int] = np.flatnonzero(~self.solution.aliased).tolist()
+        kept: list[int] = np.flatnonzero(~np.isnan(self.values)).tolist()
         return [place for place in kept if self.coefficients[place].parts]
 
     def std_errors_of(self, whitened: Floats) -> Floats:
@@ -93,7 +95,7 @@ class Estimates:
 
     @cached_property
     def std_errors(self) -> Floats:
-        return np.where(self.solution.aliased, np.nan, self.std_errors_of(self.solution.root))
+        return np.where(np.isnan(self.values), np.nan, self.std_errors_of(self.solution.root))
 
     @property
     def covariance(self) -> Floats:
@@ -112,7 +114,9 @@ class Estimates:
     @cached_property
     def terms(self) -> pl.DataFrame:
         names = [coefficient.name for coefficient in self.coefficients]
-        return terms_frame(names, self.t_tests(self.values, self.std_errors))
+        terms = terms_frame(names, self.t_tests(self.values, self.std_errors))
+        outcomes = [coefficient.outcome for coefficient in self.coefficients]
+        return terms.with_columns(outcome=pl.Series(outcomes)) if any(outcomes) else terms
 
     def contrasts(self, matrix: Floats) -> tuple[Floats, Floats]:
         """`matrix @ values` and `matrix @ root`, without cancellation. Aliased ones count 0."""
@@ -125,7 +129,8 @@ class Estimates:
         The rows must be independent.
         """
         if targets is None:  # with nothing to subtract, plain products keep enough digits
-            values, roots = matrix @ np.nan_to_num(self.values), matrix @ self.solution.root
+            known = np.where(np.isnan(self.values), self.solution.estimates, self.values)
+            values, roots = matrix @ np.nan_to_num(known), matrix @ self.solution.root
             targets = np.zeros(len(matrix))
         else:
             values, roots = self.contrasts(matrix)
@@ -163,25 +168,3 @@ class Estimates:
         first, solution = int(self.solution.intercept), self.solution
         effects = solution.effects[:-1][solution.kept[:-1]]
         return self.wald_along(np.eye(solution.rank)[first:], effects[first:])
-
-    @property
-    def relations(self) -> Floats:
-        """For each aliased coefficient, multiples of the centred [1 X] that add up to nothing."""
-        solution = self.solution
-        places = np.flatnonzero(solution.aliased) + (not solution.intercept)
-        relations, norms = solution.combinations.high[places, :-1].copy(), solution.norms[:-1]
-        taking = np.abs(relations) * norms > NEGLIGIBLE_SHARE * norms[places, None]
-        relations[~(taking & (norms[places] > solution.floors[places])[:, None])] = 0.0
-        relations[np.arange(len(places)), places] = 1.0
-        return relations
-
-    @property
-    def null_space(self) -> Floats:
-        """(aliased, coefficients): the changes to the coefficients that change no fitted value."""
-        relations, centre = self.relations, self.solution.centre[:-1]
-        if not self.solution.intercept:
-            return relations[:, 1:]
-        constant = relations[:, 0] - relations @ centre
-        sizes = NEGLIGIBLE_SHARE * self.solution.spreads[:-1] + 1e-13 * np.abs(centre)
-        relations[:, 0] = np.where(np.abs(constant) > np.abs(relations) @ sizes, constant, 0.0)
-        return relations

@@ -16,6 +16,7 @@ from slopewise.engine.threads import Threads
 from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
 from slopewise.figures import attributes
+from slopewise.fitting.kind import Needs
 from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.cells import kind_of
 from slopewise.formula.design import Design
@@ -23,7 +24,7 @@ from slopewise.formula.expressions import Call, walk
 from slopewise.formula.learning import learn
 from slopewise.formula.observations import Observations, observe
 from slopewise.formula.terms import Formula, read_formula, read_weights
-from slopewise.formula.variables import Variable
+from slopewise.formula.variables import Variable, variable
 from slopewise.numeric.double_double import Flags, Integers
 from slopewise.tables.base import Role, Run, Source, Table
 
@@ -50,6 +51,7 @@ class ModelFrame:
     cluster: str | None = None
     also: tuple[str, ...] = ()  # further columns in which a gap leaves the row out
     vanished: Mapping[str, Sequence[str]] = field(default_factory=dict)  # levels, by column
+    needs: Needs = Needs()
 
     def fold(self, task: Callable[[Observations], Merged], label: str, rows: int = 0) -> Merged:
         """Merge the summaries of batches in row order. By default a dense batch stays small."""
@@ -64,13 +66,20 @@ class ModelFrame:
 
     def with_formula(self, formula: str, weights: str | None = None) -> ModelFrame:
         """Another model of the columns already read, on the rows that are complete for this one."""
+        return self.unlearned(formula, weights).learned()
+
+    def unlearned(self, formula: str, weights: str | None) -> ModelFrame:
+        """As `with_formula`, but with this design's levels and constants."""
         weighting = None if weights is None else read_weights(weights, self.table)
-        design = Design(read_formula(formula, self.table), self.design.kinds, weighting)
-        return replace(self, design=design).learned()
+        design = replace(
+            self.design, formula=_formula(formula, self.table, self.needs), weights=weighting
+        )
+        return replace(self, design=design)
 
     def reread(self, **changes: Any) -> ModelFrame:
         """The same formula, read again with other keywords of `model_frame`."""
         kept: Any = {"weights": self.design.weights_label, **attributes(self, "order", "cluster")}
+        kept["needs"] = replace(self.needs, patient=False)
         return model_frame(self.design.formula.text, self.table, self.run, **kept | changes)
 
     def without(self, rows: Integers) -> ModelFrame:
@@ -126,45 +135,60 @@ def model_frame(
     cluster: str | None = None,
     rivals: Iterable[str] = (),
     also: Iterable[str] = (),
-    classes: bool = False,
-    patient: bool = False,
+    needs: Needs = Needs(),
 ) -> ModelFrame:
     """Read the columns that are needed and learn the design.
 
     The columns of the `rivals`, which are formulas, are read too, so that `with_formula` fits them
-    to the same rows. `also` names further columns to read. With `classes`, a response that has
-    both codes and labels keeps its labels. `patient` promises that least squares is fitted next.
+    to the same rows. `also` names further columns to read.
     """
-    parsed = read_formula(formula, table)
+    parsed = _formula(formula, table, needs)
+    exposure, trials = (name and table.resolve(name) for name in (needs.exposure, needs.trials))
     weighting = None if weights is None else _weights(weights, table)
     order, cluster = (None if name is None else table.resolve(name) for name in (order, cluster))
     others = tuple(map(table.resolve, also))
-    formulas = [parsed, *(read_formula(rival, table) for rival in rivals)]
+    formulas = [parsed, *(_formula(rival, table, needs) for rival in rivals)]
     roles = column_roles([*_variables(formulas), *filter(None, [weighting])])
+    roles |= dict.fromkeys(filter(None, (exposure, trials)), Role.NUMBER)
     for name in filter(None, (cluster, *others)):
         roles.setdefault(name, Role.CATEGORY)
-    if not classes and roles.get(name := next(iter(parsed.response.columns), "")) is Role.ANY:
+    if not needs.classes and roles.get(name := parsed.response.columns[0]) is Role.ANY:
         roles[name] = Role.QUANTITY
     if order is not None:
         roles.setdefault(order, Role.QUANTITY)
-    source = table.select(roles, run, patient)
+    source = table.select(roles, run, needs.patient)
     if order is not None:
         source = _ordered(source, order, run)
-    design = Design(parsed, {name: kind_of(source.schema[name]) for name in roles}, weighting)
-    return ModelFrame(design, table, source, run, order, cluster, others).learned()
+    kinds = {name: kind_of(source.schema[name]) for name in roles}
+    design = Design(parsed, kinds, weighting, exposure=exposure, trials=trials)
+    return ModelFrame(design, table, source, run, order, cluster, others, needs=needs).learned()
+
+
+def _formula(text: str, table: Table, needs: Needs) -> Formula:
+    sizes = [table.resolve(name) for name in (needs.exposure, needs.trials) if name]
+    formula = read_formula(text, table, sizes)
+    if formula.offsets and not needs.offsets:
+        raise InputError(
+            "offset() needs a family, such as --family poisson. Otherwise subtract it from the "
+            "response, as in I(y - z) ~ x."
+        )
+    if needs.categorical and formula.response.kind == "column":
+        classes = variable(Call("factor", formula.response.expression), text)
+        return replace(formula, response=classes)
+    return formula
 
 
 def _variables(formulas: Iterable[Formula]) -> list[Variable]:
-    return [part for formula in formulas for part in (formula.response, *formula.variables)]
+    return [part for one in formulas for part in (one.response, *one.variables, *one.offsets)]
 
 
 def column_roles(variables: Iterable[Variable]) -> dict[str, Role]:
     """Each column's role; arithmetic on it anywhere is the strictest."""
     ranked = [Role.CATEGORY, Role.ANY, Role.NUMBER]
     roles: dict[str, Role] = {}
-    for variable in variables:
-        role = {"factor": Role.CATEGORY, "column": Role.ANY}.get(variable.kind, Role.NUMBER)
-        for name in variable.columns:
+    for part in variables:
+        role = {"factor": Role.CATEGORY, "column": Role.ANY}.get(part.kind, Role.NUMBER)
+        for name in part.columns:
             roles[name] = max(role, roles.get(name, role), key=ranked.index)
     return roles
 

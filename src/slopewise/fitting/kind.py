@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.options import whole
+
+if TYPE_CHECKING:
+    from slopewise.formula.design import Design
 
 ERRORS = ("classical", "hc3", "hac")
 MOST_LAGS = 10_000
@@ -18,17 +21,43 @@ def option(help: str, metavar: str | None = None, type: Any = str, default: Any 
 
 
 @dataclass(frozen=True, kw_only=True)
+class Needs:
+    """How a kind wants the table read."""
+
+    classes: bool = False  # a response that has both codes and labels keeps its labels
+    categorical: bool = False  # and one of numbers is taken for classes too
+    offsets: bool = False
+    exposure: str | None = None
+    trials: str | None = None
+    patient: bool = False  # least squares is fitted first, whose pass also screens a large frame
+
+
+@dataclass(frozen=True, kw_only=True)
 class Kind:
     """Check the options in `__post_init__`, which runs before any row is read."""
 
     name: ClassVar[str]  # as `--method` takes it, and saved files hold it
-    title: ClassVar[str]  # opens the summary
-    model: ClassVar[str]  # "module:Class", imported when a fit needs it
     offers: ClassVar[tuple[str, ...]] = ()  # attributes of the model that its `Fit` shows too
-    takes_classes: ClassVar[bool] = False
-    starts_with_least_squares: ClassVar[bool] = False  # whose pass also screens a large frame
 
     level: float = 0.95
+
+    @property
+    def title(self) -> str:
+        """Opens the summary."""
+        raise NotImplementedError
+
+    @property
+    def model(self) -> str:
+        """ "module:Class", imported when a fit needs it."""
+        raise NotImplementedError
+
+    @property
+    def needs(self) -> Needs:
+        return Needs()
+
+    def suited_to(self, design: "Design") -> "Kind":
+        """The kind to fit, once the response is known."""
+        return self
 
     @classmethod
     def options(cls) -> dict[str, Mapping[str, Any]]:

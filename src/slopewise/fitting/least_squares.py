@@ -29,6 +29,7 @@ FEWEST_DIGITS = 10
 PRECISE_CELLS = 1 << 19  # up to here the precise kernel takes a few hundredths of a second
 COMPILED_CELLS = 1 << 23  # from here a frame in memory is worth loading Numba for
 COMPILED_WIDTH = 64  # from here so is a file, since the work grows with the square of the width
+ITERATIONS = 5  # passes that an iterated fit of a large table is expected to take
 # Squares of these, and 32 digits below those, still fit in a double.
 SMALLEST, LARGEST = 1e-100, 1e100
 
@@ -44,17 +45,20 @@ class LeastSquares:
     kernel: Kernel
 
 
-def least_squares(frame: ModelFrame) -> LeastSquares:
-    """Try the kernel that is quickest at this size; if it leaves too few digits, be precise."""
+def least_squares(frame: ModelFrame, iterated: bool = False) -> LeastSquares:
+    """Try the kernel that is quickest at this size; if it leaves too few digits, be precise.
+
+    The first pass of a fit that is `iterated` takes classes for their places.
+    """
     design, response = frame.design, frame.design.formula.response
-    if design.is_factor(response):
+    if design.is_factor(response) and not iterated:
         levels = ", ".join(map(quoted, design.levels[response.label][:3]))
         raise InputError(
             f"The response {quoted(response.columns[0])} holds categories ({levels}), and least "
-            "squares needs numbers. To predict a category, use --method knn."
+            "squares needs numbers. To predict a category, use --method knn, or fit with no method."
         )
     powers = atoms(design)
-    for kernel in kernels_to_try(quickest_kernel(frame)):
+    for kernel in kernels_to_try(quickest_kernel(frame, ITERATIONS if iterated else 1)):
         task = partial(_tally, design, partial(_summarise, kernel, powers), kernel)
         products, left_out, sums = fold(frame.source, task, frame.run, "Fitting").parts
         if frame.source.screen is not None:
@@ -90,9 +94,9 @@ def _ends(design: Design, products: CrossProducts) -> dict[str, tuple[float, flo
     }
 
 
-def quickest_kernel(frame: ModelFrame) -> Kernel:
+def quickest_kernel(frame: ModelFrame, passes: int = 1) -> Kernel:
     width = len(frame.design.layout.strands) + 1
-    cells = frame.source.rows * width
+    cells = frame.source.rows * width * passes
     if cells <= PRECISE_CELLS:
         return Kernel.PRECISE
     # Reading a narrow file takes far longer than either fast kernel.

@@ -43,6 +43,7 @@ class Statistics:
     bic: float = math.nan
     sse: float = math.nan
     mse: float = math.nan
+    deviance: float = math.nan
 
 
 class Ladder(Protocol):
@@ -110,12 +111,24 @@ class Model(ABC):
             raise InputError("A saved model holds no rows. Fit it to the table again for this.")
         return self.training
 
+    def record(self) -> None:  # noqa: B027
+        """Work out what its saved file holds, but no prediction needs."""
+
     # Predicting
 
     @property
     def classes(self) -> list[str]:
         """None for a model of numbers."""
         return []
+
+    @property
+    def predicts_classes(self) -> bool:
+        """If it has classes and does not, it predicts the chance of the second."""
+        return bool(self.classes)
+
+    def chances(self, rows: Predictors) -> Floats:
+        """(classes, rows)."""
+        raise InputError("This model has no classes to give the chances of.")
 
     @cached_property
     def back(self) -> BackTransform | None:
@@ -126,6 +139,11 @@ class Model(ABC):
     @property
     def is_transformed(self) -> bool:
         return self.back is not None and not self.back.is_linear
+
+    @property
+    def average(self) -> str:
+        """What a prediction is, of the responses of such rows."""
+        return "median" if self.is_transformed else "mean"
 
     def in_own_units(self, values: Floats) -> Floats:
         """NaN for a value on the model's scale that no response could give."""
@@ -181,6 +199,11 @@ class Model(ABC):
         return None
 
     # Words and charts
+
+    @property
+    def aim(self) -> str:
+        """What is modelled, if the formula does not say. It follows "on 20 rows, "."""
+        return ""
 
     def verdict(self) -> list[Verdict]:
         """Its own, which comes before that of the checks."""

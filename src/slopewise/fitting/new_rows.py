@@ -11,7 +11,7 @@ from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError, quoted
 from slopewise.fitting.frame import column_roles
 from slopewise.formula.arithmetic import Values
-from slopewise.formula.cells import gaps_of, kind_of, level_names
+from slopewise.formula.cells import gaps_of, kind_of, level_names, numbers_of
 from slopewise.formula.design import Design, values_of
 from slopewise.formula.observations import weights_of, why_unusable
 from slopewise.formula.variables import Variable
@@ -41,14 +41,14 @@ def new_source(
     design: Design, table: Table, run: Run, also: Mapping[str, Role] | None = None
 ) -> Source:
     """The predictors, read as the fit read them and under its names; the weights if present."""
-    variables = list(design.formula.variables)
+    variables = [*design.formula.variables, *design.offsets]
     if design.weights and all(table.find(name) for name in design.weights.columns):
         variables.append(design.weights)
     roles = {**column_roles(variables), **(also or {})}
     for name in roles.keys() & design.kinds.keys():
         if design.kinds[name] == "text":
             roles[name] = Role.TEXT
-        elif name in design.numeric_columns:
+        elif name in (*design.numeric_columns, *design.offset_columns):
             roles[name] = Role.NUMBER
     names = {name: table.resolve(name) for name in roles}
     source = table.select({names[name]: role for name, role in roles.items()}, run)
@@ -87,6 +87,7 @@ class NewRows:
     values: Values
     codes: Mapping[str, Integers]
     columns: Columns
+    offset: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.batch)
@@ -125,12 +126,13 @@ class Predicted:
     intervals: Mapping[str, tuple[Floats, Floats]] = field(default_factory=dict)
     more: Mapping[str, Floats] = field(default_factory=dict)  # further columns, as they stand
     unusual: Flags | bool = False  # the fitted rows hold no such combination of values
+    likelier: Floats | None = None  # beside a probability, the place of the likelier class
 
 
 def new_rows(design: Design, batch: Batch) -> NewRows:
     frame, notes = batch.frame, Notes(len(batch))
     usable = np.ones(len(batch), dtype=bool)
-    gaps = {name: gaps_of(frame[name]) for name in design.formula.predictors}
+    gaps = {name: gaps_of(frame[name]) for name in design.inputs}
     for name, gap in gaps.items():
         if gap is not None:
             notes.add(gap, f"{quoted(name)} is missing")
@@ -149,12 +151,20 @@ def new_rows(design: Design, batch: Batch) -> NewRows:
     undefined = usable & ~columns.finite()
     notes.add_undefined(undefined, design, design.numeric, values, "a predictor")
     usable &= ~undefined
+    if (offset := design.offset(frame)) is not None:
+        # No exposure is no fault: it has no events.
+        none = design.exposure is not None and numbers_of(frame[design.exposure]) == 0
+        undefined = usable & ~(np.isfinite(offset) | (none & (offset < 0)))
+        cells = values_of(frame, design.offset_columns)
+        notes.add_undefined(undefined, design, design.offsets, cells, "the offset")
+        usable &= ~undefined
+        offset = offset[usable]
     if not usable.all():
         batch = batch.filter(usable)
         values = {name: column[usable] for name, column in values.items()}
         codes = {label: code[usable] for label, code in codes.items()}
         columns = design.columns(values, codes, len(batch))
-    return NewRows(design, usable, notes, batch, values, codes, columns)
+    return NewRows(design, usable, notes, batch, values, codes, columns, offset)
 
 
 def _unseen_notes(cells: pl.Series, levels: Sequence[str]) -> list[str]:

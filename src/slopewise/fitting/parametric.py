@@ -16,10 +16,10 @@ import polars as pl
 from slopewise.document.blocks import Block, Equation
 from slopewise.engine.fold import Merged, merged
 from slopewise.engine.summaries.base import Batch, Several, Sums
-from slopewise.engine.summaries.reach import Reach
+from slopewise.engine.summaries.reach import Reach, few_values
 from slopewise.errors import InputError, Unanswerable
-from slopewise.figures import attributes
-from slopewise.fitting.estimates import Estimates, Sandwich
+from slopewise.fitting.estimates import Estimates, Sandwich, Wald
+from slopewise.fitting.finding import Finding, Proposal
 from slopewise.fitting.frame import ModelFrame, batch_rows
 from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.least_squares import LeastSquares
@@ -32,7 +32,7 @@ from slopewise.formula.design import Predictors
 from slopewise.formula.observations import Observations
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.distributions import t_critical
-from slopewise.numeric.double_double import Ends, Floats
+from slopewise.numeric.double_double import Ends, Flags, Floats
 
 Result = TypeVar("Result")
 # Gives a picklable task, whose summaries of the fitted rows can share a pass with others.
@@ -68,6 +68,64 @@ class Parametric(Model):
     def working(self, rows: Observations) -> Residuals:
         return Residuals(rows, self.solution)
 
+    def equations(self, rows: Observations) -> Sequence[Residuals]:
+        """Each linear predictor's working residuals, in which curves and streaks are sought."""
+        return [self.working(rows)]
+
+    @property
+    def squares(self) -> float:
+        """The sum over the fitted rows of the squared weighted residuals."""
+        return self.solution.sse
+
+    @property
+    def geometry(self) -> "Parametric":
+        """The least-squares fit of the same design, which says what it spans."""
+        return self
+
+    @property
+    def misfit(self) -> float:
+        """The deviance, or −2 log-likelihood, if nested models are tested by it. Otherwise NaN."""
+        return math.nan
+
+    def ratio_tests(self) -> Sequence[Wald] | None:
+        """The likelihood-ratio test of each term, if those take the place of Wald's."""
+        return None
+
+    def premises(self) -> list[Finding]:
+        """Its own checks of whether such a model suits the rows at all."""
+        return []
+
+    def own_findings(self, rows: Residuals, kept: Flags, left: float) -> list[Finding]:
+        """Its own checks of the `kept` residuals, in place of those of normal errors.
+
+        `left` is the share of their squares that no curve accounts for.
+        """
+        return []
+
+    def proposals(self, problem: Finding) -> list[Proposal]:
+        """For a problem that one of its own checks found."""
+        return []
+
+    @property
+    def ratio_name(self) -> str:
+        """What the exponential of a coefficient is called, if it has a meaning."""
+        return ""
+
+    @property
+    def bounds_new_rows(self) -> bool:
+        """Whether `intervals` has one for a new row."""
+        return self.assumes_normal
+
+    @property
+    def is_drawable(self) -> bool:
+        """Whether the shared plots suit it. They follow one finite linear predictor."""
+        return True
+
+    @property
+    def scale_name(self) -> str:
+        """Of the linear predictor."""
+        return self.design.formula.response.label
+
     def without(self, rows: Batch) -> Self:
         """The fit to all the other rows, with classical errors."""
         return self.refit(self.frame.without(rows.numbers))
@@ -97,6 +155,10 @@ class Parametric(Model):
 
     def looks(self, audit: bool) -> list[Look[Any]]:
         """Those that `own_checks` will ask for, and `audit` if so, that they may share a pass."""
+        return []
+
+    def looks_of_summary(self) -> list[Look[Any]]:
+        """Those that even its brief summary will ask for."""
         return []
 
     # The rest follows from those.
@@ -155,6 +217,7 @@ class Parametric(Model):
 
     def fold(self, task: Callable[[Residuals], Merged], label: str, rows: int = 0) -> Merged:
         """A further pass over the fitted rows, which notices if they have changed."""
+        rows = rows or batch_rows(len(self.solution.kept) - 1)
         summary, seen = self.frame.fold(self._watching(task), label, rows).parts
         self._confirm(seen)
         return summary
@@ -175,7 +238,8 @@ class Parametric(Model):
     def rows_a_batch(self) -> int:
         """A factor's levels seldom become dense columns, so they count for little."""
         layout = self.design.layout
-        return batch_rows(max(len(layout.strands) + 1, layout.width // 4))
+        equations = max(1, len(self.solution.aliased) // layout.width)
+        return batch_rows(equations * max(len(layout.strands) + 1, layout.width // 4))
 
     def rows(self) -> pl.DataFrame:
         found = [each.parts for each in self.frame.each(self._watching(_figures), "Measuring rows")]
@@ -190,7 +254,8 @@ class Parametric(Model):
 
     def _confirm(self, seen: Sums) -> None:
         (rows, sse), slack = seen.total, max(1e-6, 10 ** (2 - self.solution.digits))
-        if rows != self.n or not math.isclose(sse, self.solution.sse, rel_tol=slack):
+        rounding = 0.0 if self.assumes_normal else 1e-9  # only then has the sum no units
+        if rows != self.n or not math.isclose(sse, self.squares, rel_tol=slack, abs_tol=rounding):
             raise InputError("The data has changed since the fit. Fit the model again.")
 
     def intervals(
@@ -199,7 +264,7 @@ class Parametric(Model):
         """For a new row of each weight, if the errors are normal, and for the mean."""
         estimates, margins = self.estimates, {}
         errors = estimates.scale * np.sqrt(distances)
-        if self.assumes_normal:
+        if self.bounds_new_rows:
             spread = np.hypot(errors, estimates.scale / np.sqrt(weights))
             margins[""] = t_critical(level, self.solution.df_residual) * spread
         if self.sandwich is not None:
@@ -211,9 +276,9 @@ class Parametric(Model):
         gradient = self.gradient(rows)
         distances = self.solution.distances(gradient)
         determined = self.solution.determines(gradient, distances)
-        rows.note(~determined, _UNDETERMINED)
+        rows.note(~determined, UNDETERMINED)
         fitted = np.where(determined, self.fitted(rows), np.nan)
-        weights = rows.weights if self.assumes_normal else np.nan * fitted
+        weights = rows.weights if self.bounds_new_rows else np.nan * fitted
         intervals = self.intervals(fitted, gradient, distances, weights, level)
         if not self.solution.df_residual:
             rows.note(determined, "no intervals: the fit has no residual degrees of freedom")
@@ -224,7 +289,7 @@ class Parametric(Model):
         return Predicted(fitted, intervals, {}, unusual)
 
 
-_UNDETERMINED = "the fitted rows do not determine this combination, since a term is aliased"
+UNDETERMINED = "the fitted rows do not determine this combination, since a term is aliased"
 
 
 def parametric_part(model: Model) -> Parametric | None:
@@ -243,7 +308,8 @@ def reach_look(model: Parametric) -> Callable[[Residuals], Reach]:
 
 
 def _reach(rows: Residuals) -> Reach:
-    return Reach.of(rows.observations.values, float(rows.distance.max(initial=0)))
+    reach = Reach.of(rows.observations.values, float(rows.remoteness.max(initial=0)))
+    return replace(reach, responses=few_values(rows.observations.response.high))
 
 
 def _several(tasks: Sequence[Callable[[Residuals], Any]], rows: Residuals) -> Any:
@@ -258,6 +324,4 @@ def _watched(
 
 
 def _figures(rows: Residuals) -> pl.DataFrame:
-    names = ("fitted", "residual", "leverage", "studentised", "cooks_distance")
-    figures = attributes(rows, *names)
-    return pl.DataFrame({"row": rows.numbers, **figures}, nan_to_null=True)
+    return pl.DataFrame({"row": rows.numbers, **rows.figures()}, nan_to_null=True)

@@ -50,11 +50,11 @@ def example_point(predictors: Sequence[str]) -> str:
 
 def typed_rows(at: Any, design: Design) -> dict[str, list[Any]]:
     """As a table, whose cells are then read like any other's."""
-    names, weights = design.formula.predictors, design.weights.columns if design.weights else ()
+    names, weights = design.inputs, design.weights.columns if design.weights else ()
     points = [named_values(one, names, weights) for one in (at if np.ndim(at) else [at])]
     given = dict.fromkeys([*names, *chain(*points)])
     table: dict[str, list[Any]] = {name: [point.get(name) for point in points] for name in given}
-    for name in given.keys() & {*design.numeric_columns, *weights}:
+    for name in given.keys() & {*design.numeric_columns, *design.offset_columns, *weights}:
         with suppress(TypeError, ValueError):
             if design.kinds[name] != "date":
                 table[name] = [*map(float, table[name])]

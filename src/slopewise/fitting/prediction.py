@@ -32,7 +32,10 @@ def _table(model: Model, rows: NewRows, level: float) -> pl.DataFrame:
     figures["extrapolated"] = np.where(np.isnan(predicted.fitted), np.nan, outside | hidden)
     whole = {name: rows.spread(np.where(np.isfinite(v), v, np.nan)) for name, v in figures.items()}
     table = pl.DataFrame(whole, nan_to_null=True)
-    if model.classes:
+    if predicted.likelier is not None:
+        likelier = class_names(model.classes, rows.spread(predicted.likelier))
+        table.insert_column(1, likelier.alias("class"))
+    if model.predicts_classes:
         named = class_names(model.classes, whole["prediction"])
         table = table.with_columns(prediction=named, fitted=pl.lit(None, pl.Float64))
     return table.with_columns(table["extrapolated"].cast(pl.Boolean), rows.notes.texts)
@@ -43,13 +46,13 @@ def class_names(classes: Sequence[str], places: Floats) -> pl.Series:
 
 
 def _figures(model: Model, rows: NewRows, predicted: Predicted) -> dict[str, Floats]:
-    fitted, back = predicted.fitted, None if model.classes else model.back
+    fitted, back = predicted.fitted, None if model.predicts_classes else model.back
     known, scale = np.isfinite(fitted), model.design.formula.response.label
     figures = {"prediction": fitted if back is None else back.where_possible(fitted)}
     impossible = np.isnan(figures["prediction"])
     if back is not None:
         rows.note(known & impossible, f"no value of {quoted(back.column)} gives the fitted {scale}")
-    elif not model.classes:
+    elif not model.predicts_classes:
         rows.note(known, f"on the scale of {scale}, which cannot be undone")
     none = (np.nan * fitted,) * 2
     for prefix in dict.fromkeys([*predicted.intervals, "", "mean_"]):

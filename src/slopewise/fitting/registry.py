@@ -12,13 +12,16 @@ from slopewise.fitting.kind import Kind
 from slopewise.options import check_level, misplaced
 
 if TYPE_CHECKING:
+    from slopewise.fitting.frame import ModelFrame
     from slopewise.fitting.model import Model
 
 DEFAULT_METHOD = "least-squares"
+BY_FAMILY = "generalised"  # takes the default's place for any of its own options, or for classes
 KINDS = {
     "least-squares": "slopewise.models.linear.kind:LeastSquaresKind",
     "descent": "slopewise.models.descent.kind:DescentKind",
     "knn": "slopewise.models.neighbours.kind:NeighboursKind",
+    "generalised": "slopewise.models.generalised.kind:GeneralisedKind",
 }
 
 
@@ -33,14 +36,22 @@ def every_kind() -> list[type[Kind]]:
     return [*map(kind_named, KINDS)]
 
 
-def model_class(kind: Kind | type[Kind]) -> type[Model]:
+def model_class(kind: Kind) -> type[Model]:
     model: type[Model] = resolve_name(kind.model)
     return model
+
+
+def fitted_by(kind: Kind, frame: ModelFrame) -> Model:
+    kind = kind.suited_to(frame.design)
+    return model_class(kind).fit(kind, frame)
 
 
 def kind_with(method: str, level: float, options: Mapping[str, Any]) -> tuple[Kind, dict[str, Any]]:
     """The kind with its own options, and those that belong to no kind. None is an option unset."""
     kind, given = kind_named(method), {name: v for name, v in options.items() if v is not None}
+    own_to_family = kind_named(BY_FAMILY).options().keys() - kind.options().keys()
+    if method == DEFAULT_METHOD and own_to_family & given.keys():
+        kind = kind_named(BY_FAMILY)
     own = {name: given.pop(name) for name in kind.options() if name in given}
     for name in given:
         if takers := [other.name for other in every_kind() if name in other.options()]:

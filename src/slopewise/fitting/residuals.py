@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
+from slopewise.figures import attributes
 from slopewise.fitting.solution import Solution
 from slopewise.formula.observations import Observations
 from slopewise.numeric.columns import Columns
@@ -18,6 +20,8 @@ class Residuals:
 
     A model that is not linear overrides the first four with its working versions.
     """
+
+    name: ClassVar[str] = "Standardised residual"  # of `judged`
 
     observations: Observations
     solution: Solution
@@ -70,6 +74,11 @@ class Residuals:
     def distance(self) -> Floats:
         return self.solution.distances(self.columns)
 
+    @property
+    def remoteness(self) -> Floats:
+        """The distance by which a new row is judged to lie outside the fitted ones."""
+        return self.distance
+
     @cached_property
     def slack(self) -> Floats:
         return slack_of(self.distance if self.weights is None else self.distance * self.weights)
@@ -79,10 +88,38 @@ class Residuals:
         leverage = self.distance if self.weights is None else self.distance * self.weights
         return np.where(np.isnan(self.slack), 1.0, leverage)
 
+    @property
+    def scale(self) -> float:
+        """The spread of `weighted`."""
+        return self.solution.sigma
+
     @cached_property
     def standardised(self) -> Floats:
-        spread = self.solution.sigma * np.sqrt(self.slack)
+        spread = self.scale * np.sqrt(self.slack)
         return self.weighted / np.where(spread > 0, spread, np.nan)
+
+    @property
+    def judged(self) -> Floats:
+        """The residuals that a sound model makes standard normal."""
+        return self.standardised
+
+    @property
+    def plotted(self) -> Floats:
+        return self.weighted
+
+    @property
+    def observed(self) -> Floats:
+        """The response, in the units of `fitted`."""
+        return self.observations.response.high
+
+    @property
+    def departure(self) -> Floats:
+        """Of the response from the fit, on the model's scale."""
+        return self.residual
+
+    def figures(self) -> dict[str, Floats]:
+        """For `Fit.rows`."""
+        return attributes(self, "fitted", "residual", "leverage", "studentised", "cooks_distance")
 
     @cached_property
     def studentised(self) -> Floats:

@@ -56,6 +56,9 @@ class SavedDesign:
     columns: list[tuple[str, ColumnKind]]
     levels: list[tuple[str, tuple[str, ...]]]
     constants: Mapping[str, tuple[float, ...]]
+    offsets: list[str] = field(default_factory=list)
+    exposure: str | None = None
+    trials: str | None = None
 
     @staticmethod
     def of(design: Design) -> SavedDesign:
@@ -63,7 +66,8 @@ class SavedDesign:
         terms = [[part.label for part in term] for term in formula.terms]
         written = formula.text, formula.response.label, terms, formula.intercept
         learned = [*design.kinds.items()], [*design.levels.items()], design.constants
-        return SavedDesign(*written, design.weights_label, *learned)
+        sizes = [part.label for part in formula.offsets], design.exposure, design.trials
+        return SavedDesign(*written, design.weights_label, *learned, *sizes)
 
     def restored(self) -> Design:
         names = {name: name for name, _ in self.columns}
@@ -71,12 +75,15 @@ class SavedDesign:
         def part(label: str) -> Variable:
             return variable(bound(parse_expression(label), names.get, names.__getitem__), label)
 
+        def number(label: str) -> Variable:
+            return Variable(label, "number", arithmetic(part(label).expression, label))
+
         terms = tuple(tuple(map(part, term)) for term in self.terms)
-        formula = Formula(self.formula, part(self.response), terms, self.intercept)
-        weights = None
-        if (label := self.weights) is not None:
-            weights = Variable(label, "number", arithmetic(part(label).expression, label))
-        return Design(formula, dict(self.columns), weights, dict(self.levels), self.constants)
+        offsets = tuple(map(number, self.offsets))
+        formula = Formula(self.formula, part(self.response), terms, self.intercept, offsets)
+        weights = None if self.weights is None else number(self.weights)
+        learned = dict(self.levels), self.constants
+        return Design(formula, dict(self.columns), weights, *learned, self.exposure, self.trials)
 
 
 @dataclass(frozen=True)
@@ -129,11 +136,14 @@ class SavedSolution:
         parts: Any = {"combinations": triangle.high, "combinations_low": triangle.rest}
         return SavedSolution(solution.rows, solution.kept.tolist(), **plain, **parts)
 
-    def restored(self, design: Design) -> Solution:
+    def restored(self, design: Design, equations: int = 1) -> Solution:
+        """Several `equations` stand side by side, each with an intercept among its columns."""
         size, plain = design.layout.width + 1, dict(vars(self))
+        if equations > 1:
+            size = equations * len(design.coefficients) + 2
         combinations = DoubleDouble.zeros(size, size)
         triangle = DoubleDouble(self.combinations, plain.pop("combinations_low"))
         combinations[np.tril_indices(size)] = triangle
         plain |= {name: np.reshape(v, size) for name, v in plain.items() if name in _VECTORS}
         plain["combinations"] = combinations
-        return Solution(intercept=design.formula.intercept, **plain)
+        return Solution(intercept=design.formula.intercept and equations == 1, **plain)

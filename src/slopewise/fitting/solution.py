@@ -13,6 +13,7 @@ from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, power_o
 from slopewise.numeric.elimination import eliminate
 from slopewise.numeric.kernels import Kernel, shifted
 
+NEGLIGIBLE_SHARE = 1e-6  # of an aliased column, that another column may seem to make up
 # Calling a real scatter zero does more harm than showing a tiny one, so the response is allowed
 # only the rounding of its storage, not that of a file saved with 15 digits.
 _RESPONSE_STRICTNESS = 16
@@ -191,6 +192,27 @@ class Solution:
         floors = self.floors[places] + 1e-13 * np.abs(relations.high) @ self.norms[:-1]
         reach = 8 * (self.weight**-0.5 + np.sqrt(distances))
         return np.asarray((broken <= np.outer(reach, floors)).all(axis=1))
+
+    @property
+    def relations(self) -> Floats:
+        """For each aliased coefficient, multiples of the centred [1 X] that add up to nothing."""
+        places = np.flatnonzero(self.aliased) + (not self.intercept)
+        relations, norms = self.combinations.high[places, :-1].copy(), self.norms[:-1]
+        taking = np.abs(relations) * norms > NEGLIGIBLE_SHARE * norms[places, None]
+        relations[~(taking & (norms[places] > self.floors[places])[:, None])] = 0.0
+        relations[np.arange(len(places)), places] = 1.0
+        return relations
+
+    @property
+    def null_space(self) -> Floats:
+        """(aliased, coefficients): the changes to the coefficients that change no fitted value."""
+        relations, centre = self.relations, self.centre[:-1]
+        if not self.intercept:
+            return relations[:, 1:]
+        constant = relations[:, 0] - relations @ centre
+        sizes = NEGLIGIBLE_SHARE * self.spreads[:-1] + 1e-13 * np.abs(centre)
+        relations[:, 0] = np.where(np.abs(constant) > np.abs(relations) @ sizes, constant, 0.0)
+        return relations
 
 
 def solve(products: CrossProducts, intercept: bool, rounding: Rounding | None = None) -> Solution:

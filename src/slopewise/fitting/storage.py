@@ -86,8 +86,9 @@ def read_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
     try:
         for migrate in _MIGRATIONS[int(stored["version"]) - 1 :]:
             stored = migrate(stored)
-        shared, kind = typed(stored, Shared), kind_named(method)
-        model = model_class(kind)
-        return model.restore(typed(stored, model.State), **shared.fields(kind)), shared.reading
+        shared = typed(stored, Shared)
+        fields = shared.fields(kind_named(method))
+        model = model_class(fields["kind"])
+        return model.restore(typed(stored, model.State), **fields), shared.reading
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} is damaged: a part is missing or malformed. {again}") from error

@@ -1,22 +1,32 @@
 """Why some of the figures of a model with coefficients are undefined."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from slopewise.figures import listed
 from slopewise.fitting.estimates import Estimates
+from slopewise.fitting.solution import Solution
+from slopewise.formula.layout import Coefficient
 
 
-def _alias_partners(estimates: Estimates) -> dict[str, list[str]]:
+def _alias_partners(
+    solution: Solution, coefficients: Sequence[Coefficient]
+) -> dict[str, list[str]]:
     """For each aliased coefficient, the earlier ones whose columns add up to its own."""
-    labels = [coefficient.label for coefficient in estimates.coefficients if coefficient.parts]
-    taking = ([labels[at] for at in np.flatnonzero(row[1:])] for row in estimates.relations)
+    labels = [coefficient.label for coefficient in coefficients if coefficient.parts]
+    taking = ([labels[at] for at in np.flatnonzero(row[1:])] for row in solution.relations)
     return {own: others for *others, own in taking}
 
 
 def reasons(estimates: Estimates, response: str) -> list[str]:
     """A sentence for each cause."""
-    solution, found = estimates.solution, []
-    partners = _alias_partners(estimates)
+    aliases = alias_reasons(estimates.solution, estimates.coefficients)
+    return aliases + _about_scatter(estimates, response)
+
+
+def alias_reasons(solution: Solution, coefficients: Sequence[Coefficient]) -> list[str]:
+    partners, found = _alias_partners(solution, coefficients), []
     if constant := [name for name, others in partners.items() if not others]:
         one = len(constant) == 1
         found.append(
@@ -39,11 +49,11 @@ def reasons(estimates: Estimates, response: str) -> list[str]:
         ]
         if combined[10:]:
             found.append(f"So too are {listed([name for name, _ in combined[10:]])}.")
-    return found + _about_scatter(estimates, response)
+    return found
 
 
 def _about_scatter(estimates: Estimates, response: str) -> list[str]:
-    solution, sandwich = estimates.solution, estimates.sandwich
+    solution = estimates.solution
     if not solution.df_residual:
         return [
             "There are no residual degrees of freedom: with as many coefficients as rows the fit "
@@ -60,17 +70,23 @@ def _about_scatter(estimates: Estimates, response: str) -> list[str]:
             "The fit is exact: every residual is zero, so t, p, F, AIC and BIC are undefined. "
             f"Check whether {response} was computed from the predictors."
         ]
-    if sandwich is not None and sandwich.reason:
-        return [sandwich.reason]
-    found = []
-    blind = np.flatnonzero(np.isnan(estimates.std_errors) & ~solution.aliased)
-    if names := [estimates.coefficients[place].label for place in blind.tolist()]:
-        found.append(
-            f"The robust errors of {listed(names)} are undefined: the residuals carry no "
-            "information on them, as when a term is fitted to single clusters."
-        )
+    found = robust_reasons(estimates)
+    if estimates.sandwich is not None and estimates.sandwich.reason:
+        return found
     if not solution.df_model:
         found.append("F is undefined: no term but the intercept is estimated.")
     elif np.isnan(estimates.overall.f):
         found.append("F is undefined: the robust covariance has too low a rank to test every term.")
     return found
+
+
+def robust_reasons(estimates: Estimates) -> list[str]:
+    if estimates.sandwich is not None and estimates.sandwich.reason:
+        return [estimates.sandwich.reason]
+    blind = np.flatnonzero(np.isnan(estimates.std_errors) & ~np.isnan(estimates.values))
+    if names := [estimates.coefficients[place].label for place in blind.tolist()]:
+        return [
+            f"The robust errors of {listed(names)} are undefined: the residuals carry no "
+            "information on them, as when a term is fitted to single clusters."
+        ]
+    return []

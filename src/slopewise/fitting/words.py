@@ -19,6 +19,7 @@ NAMED_LEFT_OUT = 8
 def method_sentence(model: Model) -> str:
     weights, part = model.design.weights, parametric_part(model)
     text = f"{model.kind.title} on {counted(model.n, 'row')}"
+    text += f", {model.aim}" if model.aim else ""
     text += f", weighted by {weights.label}." if weights else "."
     if part and part.sandwich:
         text += f" Standard errors are {part.sandwich.description}."
@@ -42,7 +43,7 @@ def left_out_sentences(
     return [text]
 
 
-def linear_equation(design: Design, estimates: Floats, digits: int = 4) -> Equation:
+def linear_equation(design: Design, estimates: Floats, digits: int = 4, left: str = "") -> Equation:
     pieces: list[str] = []
     for coefficient, estimate in zip(design.coefficients, estimates.tolist(), strict=True):
         if not math.isnan(estimate):
@@ -51,4 +52,5 @@ def linear_equation(design: Design, estimates: Floats, digits: int = 4) -> Equat
             pieces.append(signs[estimate < 0] + " × ".join(factors))
     if len(pieces) > MOST_PIECES:
         pieces[MOST_PIECES - 5 :] = [f"+ {len(pieces) - MOST_PIECES + 5:,} more terms"]
-    return Equation([f"{design.formula.response.label} =", *(pieces or ["0"])])
+    pieces += [f"+ {offset.label}" for offset in design.offsets]
+    return Equation([f"{left or design.formula.response.label} =", *(pieces or ["0"])])

@@ -10,11 +10,12 @@ import polars as pl
 
 from slopewise.formula.arithmetic import Constants, Values, evaluate
 from slopewise.formula.cells import ColumnKind, codes_of, precise_numbers_of
+from slopewise.formula.expressions import Call, Column
 from slopewise.formula.layout import Coefficient, Layout, Part, Strand, lay_out
 from slopewise.formula.terms import Formula
 from slopewise.formula.variables import Variable
 from slopewise.numeric.columns import Coded, Columns
-from slopewise.numeric.double_double import DoubleDouble, Integers
+from slopewise.numeric.double_double import DoubleDouble, Floats, Integers
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Design:
     weights: Variable | None = None
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # by label; reference first
     constants: Constants = field(default_factory=dict)
+    exposure: str | None = None  # a column, whose log is one more offset
+    trials: str | None = None  # the column that the response counts successes out of
 
     @cached_property
     def layout(self) -> Layout:
@@ -60,6 +63,31 @@ class Design:
         if response.kind == "column" and self.kinds[response.columns[0]] == "boolean":
             return ("FALSE", "TRUE")
         return self.levels[response.label] if self.is_factor(response) else ()
+
+    @cached_property
+    def offsets(self) -> tuple[Variable, ...]:
+        if self.exposure is None:
+            return self.formula.offsets
+        log = Call("log", Column(self.exposure))
+        return (*self.formula.offsets, Variable(str(log), "number", log))
+
+    @cached_property
+    def offset_columns(self) -> list[str]:
+        return list(dict.fromkeys(name for part in self.offsets for name in part.columns))
+
+    @property
+    def inputs(self) -> list[str]:
+        """The table's columns that a prediction needs."""
+        return list(dict.fromkeys([*self.formula.predictors, *self.offset_columns]))
+
+    def offset(self, frame: pl.DataFrame) -> Floats | None:
+        """The sum of the offsets, if there are any."""
+        if not self.offsets:
+            return None
+        values = values_of(frame, self.offset_columns)
+        parts = [self.evaluate(part, values, frame.height)[0].high for part in self.offsets]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.sum(parts, axis=0))
 
     @property
     def weights_label(self) -> str | None:
@@ -115,6 +143,9 @@ class Predictors(Protocol):
     @property
     def columns(self) -> Columns: ...
 
+    @property
+    def offset(self) -> Floats | None: ...
+
 
 @dataclass(frozen=True, eq=False)
 class Settings:
@@ -124,6 +155,7 @@ class Settings:
     values: Values
     codes: Mapping[str, Integers]
     count: int
+    offset: None = None  # so a count is a rate, for one unit of exposure
 
     def __len__(self) -> int:
         return self.count

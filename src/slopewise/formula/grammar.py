@@ -29,7 +29,7 @@ DEEPEST = 30  # brackets, calls, signs and powers inside one another
 FACTORS = ("factor", "C", "as.factor")
 FUNCTIONS = (
     *("I", *FACTORS, *EXPANSIONS, "log", "log2", "log10", "log1p", "exp", "sqrt", "abs"),
-    *("sin", "cos", "scale", "center", "mean", "sd"),
+    *("sin", "cos", "scale", "center", "mean", "sd", "offset"),
 )
 NUMPY = re.compile(r"(?<![\w.])(np|numpy|math)\.")
 _OTHER_SPELLINGS = {"ln": "log", "centre": "center", "std": "sd"}
@@ -45,8 +45,7 @@ _UNSUPPORTED = {
     **dict.fromkeys(("s", "te", "bs", "ns", "cr", "lo"), "For a curve, use poly(x, 3)."),
     **dict.fromkeys(("<", ">", "==", "!=", "ifelse", "cut"), _COMPARISON),
     **dict.fromkeys(("np.power", "np.square", "pow"), "For a power, write I(x^2)."),
-    "cbind": "Fit one response at a time.",
-    "offset": "Subtract it from the response, as in I(y - z) ~ x.",
+    "cbind": "Fit one response at a time. For successes out of a total, use --trials.",
     "%in%": "For b %in% a, write a:b.",
 }
 _SIGNS = [sign for sign in _UNSUPPORTED if not sign[0].isalpha()]

@@ -55,10 +55,12 @@ class Coefficient:
     name: str
     term: str
     parts: tuple[Part, ...]  # none for the intercept
+    outcome: str | None = None  # whose equation it is in, if the model has several
 
     @property
     def label(self) -> str:
-        return " × ".join(part.label for part in self.parts) or "Intercept"
+        own = " × ".join(part.label for part in self.parts) or "Intercept"
+        return own if self.outcome is None else f"{own} [{self.outcome}]"
 
 
 @dataclass(frozen=True, eq=False)

@@ -35,7 +35,16 @@ def no_rows_error(left_out: LeftOut) -> InputError:
     if not left_out.rows:
         return InputError("The table has no rows of data. Give one with rows below its header.")
     mend = _mend_of_gaps(left_out) if left_out.gaps else "Give some rows a weight."
+    if left_out.empty and not left_out.gaps:
+        mend = f"Check {quoted(next(iter(left_out.empty)))}."
     return InputError(f"No rows are left to fit: of {left_out.rows:,}, {left_out.causes()}. {mend}")
+
+
+def one_outcome_error(response: str, value: str) -> InputError:
+    return InputError(
+        f"The response {quoted(response)} is {value} in every row used, and one class alone leaves "
+        "nothing to tell apart. Add rows with another outcome, or choose another response."
+    )
 
 
 def _mend_of_gaps(left_out: LeftOut) -> str:
@@ -79,14 +88,23 @@ def _distinct_values(design: Design, factors: list[Variable], batch: Batch) -> A
         name = factor.columns[0]
         used = _few(observations.batch.frame[name])
         # Refuse at once, not after a pass over a huge table.
-        _refuse_many(factor, len(used))
+        _refuse_many(design, factor, len(used))
         found.append(
             _Distinct(used, _few(batch.frame[name]) if observations.left_out.rows else used)
         )
     return Several(Sums(len(observations)), observations.left_out, *found)
 
 
-def _refuse_many(factor: Variable, levels: int) -> None:
+def many_classes_error(response: str, count: str, most: int) -> InputError:
+    return InputError(
+        f"The response {quoted(response)} has {count} classes, past the limit of {most:,}. Merge "
+        "them into fewer or, if they stand for amounts, write those as plain numbers."
+    )
+
+
+def _refuse_many(design: Design, factor: Variable, levels: int) -> None:
+    if levels > MOST_LEVELS and factor == design.formula.response:
+        raise many_classes_error(factor.columns[0], f"over {MOST_LEVELS:,}", MOST_LEVELS)
     if levels > MOST_LEVELS:
         raise InputError(
             f"{quoted(factor.columns[0])} has more than the limit of {MOST_LEVELS:,} levels, so it "
@@ -106,12 +124,21 @@ def _learn_levels(design: Design, fold: Fold) -> tuple[Design, dict[str, list[st
     levels, vanished = {}, {}
     for factor, values in zip(factors, found, strict=True):
         used = in_level_order(values.used)
-        _refuse_many(factor, len(used))
+        _refuse_many(design, factor, len(used))
         if lost := [level for level in in_level_order(values.seen) if level not in used]:
             vanished[factor.columns[0]] = lost
         if lost and len(used) == 1:
             raise _emptied(factor, used[0], fold(partial(_of_levels, design, factor, lost)))
-        _refuse_useless(factor, used, rows.total)
+        if factor is response and len(used) == 1:
+            raise one_outcome_error(response.columns[0], quoted(used[0]))
+        if factor is not response:
+            _refuse_useless(factor, used, rows.total)
+        elif len(used) == rows.total >= _FEWEST_ROWS_OF_AN_ID:
+            raise InputError(
+                f"The response {quoted(response.columns[0])} has another class in each of its "
+                f"{rows.total:,} rows ({quoted(used[0])}, {quoted(used[1])}, ...). Merge them into "
+                "fewer or, if they stand for amounts, write those as plain numbers."
+            )
         levels[factor.label] = _reference_first(factor, used)
     return replace(design, levels=levels), vanished
 

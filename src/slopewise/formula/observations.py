@@ -10,7 +10,7 @@ from slopewise.engine.summaries.base import Batch
 from slopewise.engine.summaries.left_out import NAMED_ROWS, LeftOut
 from slopewise.errors import InputError, quoted
 from slopewise.formula.arithmetic import Values, why_undefined
-from slopewise.formula.cells import codes_of, gaps_of
+from slopewise.formula.cells import codes_of, gaps_of, numbers_of
 from slopewise.formula.design import Design, values_of
 from slopewise.formula.variables import Variable
 from slopewise.numeric.columns import Columns
@@ -60,6 +60,10 @@ class Observations:
     def weights(self) -> Floats | None:
         return None if self.design.weights is None else weights_of(self.design, self.batch)
 
+    @cached_property
+    def offset(self) -> Floats | None:
+        return self.design.offset(self.batch.frame)
+
     @property
     def weights_or_ones(self) -> Floats:
         return np.ones(len(self)) if self.weights is None else self.weights
@@ -96,19 +100,29 @@ def weights_of(design: Design, batch: Batch) -> Floats:
 def observe(design: Design, batch: Batch) -> Observations:
     """Leave out rows with a gap or no weight. Values are not checked: see `Observations.check`."""
     gaps = {name: gap for name in design.kinds if (gap := gaps_of(batch.frame[name])) is not None}
-    if not gaps and design.weights is None:
+    size = design.exposure or design.trials
+    if not gaps and design.weights is None and size is None:
         return Observations(design, batch)
     unusable = np.zeros(len(batch), dtype=bool)
     for gap in gaps.values():
         unusable |= gap
     weightless = _weightless(design, batch, ~unusable)
     unusable |= weightless
+    empty = {}
+    if size is not None and (nothing := _nothing_of_none(design, batch, size) & ~unusable).any():
+        empty, unusable = {size: int(nothing.sum())}, unusable | nothing
     if not unusable.any():
         return Observations(design, batch)
     counts = {name: int(gap.sum()) for name, gap in gaps.items()}
     first = tuple(batch.numbers[unusable][:NAMED_ROWS].tolist())
-    left_out = LeftOut(int(unusable.sum()), counts, int(weightless.sum()), first)
+    left_out = LeftOut(int(unusable.sum()), counts, int(weightless.sum()), first, empty)
     return Observations(design, batch.filter(~unusable), left_out)
+
+
+def _nothing_of_none(design: Design, batch: Batch, size: str) -> Flags:
+    """No event in no exposure, or in no trials, says nothing about the rate."""
+    none: Flags = numbers_of(batch.frame[size]) == 0
+    return none & (Observations(design, batch).response.high == 0) if none.any() else none
 
 
 def _weightless(design: Design, batch: Batch, complete: Flags) -> Flags:

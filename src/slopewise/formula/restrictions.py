@@ -11,10 +11,9 @@ from typing import TypeAlias
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
-from slopewise.formula.design import Design
 from slopewise.formula.expressions import is_name_part, syntax_error
 from slopewise.formula.grammar import DEEPEST, LONGEST, LOOKALIKES, NUMBER, NUMPY
-from slopewise.formula.layout import Part
+from slopewise.formula.layout import Coefficient, Part
 from slopewise.options import several
 
 _CONSTANT = -1
@@ -36,7 +35,9 @@ class Restriction:
     target: Fraction
 
 
-def read_restrictions(hypothesis: str | Sequence[str], design: Design) -> list[Restriction]:
+def read_restrictions(
+    hypothesis: str | Sequence[str], coefficients: Sequence[Coefficient]
+) -> list[Restriction]:
     """Without those that follow from earlier ones."""
     texts = several(hypothesis)
     if not texts or not all(isinstance(text, str) for text in texts):
@@ -46,7 +47,7 @@ def read_restrictions(hypothesis: str | Sequence[str], design: Design) -> list[R
             f"The hypothesis has {length:,} characters and the limit is {LONGEST:,}. "
             "To test many coefficients against zero, give the smaller model to --against."
         )
-    names = _Names(design)
+    names = _Names(coefficients)
     return _independent([each for text in texts for each in _Parser(text, names).restrictions()])
 
 
@@ -89,15 +90,15 @@ def _is_named(part: Part, name: str) -> bool:
 class _Names:
     """Coefficients by their printed names, or failing that without regard to spaces and case."""
 
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, coefficients: Sequence[Coefficient]) -> None:
+        self.coefficients = coefficients
         self.exact: dict[str, list[int]] = {}
         self.loose: dict[str, list[int]] = {}
-        for place, coefficient in enumerate(design.coefficients):
+        for place, coefficient in enumerate(coefficients):
             self.exact.setdefault(coefficient.name, []).append(place)
             self.loose.setdefault(_plain(coefficient.name), []).append(place)
         labels: dict[str, list[int]] = {}
-        for place, coefficient in enumerate(design.coefficients):
+        for place, coefficient in enumerate(coefficients):
             labels.setdefault(coefficient.label, []).append(place)
         self.loose = {_plain(label): places for label, places in labels.items()} | self.loose
         self.exact = labels | self.exact
@@ -107,19 +108,19 @@ class _Names:
         return self.exact.get(name) or self.loose.get(_plain(name), [])
 
     def unknown(self, name: str) -> str:
-        members = [c.name for c in self.design.coefficients if _plain(c.term) == _plain(name)]
+        members = [c.name for c in self.coefficients if _plain(c.term) == _plain(name)]
         if members:
             return (
                 f"{quoted(name)} is a term whose coefficients are {listed(members)}. Name those, "
                 "or see the full summary for the term as a whole."
             )
-        for part in (part for c in self.design.coefficients for part in c.parts):
+        for part in (part for c in self.coefficients for part in c.parts):
             if part.reference is not None and _is_named(replace(part, level=part.reference), name):
                 return (
                     f"{quoted(name)} is the reference level, from which the other levels are "
                     "measured. Write 0 in its place."
                 )
-        names = [coefficient.name for coefficient in self.design.coefficients]
+        names = [coefficient.name for coefficient in self.coefficients]
         near = get_close_matches(name, names, 1)
         hint = f"Did you mean {near[0]}?" if near else f"They are {listed(names, 10)}."
         return f"{quoted(name)} is not one of the coefficients. {hint}"
@@ -267,6 +268,6 @@ class _Parser:
         if quoted_name := _BACKTICKED.match(self.text, self.at):
             return quoted_name[1]
         rest = _plain(self.text[self.at : self.at + self.names.reach])
-        terms = [c.term for c in self.names.design.coefficients if c.term.endswith(")")]
+        terms = [c.term for c in self.names.coefficients if c.term.endswith(")")]
         word = _WORD.match(self.text, self.at)
         return next((t for t in terms if rest.startswith(_plain(t))), word[0] if word else "")

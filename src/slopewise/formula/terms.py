@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from slopewise.errors import InputError, quoted
+from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.expressions import (
     Call,
     Chain,
@@ -19,6 +20,7 @@ from slopewise.formula.expressions import (
     literal,
     spelled,
     syntax_error,
+    walk,
     with_columns,
 )
 from slopewise.formula.grammar import parse_expression, parse_sides
@@ -38,6 +40,7 @@ class Formula:
     response: Variable
     terms: tuple[Term, ...]
     intercept: bool
+    offsets: tuple[Variable, ...] = ()  # each adds itself to the fit, with no coefficient
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -77,7 +80,8 @@ def _resolve(text: str, table: Table, name: str) -> str:
     return table.resolve(name)
 
 
-def read_formula(text: str, table: Table) -> Formula:
+def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> Formula:
+    """A dot leaves out the columns that are `spoken_for`."""
     resolve = partial(_resolve, text, table)
     left, right = (bound(side, table.find, resolve) for side in parse_sides(text))
     response = variable(left, text)
@@ -85,7 +89,8 @@ def read_formula(text: str, table: Table) -> Formula:
         raise syntax_error(
             text, left.at, "The response must be a column, or arithmetic on columns."
         )
-    listing = _TermList(text, [name for name in table.names if name not in response.columns])
+    taken = {*response.columns, *spoken_for}
+    listing = _TermList(text, [name for name in table.names if name not in taken])
     found = sorted(listing.terms(right), key=len)
     terms = tuple(tuple(listing.variables[index] for index in sorted(term)) for term in found)
     if any(
@@ -94,7 +99,7 @@ def read_formula(text: str, table: Table) -> Formula:
         raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
     if not terms and not listing.intercept:
         raise InputError("The formula has no terms and no intercept. Add a predictor.")
-    return Formula(f"{left} ~ {right}", response, terms, listing.intercept)
+    return Formula(f"{left} ~ {right}", response, terms, listing.intercept, (*listing.offsets,))
 
 
 def read_weights(text: str, table: Table) -> Variable:
@@ -112,6 +117,7 @@ class _TermList:
     def __init__(self, text: str, others: Sequence[str]) -> None:
         self.text, self.others = text, others
         self.variables: list[Variable] = []
+        self.offsets: list[Variable] = []
         self.indices: dict[str, int] = {}
         self.intercept, self.removing, self.pairings = True, False, 0
 
@@ -129,6 +135,9 @@ class _TermList:
                 raise syntax_error(self.text, node.at, cause)
             case Number():
                 raise self.not_a_term(node)
+            case Call("offset"):
+                self.offsets.append(self.offset(node))
+                return []
             case Negation(inner):
                 self.removed(inner)
                 return []
@@ -137,6 +146,13 @@ class _TermList:
             case Chain(operands, operators):
                 return self.chain(node, operands, operators)
         return [self.single(node)]
+
+    def offset(self, node: Call) -> Variable:
+        calls = [part.function for part in walk(node.inner) if isinstance(part, Call)]
+        if self.removing or node.options or not LEARNED.keys().isdisjoint(calls):
+            cause = "An offset is added, and is plain arithmetic, as in + offset(log(n))."
+            raise syntax_error(self.text, node.at, cause)
+        return Variable(str(node.inner), "number", arithmetic(node.inner, self.text))
 
     def single(self, node: Expression) -> frozenset[int]:
         found = variable(node, self.text)

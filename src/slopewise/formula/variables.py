@@ -8,6 +8,8 @@ from slopewise.formula import expressions
 from slopewise.formula.expansions import EXPANSIONS, Expansion
 from slopewise.formula.grammar import FACTORS
 
+_WHOLE_TERMS = (*FACTORS, *EXPANSIONS, "offset")
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -61,7 +63,7 @@ def arithmetic(node: expressions.Expression, text: str) -> expressions.Expressio
             cause = "A dot means all other columns, so it cannot stand here. Name a column."
         elif isinstance(part, expressions.Chain) and ":" in part.operators:
             cause = "A colon joins terms and is not arithmetic. Write * to multiply."
-        elif isinstance(part, expressions.Call) and part.function in (*FACTORS, *EXPANSIONS):
+        elif isinstance(part, expressions.Call) and part.function in _WHOLE_TERMS:
             cause = f"{part.function}() makes a whole term, so it cannot stand inside arithmetic."
         elif isinstance(part, expressions.Call) and part.options:
             other = (

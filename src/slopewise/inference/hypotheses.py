@@ -11,11 +11,13 @@ import polars as pl
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
-from slopewise.fitting.estimates import NEGLIGIBLE_SHARE, Wald
+from slopewise.fitting.estimates import Wald
 from slopewise.fitting.parametric import Parametric
-from slopewise.fitting.solution import Solution
+from slopewise.fitting.solution import NEGLIGIBLE_SHARE, Solution
+from slopewise.formula.layout import Coefficient
 from slopewise.formula.restrictions import Restriction, read_restrictions
 from slopewise.formula.terms import term_label
+from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Flags, Floats
 
 
@@ -30,12 +32,20 @@ def why_no_f(model: Parametric) -> str:
 
 
 def _check_estimable(model: Parametric, restrictions: list[Restriction], matrix: Floats) -> None:
-    nulls = model.estimates.null_space
+    nulls = model.solution.null_space
     moved = np.abs(matrix @ nulls.T) > NEGLIGIBLE_SHARE * (np.abs(matrix) @ np.abs(nulls).T)
     if not moved.any():
         return
     which, relation = np.argwhere(moved)[0]
-    names = [model.design.coefficients[place].label for place in np.flatnonzero(nulls[relation])]
+    names = [
+        model.estimates.coefficients[place].label
+        for place in np.flatnonzero(nulls[relation]).tolist()
+    ]
+    if model.solution.aliased.mean() > model.geometry.solution.aliased.mean():
+        raise InputError(
+            f"{quoted(restrictions[which].text)} cannot be tested: the estimate of {names[-1]} is "
+            "infinite or aliased. Use --against, or refit with --firth."
+        )
     cause = f"the column of {names[0]} is zero in every row used"
     if names[1:]:
         cause = f"the columns of {listed(names)} are collinear, so the data cannot tell them apart"
@@ -47,7 +57,10 @@ def _check_estimable(model: Parametric, restrictions: list[Restriction], matrix:
 
 def linear_test(model: Parametric, hypothesis: str | Sequence[str]) -> tuple[pl.DataFrame, Wald]:
     """Each restriction on its own, and all together."""
-    restrictions, estimates = read_restrictions(hypothesis, model.design), model.estimates
+    restrictions, estimates = (
+        read_restrictions(hypothesis, model.estimates.coefficients),
+        model.estimates,
+    )
     matrix = np.zeros((len(restrictions), len(estimates.values)))
     for row, restriction in zip(matrix, restrictions, strict=True):
         row[list(restriction.multiples)] = list(restriction.multiples.values())
@@ -69,34 +82,63 @@ def _combination(model: Parametric, restriction: Restriction) -> str:
     for place, multiple in restriction.multiples.items():
         sign = ((" + ", " - ") if text else ("", "-"))[multiple < 0]
         times = "" if abs(multiple) == 1 else f"{abs(float(multiple)):.6g}*"
-        text += sign + times + model.design.coefficients[place].name
+        text += sign + times + _name(model.estimates.coefficients[place])
     return text
+
+
+def _name(coefficient: Coefficient) -> str:
+    return coefficient.name if coefficient.outcome is None else coefficient.label
 
 
 def term_tests(model: Parametric) -> pl.DataFrame:
     """Type II: each term after all the others, except the interactions that contain it."""
+    by_ratio = model.ratio_tests()
+    tests = zip(model.design.formula.terms, by_ratio or _wald_tests(model), strict=True)
+    schema = {"term": pl.String, "df": pl.Int64}
+    figures = dict.fromkeys(("sum_sq", "f", "p_value"), pl.Float64)
+    table = pl.DataFrame([(term_label(t), *w) for t, w in tests], schema | figures, orient="row")
+    return named_tests(model, table, by_ratio is not None)
+
+
+def named_tests(model: Parametric, tests: pl.DataFrame, by_ratio: bool) -> pl.DataFrame:
+    """Unless errors are normal there are no sums of squares, and a test says which it is."""
+    if not model.assumes_normal:
+        chi_square = (
+            pl.col("f") * pl.col("df") * (1 if model.estimates.df == math.inf else math.nan)
+        )
+        test = pl.lit("likelihood ratio" if by_ratio else "Wald")
+        tests = tests.with_columns(sum_sq=math.nan, chi_square=chi_square, test=test)
+    return tests.fill_nan(None)
+
+
+def ratio_test(largest: Parametric, drop: float, df: int) -> Wald:
+    """From the `drop` in misfit that so many further coefficients bring."""
+    estimates, drop = largest.estimates, max(drop, 0.0)
+    f = drop / df / estimates.scale**2 if df and estimates.scale > 0 else math.nan
+    return Wald(df, drop, f, float(f_p_value(f, df, estimates.df)))
+
+
+def _wald_tests(model: Parametric) -> list[Wald]:
     solution, terms = model.solution, model.design.formula.terms
     labels = [term_label(term) for term in terms]
     variables = [frozenset(part.label for part in term) for term in terms]
     places = {label: place for place, label in enumerate(labels)}
-    owners = np.array([places.get(c.term, -1) for c in model.design.coefficients])
+    owners = np.array([places.get(c.term, -1) for c in model.estimates.coefficients])
     sizes = solution.norms[int(not solution.intercept) : -1]
     # Each relation in columns of unit length, where one tolerance serves all.
-    relations = model.estimates.relations[:, int(not solution.intercept) :] * sizes
+    relations = model.solution.relations[:, int(not solution.intercept) :] * sizes
     relations /= np.where(sizes > 0, sizes, 1.0)[solution.aliased, None]
     interactions = [(place, held) for place, held in enumerate(variables) if len(held) > 1]
     rows = []
-    for place, label in enumerate(labels):
+    for place in range(len(labels)):
         above = np.isin(owners, [at for at, held in interactions if held > variables[place]])
         given = _beyond(solution, relations, above, np.zeros((0, len(owners))))
         own = _beyond(solution, relations, above | (owners == place), given)
         wald = Wald(0, math.nan, math.nan, math.nan)
         if len(own):
             wald = model.estimates.wald(np.vstack([given, own]) * sizes, given=len(given))
-        rows.append((label, *wald))
-    schema = {"term": pl.String, "df": pl.Int64}
-    figures = dict.fromkeys(("sum_sq", "f", "p_value"), pl.Float64)
-    return pl.DataFrame(rows, schema | figures, orient="row").fill_nan(None)
+        rows.append(wald)
+    return rows
 
 
 def _beyond(solution: Solution, relations: Floats, dropped: Flags, given: Floats) -> Floats:

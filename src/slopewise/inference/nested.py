@@ -1,4 +1,4 @@
-"""F tests between nested models, after making sure that they are nested and share their rows.
+"""Tests between nested models, after making sure that they are nested and share their rows.
 
 Names prove neither: x lies within poly(x, 2), and two tables may look alike. So each smaller model
 is laid over the largest one's rows, where it must be the same least-squares fit as it was on its
@@ -16,12 +16,14 @@ import polars as pl
 
 from slopewise.engine.summaries.base import Several, Sums
 from slopewise.errors import InputError, quoted
-from slopewise.figures import counted
+from slopewise.figures import counted, listed
+from slopewise.fitting.estimates import Wald
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.expressions import bare
 from slopewise.formula.observations import Observations
 from slopewise.inference.basis import Basis
+from slopewise.inference.hypotheses import named_tests, ratio_test
 from slopewise.numeric.double_double import Floats
 
 _OUTSIDE = 1e-9  # the share of a column's sum of squares that may lie outside the larger model
@@ -30,8 +32,53 @@ _OUTSIDE = 1e-9  # the share of a column's sum of squares that may lie outside t
 def nested_tests(models: Sequence[Parametric]) -> pl.DataFrame:
     """Each model against the one before it, judged by the last and largest one's errors."""
     *smaller, largest = models
-    if not all(model.assumes_normal for model in models):
-        raise InputError("F tests of nested models need normal errors. Rank these with compare.")
+    for model in smaller:
+        _check_kind(model, largest)
+    added, residuals = _added_directions([model.geometry for model in models])
+    by_ratio = largest.sandwich is None and all(math.isfinite(model.misfit) for model in models)
+    steps: list[tuple[int | None, float, float, float]] = [(None, math.nan, math.nan, math.nan)]
+    for step, (small, large) in enumerate(pairwise(models)):
+        directions = added[step]
+        if largest.assumes_normal:
+            wald = largest.estimates.wald_along(directions, directions @ residuals[step])
+            steps.append(wald._replace(sum_sq=0.0) if small.solution.is_exact else wald)
+        elif by_ratio:
+            df = len(directions) * _equations(largest)
+            steps.append(ratio_test(largest, small.misfit - large.misfit, df))
+        else:
+            steps.append(_wald(largest, added[step:][::-1]))
+    rows = [
+        (model.design.formula.text, figures.df_residual, figures.sse, *step)
+        for model, step in zip(models, steps, strict=True)
+        for figures in [model.statistics()]
+    ]
+    names = ["formula", "df_residual", "sse", "df", "sum_sq", "f", "p_value"]
+    table = pl.DataFrame(rows, names, orient="row")
+    if not largest.assumes_normal:
+        table = table.with_columns(deviance=pl.Series([m.statistics().deviance for m in models]))
+    return named_tests(largest, table, by_ratio)
+
+
+def _equations(model: Parametric) -> int:
+    return len(model.estimates.values) // len(model.design.coefficients)
+
+
+def _wald(model: Parametric, added: Sequence[Floats]) -> Wald:
+    """Of the last of these sets of the design's whitened directions, once the others are zero."""
+    design, equations = model.geometry.solution, np.eye(_equations(model))
+    estimated = ~design.aliased
+    whitening = np.zeros((design.rank, len(estimated)))
+    whitening[:, estimated] = np.linalg.inv(design.root[estimated])
+    matrix = np.vstack([np.kron(equations, directions @ whitening) for directions in added])
+    df = len(equations) * len(added[-1])
+    if model.solution.rank < len(equations) * design.rank or not model.estimates.slopes:
+        return Wald(df, math.nan, math.nan, math.nan)  # some estimates are infinite
+    return model.estimates.wald(matrix, given=len(matrix) - df)
+
+
+def _added_directions(models: Sequence[Parametric]) -> tuple[list[Floats], list[Floats]]:
+    """In the largest fit's whitened coordinates: what each step adds, and each fit's residual."""
+    *smaller, largest = models
     for model in smaller:
         _check_alike(model, largest)
     tasks = [(model.without_rows, Basis.of(model.design, model.solution)) for model in smaller]
@@ -44,18 +91,36 @@ def nested_tests(models: Sequence[Parametric]) -> pl.DataFrame:
         spans.append(span)
         residuals.append(residual)
     spans.append(np.eye(largest.solution.rank))
-    residuals.append(np.zeros(largest.solution.rank))
-    steps: list[tuple[int | None, float, float, float]] = [(None, math.nan, math.nan, math.nan)]
-    for step, (small, large) in enumerate(pairwise(models)):
-        directions = _added(small, large, spans[step + 1].T @ spans[step]) @ spans[step + 1].T
-        wald = largest.estimates.wald_along(directions, directions @ residuals[step])
-        steps.append(wald._replace(sum_sq=0.0) if small.solution.is_exact else wald)
-    rows = [
-        (model.design.formula.text, model.solution.df_residual, model.solution.sse, *step)
-        for model, step in zip(models, steps, strict=True)
+    added = [
+        _added(small, large, spans[step + 1].T @ spans[step]) @ spans[step + 1].T
+        for step, (small, large) in enumerate(pairwise(models))
     ]
-    names = ["formula", "df_residual", "sse", "df", "sum_sq", "f", "p_value"]
-    return pl.DataFrame(rows, names, orient="row").fill_nan(None)
+    return added, residuals
+
+
+def _check_kind(small: Parametric, large: Parametric) -> None:
+    if any(not model.geometry.assumes_normal for model in (small, large)):
+        raise InputError("F tests of nested models need normal errors. Rank these with compare.")
+
+    def described(model: Parametric) -> str:
+        offsets = sorted(offset.label for offset in model.design.offsets)
+        sizes = [
+            *(f"the offset {label}" for label in offsets),
+            *filter(None, [model.design.trials]),
+        ]
+        title = "Least squares" if model.assumes_normal else model.kind.title
+        return f"{title} with {listed(sizes)}" if sizes else title
+
+    if described(small) != described(large):
+        raise InputError(
+            f"The models are not nested: one is {quoted(described(small), 100)} and the other "
+            f"{quoted(described(large), 100)}. Fit both alike, or rank them with compare."
+        )
+    if small.sandwich and (not large.sandwich or large.sandwich.kind != small.sandwich.kind):
+        raise InputError(
+            f"The standard errors of {_name(small)} are {small.sandwich.description}, but the test "
+            f"uses those of the largest model, {_name(large)}. Fit that with the same errors."
+        )
 
 
 def _name(model: Parametric) -> str:
@@ -86,11 +151,6 @@ def _check_alike(small: Parametric, large: Parametric) -> None:
         raise InputError(
             f"The models have different weights: {labels[0]} and {labels[1]}. "
             "Fit both with the same weights."
-        )
-    if small.sandwich and (not large.sandwich or large.sandwich.kind != small.sandwich.kind):
-        raise InputError(
-            f"The standard errors of {_name(small)} are {small.sandwich.description}, but the test "
-            f"uses those of the largest model, {_name(large)}. Fit that with the same errors."
         )
 
 

@@ -44,7 +44,7 @@ def with_errors(model: Fitted) -> Fitted:
             sandwich = hc3(model)
         case _:
             return model
-    if not model.solution.df_residual:
+    if not model.solution.df_residual or not (model.assumes_normal or model.squares > 1e-18):
         sandwich = _undefined(sandwich, "There are no residuals to measure robust errors from.")
     return replace(model, sandwich=sandwich)
 

@@ -1,7 +1,7 @@
 """The model matrix of a batch of rows, with the indicator columns of factors left implicit."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -53,6 +53,45 @@ class Columns:
         numeric = [*self.numeric, *map(DoubleDouble, extra)]
         return Columns(self.rows, width, self.intercept, places, numeric, self.coded)
 
+    def take(self, rows: Integers | slice) -> "Columns":
+        count = len(range(self.rows)[rows] if isinstance(rows, slice) else rows)
+        coded = [Coded(c.places, c.codes[rows], c.values and c.values[rows]) for c in self.coded]
+        return replace(self, rows=count, numeric=[x[rows] for x in self.numeric], coded=coded)
+
+    @staticmethod
+    def joined(parts: Sequence["Columns"]) -> "Columns":
+        """The rows of each in turn, rounded to doubles."""
+
+        def whole(pieces: Iterable[DoubleDouble | None]) -> DoubleDouble:
+            return DoubleDouble(np.concatenate([piece.high for piece in pieces if piece]))
+
+        numeric = [*map(whole, zip(*(part.numeric for part in parts), strict=True))]
+        coded = [
+            Coded(
+                same[0].places,
+                np.concatenate([each.codes for each in same]),
+                same[0].values and whole(each.values for each in same),
+            )
+            for same in zip(*(part.coded for part in parts), strict=True)
+        ]
+        rows = sum(part.rows for part in parts)
+        return replace(parts[0], rows=rows, numeric=numeric, coded=coded)
+
+    def side_by_side(self, multiples: Floats) -> "Columns":
+        """The model's columns once for each row of `multiples`, times it. None is an intercept."""
+        count, first = self.width - 1 + self.intercept, int(not self.intercept)
+        places, numeric, coded = [], [], []
+        for at, multiple in enumerate(map(DoubleDouble, multiples)):
+            start = 1 + at * count - first
+            places += [start] * self.intercept + [*(start + self.places)]
+            numeric += [multiple] * self.intercept + [x * multiple for x in self.numeric]
+            coded += [
+                Coded(start + c.places, c.codes, c.values * multiple if c.values else multiple)
+                for c in self.coded
+            ]
+        width = 1 + len(multiples) * count
+        return Columns(self.rows, width, False, np.array(places, np.intp), numeric, coded)
+
     def finite(self) -> Flags:
         """Whether each row holds only finite numbers."""
         finite = np.ones(self.rows, dtype=bool)
@@ -92,6 +131,17 @@ class Columns:
         product: Floats = block.T @ own if self.coded else (own.T @ block).T
         for coded in self.coded:
             product += coded.weigh(coded.pick(matrix))
+        return product
+
+    def times_compiled(self, centre: Floats, vector: Floats) -> Floats:
+        """As `times`, reading the columns where they lie."""
+        from slopewise.numeric import compiled
+
+        columns = [column.high for column in self.numeric]
+        product = np.full(self.rows, vector[0])
+        compiled.add_multiples(product, columns, centre[self.places], vector[self.places])
+        for coded in self.coded:
+            product += coded.weigh(coded.pick(vector))
         return product
 
     def times_precisely(self, centre: Floats, matrix: DoubleDouble, norms: Floats) -> DoubleDouble:

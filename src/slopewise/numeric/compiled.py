@@ -30,15 +30,18 @@ PANEL = 128  # columns that stay in the second cache while the others pass by
 FLUSH = 8  # blocks between compensated additions, which stop rounding from growing with size
 
 
-def _compiled(function: Function) -> Function:
+def _compiled(signature: str) -> Callable[[Function], Function]:
     """Compiled at once, so that a cache that is damaged or cannot be written costs only time."""
-    signature = "void(i8[::1], f8[::1], i8, i8, intp[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])"
-    try:
-        return cast(Function, njit(signature, nogil=True, cache=True)(function))
-    except Exception:
-        with suppress(Exception):
-            FunctionCache(function).flush()  # so that the next run writes a sound one
-        return cast(Function, njit(signature, nogil=True)(function))
+
+    def compile(function: Function) -> Function:
+        try:
+            return cast(Function, njit(signature, nogil=True, cache=True)(function))
+        except Exception:
+            with suppress(Exception):
+                FunctionCache(function).flush()  # so that the next run writes a sound one
+            return cast(Function, njit(signature, nogil=True)(function))
+
+    return compile
 
 
 def _doubles_at(typing: Any, address: Any) -> Any:
@@ -128,7 +131,7 @@ doubles_at, diagonal_tile, full_tile = intrinsic(_doubles_at), _tile(True), _til
 least, greatest = _extreme("<"), _extreme(">")
 
 
-@_compiled
+@_compiled("void(i8[::1], f8[::1], i8, i8, intp[:, ::1], f8[:, ::1], f8[:, ::1], f8[:, ::1])")
 def _accumulate(
     addresses: Any,
     shifts: Floats,
@@ -192,12 +195,35 @@ def _tiling(width: int) -> tuple[Integers, Integers]:
     return np.column_stack([i[order], j[order]]), places
 
 
+def _addressed(columns: Sequence[Floats]) -> tuple[list[Floats], Any]:
+    """The caller must keep the first alive for as long as it uses the addresses."""
+    held = [np.ascontiguousarray(column, dtype=np.float64) for column in columns]
+    return held, np.array([column.ctypes.data for column in held], dtype=np.int64)
+
+
+@_compiled("void(f8[::1], i8[::1], f8[::1], f8[::1])")
+def _add_multiples(total: Floats, addresses: Any, shifts: Floats, multiples: Floats) -> None:
+    for start in range(0, len(total), 2048):
+        part = total[start : start + 2048]
+        for k in range(len(addresses)):
+            column = carray(doubles_at(addresses[k] + 8 * start), len(part))
+            shift, multiple = shifts[k], multiples[k]
+            for row in range(len(part)):
+                part[row] += (column[row] - shift) * multiple
+
+
+def add_multiples(
+    total: Floats, columns: Sequence[Floats], shifts: Floats, multiples: Floats
+) -> None:
+    _held, addresses = _addressed(columns)
+    _add_multiples(total, addresses, shifts, multiples)
+
+
 def cross_products(
     columns: Sequence[Floats], shifts: Floats, weights: Floats | None
 ) -> tuple[DoubleDouble, Floats]:
     """Also each column's least and greatest value, which cost little while it is in cache."""
-    held = [np.ascontiguousarray(column, dtype=np.float64) for column in columns]
-    addresses = np.array([column.ctypes.data for column in held], dtype=np.int64)
+    held, addresses = _addressed(columns)
     weights = None if weights is None else np.ascontiguousarray(weights, dtype=np.float64)
     width = len(held) + 1
     padded = -(-width // 4) * 4

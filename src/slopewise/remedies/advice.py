@@ -1,7 +1,7 @@
 """From failed checks to the commands that would mend them, and words where none would."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import Any
@@ -9,22 +9,22 @@ from typing import Any
 import polars as pl
 
 from slopewise.checks import independence as serial
-from slopewise.checks.finding import DEFECTS, Finding
 from slopewise.checks.survey import share_to_draw
 from slopewise.checks.verdict import Checks, Errors, check_fit
 from slopewise.engine.summaries.adjacent import Pairs
 from slopewise.errors import in_shell, spoken
 from slopewise.figures import listed, named_rows
+from slopewise.fitting.finding import DEFECTS, Finding
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.parametric import Parametric
 from slopewise.remedies.bench import Bench, Plan, reformulated
 from slopewise.remedies.clusters import find_clusters
+from slopewise.remedies.proposed import MOST_CELLS_TO_REFIT, best_change, score_of
 from slopewise.remedies.remedy import Remedy
 from slopewise.remedies.scales import BoxCox, box_cox, scales_of
 from slopewise.remedies.search import OF_FORM, Search, Trial, faults
 
 SEARCH_ROWS, SEARCH_CELLS = 4_000, 400_000
-MOST_CELLS_TO_REFIT = 3_000_000  # beyond this the listed remedies are rechecked on a sample
 _UNCHECKED = Finding("influence", "unclear", "A sample cannot show this. Run the command to see.")
 
 
@@ -53,7 +53,9 @@ def find_remedies(model: Parametric, checks: Checks) -> Remedies:
         return Remedies()
     refits, remedies = _Refits(model, checks), Remedies()
     best: list[Remedy] = []
-    if faults(checks) and model.assumes_normal and not model.solution.is_exact:
+    if checks.is_binary or not model.assumes_normal:
+        best = refits.proposed()
+    elif faults(checks) and not model.solution.is_exact:
         scales = scales_of(checks)
         pairs = Pairs.of(checks.survey.pairs.batch, share_to_draw(model, SEARCH_ROWS, SEARCH_CELLS))
         profile = box_cox(checks, scales)
@@ -94,6 +96,15 @@ class _Refits:
                 after = replace(after, of_rows=[_UNCHECKED, self._collinearity(after)])
         return self.remedy(plan, after, trial.score.mean, trial.gain)
 
+    def proposed(self) -> list[Remedy]:
+        """What the model itself offers, and forms for a curve, all in one command."""
+        if (change := best_change(self.model, self.checks)) is None:
+            return []
+        own, after = self.model, change.checks
+        score = score_of(after.model)
+        gain = score - (math.nan if own.assumes_normal else change.score_before)
+        return [self._remedy(change.formula, change.options, after, True, score, gain)]
+
     def _collinearity(self, after: Checks) -> Finding:
         """A sample that lacks a level aliases its coefficient, which the table would not."""
         is_short = after.model.solution.aliased.sum() > self.model.solution.aliased.sum()
@@ -116,15 +127,25 @@ class _Refits:
                 return {} if enough else {"se": "hac", "lags": lags}
         # HC3 is undefined where a row has leverage 1.
         defined = not self.checks.survey.determining
-        uneven = after["variance"].status == "problem"
+        uneven = after.failed & {"variance", "dispersion"}
         return {"se": "hc3"} if uneven and not own and defined else {}
 
     def remedy(self, plan: Plan | None, after: Checks, score: float, gain: float) -> Remedy:
         """With no plan, the user's own model."""
-        model, design, own = self.model, self.model.design, self.model.sandwich
-        weights = design.weights_label
-        options = {} if plan is None or plan.weights == weights else {"weights": plan.weights}
-        options |= self._errors_for(after, plan is None)
+        design = self.model.design
+        options = (
+            {}
+            if plan is None or plan.weights == design.weights_label
+            else {"weights": plan.weights}
+        )
+        formula = design.formula.text if plan is None else plan.formula
+        return self._remedy(formula, options, after, plan is not None, score, gain)
+
+    def _remedy(
+        self, formula: str, changes: Mapping[str, Any], after: Checks, is_new: bool, *scores: float
+    ) -> Remedy:
+        model, own = self.model, self.model.sandwich
+        options = {**changes, **self._errors_for(after, not is_new)}
         asked: dict[str, Any] = {"se": own and own.kind, "lags": own and own.lags, **options}
         frame, se, lags, clusters = model.frame, asked["se"], asked["lags"], None
         rows = after.held.observations.batch
@@ -132,12 +153,15 @@ class _Refits:
             frame, clusters = self._clusters[0], self._clusters[1][rows.numbers - 1]
         elif frame.cluster is not None:
             se, clusters = None, rows.frame[frame.cluster]
-        formula = design.formula.text if plan is None else plan.formula
 
         @cache
         def refit() -> Parametric:
-            changed = reformulated(frame, formula, options.get("weights", weights))
-            return model.refit(changed, se=se, lags=lags, cluster=frame.cluster)
+            needing = replace(frame, needs=after.model.kind.needs)
+            changed = reformulated(
+                needing, formula, options.get("weights", model.design.weights_label)
+            )
+            kind = replace(after.model.kind, se=se, lags=lags, cluster=frame.cluster)
+            return type(after.model).fit(kind, changed)
 
         findings = after.under(Errors("cluster" if frame.cluster else se, lags, clusters))
         before = {finding.check for finding in self.checks.problems}
@@ -145,9 +169,10 @@ class _Refits:
         leaves = [f.check for f in findings if f.status == "problem" and not f.allowed_for]
         unknown = [f.check for f in findings if f.behind_curve or f is _UNCHECKED]
         gone = before - {*allowed, *leaves, *unknown}
-        mends = [finding.check for finding in findings if finding.check in gone]
+        mends = [finding.check for finding in self.checks.findings if finding.check in gone]
+        score, gain = scores
         return Remedy(
-            formula, options, mends, allowed, leaves, findings, score, gain, plan is not None, refit
+            formula, options, mends, allowed, leaves, findings, score, gain, is_new, refit
         )
 
 
@@ -155,7 +180,7 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
     met = {check for remedy in best for check in (*remedy.mends, *remedy.allows_for)}
     left = [f.check for f in checks.problems if not f.allowed_for and f.check not in met]
     unmended = [DEFECTS[check] for check in left if check in OF_FORM]
-    if unmended and not (checks.is_binary and left == ["normality"]):
+    if unmended:
         attempts = f"None of the {tried} other models tried" if tried > 1 else "No refit"
         yield f"{attempts} mends {listed(unmended, word='or')}."
     if "linearity" in left:
@@ -181,6 +206,13 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
         yield f"The streaks lie within rows of one {cluster}, which may also belong in the model."
     if "independence" in left and (streaks.size or 0.0) > 0.7 and not checks.model.frame.cluster:
         yield "With streaks this long, fit the changes from row to row instead of the levels."
+    if "separation" in left or "events" in left:
+        yield "Merge the rare levels or classes, drop some terms, or collect more rows."
+    if "dispersion" in checks.failed and "excess zeros" in checks["dispersion"].message:
+        yield (
+            "If some rows could never have had a count, model whether it is zero with a binomial "
+            "fit, and leave those rows out of this one."
+        )
     if "collinearity" in left:
         names = listed(checks["collinearity"].along, 4, "or")
         yield (

@@ -14,7 +14,7 @@ from slopewise.engine.summaries.adjacent import Pairs
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.parametric import Parametric
 from slopewise.formula.observations import weights_of
-from slopewise.formula.terms import read_formula, read_weights
+from slopewise.formula.terms import read_weights
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.projection import leverages, orthonormal, slack_of, unexplained
 from slopewise.remedies.forms import right_side
@@ -62,11 +62,12 @@ class Score:
 
 def reformulated(frame: ModelFrame, formula: str, weights: str | None) -> ModelFrame:
     """As `with_formula`, but keeping the levels, of which a sample may lack some."""
-    weighting = None if weights is None else read_weights(weights, frame.table)
-    design = replace(frame.design, formula=read_formula(formula, frame.table), weights=weighting)
-    if any(v.expansion and v not in frame.design.numeric for v in design.numeric):
-        return frame.with_formula(formula, weights)
-    return replace(frame, design=design)
+    changed = frame.unlearned(formula, weights)
+    old, new = frame.design, changed.design
+    is_new = new.is_factor(new.formula.response) and new.formula.response != old.formula.response
+    if is_new or any(v.expansion and v not in old.numeric for v in new.numeric):
+        return changed.learned()
+    return changed
 
 
 @dataclass(frozen=True, eq=False)

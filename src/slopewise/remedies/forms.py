@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 
 from slopewise.checks.axes import polynomials
-from slopewise.checks.finding import FITTED
 from slopewise.checks.verdict import Checks
 from slopewise.figures import digits_to_tell_apart, figure
+from slopewise.fitting.finding import FITTED
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Column, Dot, Expression, bare, walk, with_columns
 from slopewise.formula.grammar import parse_expression, parse_sides
@@ -39,6 +39,7 @@ def right_side(design: Design) -> str:
 
 def _spelled_out(design: Design, intercept: bool) -> str:
     labels = [term_label(term) for term in design.formula.terms]
+    labels += [f"offset({offset.label})" for offset in design.formula.offsets]
     return " + ".join(([] if intercept else ["0"]) + labels)
 
 
@@ -55,7 +56,8 @@ def _replaced(design: Design, changes: Mapping[str, str]) -> str:
 def _free_columns(checks: Checks, ranges: Ranges) -> dict[str, str]:
     """The columns that stand only as themselves and are amounts, each with its logarithm."""
     design, values, found = checks.model.design, checks.held.observations.values, {}
-    uses = [name for variable in design.formula.variables for name in variable.columns]
+    parts = [*design.formula.variables, *design.formula.offsets]
+    uses = [name for variable in parts for name in variable.columns]
     for variable in design.numeric:
         name = variable.columns[0] if variable.kind == "column" else ""
         if name and uses.count(name) == 1 and design.kinds[name] != "date":

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from slopewise.checks.finding import Check, Finding
 from slopewise.figures import defined
+from slopewise.fitting.finding import Check, Finding
 from slopewise.fitting.parametric import Parametric
 
 

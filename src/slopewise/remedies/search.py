@@ -9,10 +9,10 @@ import numpy as np
 
 from slopewise.checks import curves, fans, normality
 from slopewise.checks.axes import polynomials
-from slopewise.checks.finding import Check
 from slopewise.checks.verdict import Checks
 from slopewise.engine.summaries.adjacent import Pairs
 from slopewise.errors import InputError
+from slopewise.fitting.finding import Check
 from slopewise.remedies.bench import WIDE, Bench, Plan, Score
 from slopewise.remedies.forms import LOG, OTHER_POWER, forms_for, right_side, weights_for
 from slopewise.remedies.scales import BoxCox, Scale

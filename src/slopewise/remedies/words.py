@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from slopewise.checks.finding import DEFECTS, Check
 from slopewise.document.blocks import Block, Code, Heading, Paragraph
 from slopewise.document.request import Request
 from slopewise.figures import figure, listed, percent, prose
+from slopewise.fitting.finding import DEFECTS, Check
 
 if TYPE_CHECKING:
     from slopewise.remedies.advice import Remedies
@@ -21,7 +21,7 @@ def remedies_blocks(remedies: Remedies, request: Request) -> list[Block]:
     blocks: list[Block] = []
     for number, remedy in enumerate(remedies.best, 1):
         said = remedy_sentence(remedy, f"{number}. This" if remedies.best[1:] else "This")
-        gain = f"Gain {figure(remedy.gain, 2)}." if remedy.changes_model else ""
+        gain = f"Gain {figure(remedy.gain, 2)}." if remedy.changes_model and remedies.tried else ""
         command = request.command(remedy.formula, **remedy.options)
         blocks += [Paragraph(prose(said, gain)), Code(command)]
     notes = [*remedies.advice, ranking_sentence(remedies), box_cox_sentence(remedies.box_cox)]
@@ -47,7 +47,7 @@ def remedy_sentence(remedy: Remedy, subject: str) -> str:
 
 
 def ranking_sentence(remedies: Remedies) -> str:
-    if not any(remedy.changes_model for remedy in remedies.best):
+    if not (remedies.tried and any(remedy.changes_model for remedy in remedies.best)):
         return ""
     rows = f", on a sample of {remedies.rows_scored:,} rows" if remedies.sampled else ""
     return (

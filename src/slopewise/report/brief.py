@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 MOST_LINES, MOST_LINES_OF_ONE_PREDICTOR = 80, 30
 _LONGEST_EQUATION = 140  # characters, in the brief summary
 _LONGEST_LABEL_BESIDE_T = 18
+_RATIO_WIDTH = 9
 
 
 class _Detail(NamedTuple):
@@ -42,7 +43,7 @@ def brief_summary(model: Model, diagnosis: "Diagnosis | None") -> Document:
     one = len(model.design.formula.predictors) <= 1
     most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
     title, own = shortened(model.design.formula.text, 150), model.blocks(full=False)
-    said, count = _Said(model, diagnosis), len(model.design.coefficients)
+    said, count = _Said(model, diagnosis), max(model.terms.height, 1)
 
     @cache
     def written(detail: _Detail) -> tuple[Document, int]:
@@ -87,7 +88,7 @@ class _Said:
         t, turns = np.nan_to_num(self.part.terms["t"].to_numpy()), Counter[str]()
         ranks = {}
         for place in np.argsort(-np.abs(t), kind="stable").tolist():
-            turns[term := self.part.design.coefficients[place].term] += 1
+            turns[term := self.part.estimates.coefficients[place].term] += 1
             ranks[place] = turns[term]
         return sorted(ranks, key=ranks.__getitem__)
 
@@ -114,8 +115,12 @@ class _Said:
         if equation and detail.told >= -1 and len(" ".join(equation.pieces)) <= _LONGEST_EQUATION:
             blocks.append(equation)
         table = terms_table(part, sorted(self.clearest[: detail.rows]))
-        if max(len(row[0]) for row in table.rows) > _LONGEST_LABEL_BESIDE_T:
-            table = table.without([table.header.index("t")])
+        # Beside long labels t goes, and then the standard error of a ratio's log.
+        longest = max(len(row[0]) for row in table.rows) + _RATIO_WIDTH * bool(part.ratio_name)
+        if longest > _LONGEST_LABEL_BESIDE_T:
+            table = table.without([len(table.header) - 2])
+        if part.ratio_name and longest > _LONGEST_LABEL_BESIDE_T + 6:
+            table = table.without([len(table.header) - 2])
         if (count := len(self.clearest)) > detail.rows:
             table = replace(table, caption=f"The {detail.rows} clearest of {count:,} coefficients:")
         meant = [self.meanings[place] for place in sorted([*self.meanings][: detail.sentences])]

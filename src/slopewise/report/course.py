@@ -33,7 +33,7 @@ def course(overview: Overview, name: str, x: Floats, fit: Floats) -> str:
     def height(place: int) -> str:
         return written(up, fit[place] if up.kind == "date" else roughly(fit[place], digits), digits)
 
-    subject = f"fitted {'median of ' if overview.model.is_transformed else ''}{up.name}"
+    subject = f"fitted {'median of ' if overview.model.average == 'median' else ''}{up.name}"
     top, bottom = int(fit.argmax()), int(fit.argmin())
     if len(x) == 1:
         return f"The {subject} is {height(0)} where {name} is {at(0)}."

@@ -59,7 +59,8 @@ class Diagnosis:
     def survey(self, *looks: Look[Any]) -> None:
         """One pass for the checks, the model's own and these. A failure is met again singly."""
         with suppress(*SURVIVED):
-            self.model.survey(checks_look, reach_look, *self.model.looks(audit=False), *looks)
+            own = *self.model.looks_of_summary(), *self.model.looks(audit=False)
+            self.model.survey(checks_look, reach_look, *own, *looks)
 
     def attempt(self, what: str, work: Callable[[], Result]) -> Result | None:
         """None if the work fails, which must not cost the user the fit. `failures` says why."""

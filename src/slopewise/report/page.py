@@ -28,9 +28,11 @@ from slopewise.report.summary import coefficient_blocks, full_summary
 
 def report_page(model: Model, diagnosis: Diagnosis | None, request: Request) -> Document:
     part, charts = parametric_part(model), [chart(*draw()) for draw in model.charts().values()]
-    drawn: list[Block] = [Heading(model.kind.title), *charts] if charts else []
-    if part is None or (model.training is None and charts):
-        blocks = [*full_summary(model, None).blocks, *drawn]
+    drawn: list[Block] = (
+        [Heading("Charts" if model is part else model.kind.title), *charts] if charts else []
+    )
+    if part is None or not part.is_drawable or (model.training is None and charts):
+        blocks = [*full_summary(model, diagnosis).blocks, *drawn]
     else:
         sections = partial(_sections, model, part, drawn, request)
         found = None
@@ -64,7 +66,7 @@ def _sections(
         *conclusion_section(gallery.overview, model.verdict(), diagnosis),
         *data_section(gallery),
         *_coefficients_section(model, part),
-        *drawn,
+        *(drawn if model is not part else drawn[1:]),
         *checks_section(gallery, checks, diagnosis.own_checks[1] if diagnosis else []),
     ]
     if diagnosis and checks:
@@ -77,6 +79,8 @@ def _sections(
 def _coefficients_section(model: Model, part: Parametric) -> list[Block]:
     """With a chart after the table of terms."""
     summary = [*coefficient_blocks(part), *model.blocks(full=True), *term_test_blocks(part)]
+    if model is part and model.classes:  # its charts follow on from its own blocks
+        summary = [*coefficient_blocks(part), *term_test_blocks(part), *model.blocks(full=True)]
     blocks = [replace(b, level=3) if isinstance(b, Heading) else b for b in summary]
     if len(part.estimates.slopes) > 1:
         table = next(place for place, block in enumerate(blocks) if isinstance(block, Table))

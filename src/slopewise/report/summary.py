@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import polars as pl
+
 from slopewise.document.blocks import Block, Bullets, Document, Heading, Paragraph, Table
-from slopewise.figures import counted, prose
+from slopewise.figures import UNDEFINED, capitalised, counted, prose
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
 from slopewise.fitting.words import left_out_sentences, method_sentence
-from slopewise.inference.words import estimates_table, term_test_blocks
+from slopewise.inference.words import estimates_table, term_test_blocks, with_interval
 
 if TYPE_CHECKING:
     from slopewise.report.diagnosis import Diagnosis
@@ -40,13 +43,33 @@ def full_summary(model: Model, diagnosis: "Diagnosis | None") -> Document:
 
 
 def terms_table(model: Parametric, places: Sequence[int]) -> Table:
-    labels = [[model.design.coefficients[place].label] for place in places]
-    return estimates_table(["Term"], labels, model.terms[[*places]], model.level)
+    """If coefficients are logs of ratios, those come first and take the interval."""
+    labels = [[model.estimates.coefficients[place].label] for place in places]
+    terms = model.terms[[*places]]
+    table = estimates_table(["Term"], labels, terms, model)
+    aliased = model.geometry.solution.aliased
+    ratios = terms.select(pl.col("estimate", "low", "high").exp()).rows()
+    rows = []
+    for place, (label, estimate, interval, *rest), ratio in zip(
+        places, table.rows, ratios, strict=True
+    ):
+        cells = [estimate, interval]
+        if ratio[0] is None:
+            cells = ["aliased" if aliased[place % len(aliased)] else UNDEFINED, ""]
+            cells += [""] if model.ratio_name else []
+        elif model.ratio_name:
+            cells = [*with_interval(*ratio), estimate]
+        rows.append([label, *cells, *rest])
+    term, estimate, interval, *rest = table.header
+    if not model.ratio_name:
+        return replace(table, rows=rows)
+    header = [term, capitalised(model.ratio_name), interval, estimate, *rest]
+    return Table(header, rows, glued=range(len(header)))
 
 
 def coefficient_blocks(model: Parametric) -> list[Block]:
     """The equation, the whole table, and what they say."""
-    coefficients, seen = model.design.coefficients, Counter[str]()
+    coefficients, seen = model.estimates.coefficients, Counter[str]()
     wanted = []
     for place, coefficient in enumerate(coefficients):
         seen[coefficient.term] += 1

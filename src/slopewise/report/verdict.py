@@ -4,11 +4,11 @@ import re
 from dataclasses import replace
 
 from slopewise.checks import words
-from slopewise.checks.finding import DEFECTS
 from slopewise.checks.sensitivity_words import sensitivity_line
 from slopewise.checks.verdict import Checks
 from slopewise.document.blocks import Block, Paragraph, Verdict
 from slopewise.figures import listed, prose
+from slopewise.fitting.finding import DEFECTS
 from slopewise.remedies.words import next_step, remedies_blocks
 from slopewise.report.diagnosis import Diagnosis
 

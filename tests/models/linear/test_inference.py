@@ -123,7 +123,6 @@ def test_of_collinear_columns_the_later_is_aliased():
         ("y ~ I(1/x)", {"x": 0.0}, ["Row 4", "divides by zero"]),
         ("y ~ x", {"w": -1.0}, ["Row 4", "'w'", "negative (-1)"]),
         ("y ~ x", {"x": 1e200}, ["x", "too large", "units"]),
-        ("a ~ x", {}, ["'a'", 'method="knn"']),
         ("y ~ y + x", {}, ["both sides"]),
         ('y ~ C(a, ref="top")', {}, ["'top'", "'mid'"]),
     ],

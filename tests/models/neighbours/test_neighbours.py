@@ -157,7 +157,7 @@ def test_classes_get_probabilities_accuracy_and_a_confusion_matrix():
     votes = cross_val_predict(peer, z, table["a"].to_numpy(), cv=LeaveOneOut())
     assert fit.accuracy == pytest.approx(np.mean(votes == table["a"].to_numpy()))
     assert fit.confusion.tolist() == confusion_matrix(table["a"], votes).tolist()
-    assert "Rows by true class" in str(fit)
+    assert "rows by true class" in str(fit)
 
 
 def test_true_and_false_and_factors_of_numbers_are_classes():

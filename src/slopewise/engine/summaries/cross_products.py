@@ -30,8 +30,12 @@ class CrossProducts:
         response: DoubleDouble,
         weights: Floats | None = None,
         kernel: Kernel = Kernel.PRECISE,
+        logs: bool = True,
     ) -> CrossProducts:
-        """Weights must be positive. A NaN or infinity in a column shows on the diagonal."""
+        """A NaN or infinity in a column shows on the diagonal.
+
+        Weights must be positive, or may be 0 if their `logs` are not wanted.
+        """
         size = columns.width + 1
         matrix, shifts = DoubleDouble.zeros(size, size), np.zeros(size)
         places = np.append(columns.places, columns.width)
@@ -53,7 +57,7 @@ class CrossProducts:
             # Sums within groups are exact but for 2^-51, the rounding of each row's own product.
             relative[np.concatenate([[0], *indicators])] = min(kernel.error, 2**-102 / kernel.error)
         errors = relative * np.diag(matrix.high)
-        log_weights = 0.0 if weights is None else float(np.log(weights).sum())
+        log_weights = float(np.log(weights).sum()) if logs and weights is not None else 0.0
         return CrossProducts(
             columns.rows, matrix, shifts, numeric, errors, kernel.error, log_weights, ends
         )
@@ -108,6 +112,15 @@ class CrossProducts:
             max(self.relative_error, other.relative_error),
             self.log_weights + sign * other.log_weights,
         )
+
+    def plus(self, multiples: Floats, centre: Floats) -> CrossProducts:
+        """With (columns − centre) @ multiples added to the response. Both run over [1 X]."""
+        matrix, shifts = self.matrix.copy(), self.shifts.copy()
+        shifts[-1] += multiples[0] + multiples[1:] @ (shifts[1:-1] - centre[1:])
+        recipe = np.array([0.0, *multiples[1:], 1.0])
+        matrix[:, -1] = (matrix * recipe).sum()
+        matrix[-1] = (matrix.T * recipe).sum()
+        return replace(self, matrix=matrix, shifts=shifts, ends=None)
 
     def select(self, places: list[int]) -> CrossProducts:
         """Another model on the same rows: `places` starts with 0 and ends with its response."""

@@ -18,11 +18,13 @@ class LeftOut:
     gaps: Mapping[str, int] = field(default_factory=dict)  # by column; a row may have several
     zero_weight: int = 0
     first_rows: tuple[int, ...] = ()
+    empty: Mapping[str, int] = field(default_factory=dict)  # by the column of exposure or trials
 
     def causes(self, most: int = 20) -> str:
         """The commonest first."""
         gaps = sorted(self.gaps.items(), key=lambda gap: -gap[1])
         causes = [f"{printable(name)} is missing in {count:,}" for name, count in gaps]
+        causes += [f"{printable(name)} is zero in {count:,}" for name, count in self.empty.items()]
         if self.zero_weight:
             causes.insert(0, f"the weight is zero in {self.zero_weight:,}")
         return listed(causes, most)
@@ -32,4 +34,6 @@ class LeftOut:
             return self
         gaps = dict(Counter(self.gaps) + Counter(other.gaps))
         first = tuple(sorted(self.first_rows + other.first_rows)[:NAMED_ROWS])
-        return LeftOut(self.rows + other.rows, gaps, self.zero_weight + other.zero_weight, first)
+        zero_weight = self.zero_weight + other.zero_weight
+        empty = dict(Counter(self.empty) + Counter(other.empty))
+        return LeftOut(self.rows + other.rows, gaps, zero_weight, first, empty)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slopewise.fitting.kind import ParametricKind, option
+from slopewise.fitting.kind import Needs, ParametricKind, option
 from slopewise.options import positive, whole
 
 MOST_BATCH_STEPS = 10**18
@@ -16,7 +16,7 @@ class DescentKind(ParametricKind):
     title = "Gradient descent"
     model = "slopewise.models.descent.model:DescentModel"
     offers = ("converged", "steps", "rate", "history", "anova")
-    starts_with_least_squares = True
+    needs = Needs(patient=True)
 
     rate: float | None = option("the step size; by default chosen", "R", float)
     batch_size: int | None = option("rows a step; by default all", "N", int)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from slopewise.checks.finding import HINT
 from slopewise.engine.summaries.sample import draws
+from slopewise.fitting.finding import HINT
 from slopewise.fitting.parametric import Parametric
 from slopewise.models.linear.spread import FITTED
 from slopewise.models.linear.spread_fitting import HeldOut, held_out, learn_spread, sample_size

@@ -3,7 +3,10 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import TypeAlias
+
+import numpy as np
 
 from slopewise.figures import capitalised, digits_to_tell_apart, figure, listed, percent
 from slopewise.fitting.parametric import Parametric
@@ -92,9 +95,10 @@ def _is(part: Part) -> str:
 
 
 @dataclass(frozen=True)
-class _Writer:
+class Writer:
     model: Parametric
     estimates: dict[tuple[Part, ...], float | None]
+    outcome: str | None = None  # whose equation this is, if there are several
 
     @property
     def design(self) -> Design:
@@ -116,6 +120,15 @@ class _Writer:
         node = self.design.formula.response.expression
         return logged[1] if (logged := _logged(node)) else _name(node)
 
+    @property
+    def plain(self) -> "Writer":
+        return Plain(self.model, self.estimates)
+
+    def effect(self, parts: Sequence[Part], figures: Figures, step: Part) -> str:
+        """Of one predictor's natural step."""
+        words, size = self.step(step)
+        return f"{words} goes with {self.change(figures, size, ('more', 'less'), self.response)}"
+
     def interval(self, ends: Sequence[float | None], write: Callable[[float], str]) -> str:
         low, high = ends
         if low is None or high is None or low == high:
@@ -128,7 +141,7 @@ class _Writer:
         value, low, high = (v if v is None else v * size for v in figures)
         assert value is not None
         if rate and max(abs(v or 0.0) for v in (value, low, high)) * rate > 500:
-            return _Plain(self.model, self.estimates).change(figures, size, words, noun and "units")
+            return self.plain.change(figures, size, words, noun and "units")
         if rate:
             value = 100 * math.expm1(rate * value)
             low, high = (v if v is None else 100 * math.expm1(rate * v) for v in (low, high))
@@ -147,7 +160,7 @@ class _Writer:
         """ "the fitted sales is 828, 95% interval 640 to 1016"."""
         rate, name = self.rate, self.response
         if rate and max(abs(v or 0.0) for v in figures) * rate > 500:
-            return _Plain(self.model, self.estimates).level(figures)
+            return self.plain.level(figures)
         own = [math.exp(rate * v) if rate and v is not None else v for v in figures]
         return f"the fitted {'median of ' if rate else ''}{name} is {self.amount(own)}"
 
@@ -170,15 +183,14 @@ class _Writer:
         first, *others = sorted(contrasts, key=lambda part: part.level is not None)
         if len(others) > 1 or not self.has_margins(parts, contrasts):
             names = listed([_is(p) if p.level else _name(p.variable.expression) for p in contrasts])
-            plain = _Plain(self.model, self.estimates)
+            plain = self.plain
             amount = plain.change(figures, 1.0, ("more", "less"), plain.response)
             kind = "product" if any(part.level is None for part in contrasts) else "combination"
             unit = "each unit of " if kind == "product" else ""
             return f"{where}beyond the other terms, {unit}the {kind} ({names}) goes with {amount}"
-        step, size = self.step(first)
         if not others:
-            amount = self.change(figures, size, ("more", "less"), self.response)
-            return f"{where}{step} goes with {amount}"
+            return where + self.effect(parts, figures, first)
+        step, size = self.step(first)
         other, other_size = self.step(others[0])
         amount = self.change(figures, size * other_size, ("higher", "lower"))
         noun = "factor by which {} changes" if self.rate else "change in {} that goes"
@@ -218,7 +230,7 @@ class _Writer:
         )
 
     def is_far(self) -> bool:
-        solution = self.model.solution
+        solution = self.model.geometry.solution
         spreads = solution.spreads[:-1]
         return bool((solution.kept[:-1] & (abs(solution.centre[:-1]) > _FAR * spreads)).any())
 
@@ -248,7 +260,7 @@ class _Writer:
         part = next(part for part in contrasts if self.relatives(part))
         family = [Part(v, column=k) for v in self.relatives(part) for k in range(1, v.width + 1)]
         powers = [None if one.variable in self.design.factors else _power(one) for one in family]
-        power, plain = _power(part), _Plain(self.model, self.estimates)
+        power, plain = _power(part), self.plain
         whole = all(p and power and p[0] == power[0] and p[1] >= 1 for p in powers)
         if len(contrasts) == 1 and whole and power:
             base, exponents = _name(power[0]), [p[1] for p in powers if p]
@@ -274,7 +286,7 @@ class _Writer:
 
     def turn(self, line: tuple[Part, ...], square: Sequence[Part], bend: float, base: str) -> str:
         """Where a parabola turns, if that is one place and lies among the rows."""
-        slope, solution = self.estimates.get(line), self.model.solution
+        slope, solution = self.estimates.get(line), self.model.geometry.solution
         alone = len(line) == 1 and not self.moderators(line) and not self.moderators(square)
         if slope is None or not bend or not alone or not solution.intercept:
             return ""
@@ -287,7 +299,7 @@ class _Writer:
         return f". The fitted curve {end} where {base} is {figure(turn, digits)}"
 
 
-class _Plain(_Writer):
+class Plain(Writer):
     """Writes on the model's own scale."""
 
     @property
@@ -296,23 +308,36 @@ class _Plain(_Writer):
 
     @property
     def response(self) -> str:
-        return _name(self.design.formula.response.expression)
+        model = self.model
+        return (
+            _name(self.design.formula.response.expression)
+            if model.assumes_normal
+            else model.scale_name
+        )
 
 
-def meanings(model: Parametric, wanted: Sequence[int]) -> list[str]:
-    """For the coefficients at the `wanted` places; empty for an aliased one."""
-    coefficients = model.design.coefficients
+def meanings(
+    model: Parametric, wanted: Sequence[int], writer: Callable[..., Writer] = Writer
+) -> list[str]:
+    """For the coefficients at the `wanted` places; empty for one with no estimate."""
+    coefficients, count = model.estimates.coefficients, len(model.design.coefficients)
     rows = model.terms.select("estimate", "low", "high").rows()
-    writer = _Writer(model, {c.parts: row[0] for c, row in zip(coefficients, rows, strict=True)})
-    aliased = [c.label for c, row in zip(coefficients, rows, strict=True) if row[0] is None]
-    nulls = model.estimates.null_space
+    design = model.geometry.solution
+    aliased = [model.design.coefficients[place].label for place in np.flatnonzero(design.aliased)]
+    nulls = design.null_space
+
+    @cache
+    def writer_of(start: int) -> Writer:
+        own = zip(coefficients[start : start + count], rows[start:], strict=False)
+        return writer(model, {c.parts: row[0] for c, row in own}, coefficients[start].outcome)
+
     found = []
-    for place in wanted:
-        coefficient, (estimate, low, high) = coefficients[place], rows[place]
+    for at in wanted:
+        coefficient, (estimate, low, high), place = coefficients[at], rows[at], at % count
         if estimate is None:
             found.append("")
             continue
-        text = writer.sentence(coefficient, (estimate, low, high))
+        text = writer_of(at - place).sentence(coefficient, (estimate, low, high))
         if shared := [name for name, null in zip(aliased, nulls, strict=True) if null[place]]:
             verb = "is" if len(shared) == 1 else "are"
             text += (

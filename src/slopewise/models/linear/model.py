@@ -12,6 +12,7 @@ from slopewise.engine.summaries.base import Batch
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.engine.summaries.reach import Reach
 from slopewise.fitting.estimates import Sandwich
+from slopewise.fitting.finding import Finding, Proposal
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.least_squares import FEWEST_DIGITS, least_squares
@@ -28,6 +29,8 @@ from slopewise.models.linear.meaning import meanings
 from slopewise.models.linear.smearing import Smearing, smearing_look, smearing_of
 from slopewise.models.linear.spread import Spread, sites_of
 from slopewise.models.linear.statistics import linear_statistics, sequential_tests
+
+FEWEST_DF_OF_TWO_VALUES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +95,9 @@ class LinearModel(Parametric):
     def predict(self, rows: NewRows, level: float) -> Predicted:
         predicted = super().predict(rows, level)
         fitted, intervals, more = predicted.fitted, predicted.intervals, {}
+        if (ends := self.two_values) is not None:
+            rows.note((fitted < ends[0]) | (fitted > ends[1]), words.outside(ends))
+            return predicted
         if self.spread is not None:
             distances = self.solution.distances(rows.columns)
             sites = sites_of(self.design, rows, fitted, distances, rows.weights)
@@ -106,8 +112,29 @@ class LinearModel(Parametric):
             more = {"median": median, "mean": mean}
         return replace(predicted, intervals=intervals, more=more)
 
+    @property
+    def two_values(self) -> tuple[float, ...] | None:
+        """The response's, if it has only two. In a few rows that may be chance, unless 0 and 1."""
+        values, df = self.reach.responses, self.solution.df_residual
+        is_evident = df >= FEWEST_DF_OF_TWO_VALUES or (values == (0, 1) and df > 0)
+        return values if len(values) == 2 and is_evident else None
+
+    @property
+    def bounds_new_rows(self) -> bool:
+        return self.two_values is None
+
+    def premises(self) -> list[Finding]:
+        return [] if self.two_values is None else [words.two_valued(self, self.two_values)]
+
+    def proposals(self, problem: Finding) -> list[Proposal]:
+        response = self.design.formula.response
+        if problem.check != "response" or (self.two_values != (0, 1) and response.kind != "column"):
+            return []
+        coded = None if self.two_values == (0, 1) else f"factor({response.label})"
+        return [Proposal({"family": "binomial"}, coded)]
+
     def prediction_guide(self, level: float) -> list[str]:
-        return words.prediction_guide(self, level)
+        return words.prediction_guide(self, level, self.two_values is not None)
 
     @property
     def prediction_note(self) -> str:
@@ -128,7 +155,9 @@ class LinearModel(Parametric):
         return meanings(self, places)
 
     def equation(self) -> Equation:
-        return linear_equation(self.design, self.estimates.values, words.equation_digits(self))
+        values = self.estimates.values
+        digits = words.equation_digits(self.solution, values, self.solution.spreads[-1])
+        return linear_equation(self.design, values, digits)
 
     def quality(self, full: bool) -> list[str]:
         return words.quality(self, full)
@@ -153,4 +182,6 @@ class LinearModel(Parametric):
     def audit(self, failed: Collection[str]) -> list[Block]:
         from slopewise.models.linear import coverage, coverage_words
 
+        if self.two_values is not None:
+            return []
         return coverage_words.coverage_blocks(coverage.coverage(self, failed))

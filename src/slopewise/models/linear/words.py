@@ -1,6 +1,7 @@
 """A least-squares fit in words and tables."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -14,19 +15,21 @@ from slopewise.figures import (
     percent,
     roughly,
 )
+from slopewise.fitting.finding import Finding
 from slopewise.fitting.least_squares import FEWEST_DIGITS
 from slopewise.fitting.parametric import Parametric
+from slopewise.fitting.solution import Solution
 from slopewise.models.linear.spread import Spread, driver_name
+from slopewise.numeric.double_double import Floats
 
 BIASED = "the spread interval lies to one side of the prediction, since the fit misses such rows"
 NO_MEAN = "no mean: the residuals reach a value with no finite response"
 
 
-def equation_digits(model: Parametric) -> int:
+def equation_digits(solution: Solution, estimates: Floats, spread: float) -> int:
     """Where terms cancel, as with years or powers, an equation needs more digits to be usable."""
-    solution, spread = model.solution, model.solution.spreads[-1]
     sizes = np.hypot(solution.spreads, solution.centre)[int(not solution.intercept) : -1]
-    largest = float(np.abs(np.nan_to_num(model.estimates.values) * sizes).max())
+    largest = float(np.abs(np.nan_to_num(estimates) * sizes).max())
     return max(4, digits_to_tell_apart(largest, largest - spread, 1) + 2) if spread else 4
 
 
@@ -109,8 +112,27 @@ def why_spread(spread: Spread) -> str:
     return f"{text} as it changes with {drivers}" if drivers else text
 
 
-def prediction_guide(model: Parametric, level: float) -> list[str]:
-    share, centre = percent(level, 6), "median" if model.is_transformed else "mean"
+def two_valued(model: Parametric, values: Sequence[float]) -> Finding:
+    low, high = map(figure, values)
+    message = (
+        f"{model.design.formula.response.label} is only ever {low} or {high}. A straight line can "
+        "leave that range, and has no interval for a new row; its slopes are changes in a share."
+    )
+    return Finding("response", "problem", message)
+
+
+def outside(values: Sequence[float]) -> str:
+    low, high = map(figure, values)
+    return f"the prediction is outside {low} to {high}, which no mean of this response can be"
+
+
+def prediction_guide(model: Parametric, level: float, two_valued: bool) -> list[str]:
+    share, centre = percent(level, 6), model.average
+    if two_valued:
+        return [
+            f"mean_low to mean_high is the {share} interval for the {centre} of such rows. A "
+            "response of two values has none for a new observation."
+        ]
     guide, classical = [], f"the {share} interval for a new observation"
     if model.prediction_note:
         guide.append(f"For a new observation's {share} interval: {model.prediction_note}.")

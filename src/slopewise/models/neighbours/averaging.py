@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from slopewise.engine.progress import tracked
+from slopewise.inference.classification import likeliest
 from slopewise.models.neighbours.search import MISMATCH, RELATIVE_TIE, Found, Points, Search, pieces
 from slopewise.numeric.double_double import Floats, Integers
 
@@ -192,17 +193,13 @@ class Neighbours:
             losses = [((estimate - aims) ** 2).sum(axis=0) for estimate in estimates]
             squares = losses[1]
             if self.classes:
-                losses = [voted(estimate) != self.response[rows, None] for estimate in estimates]
+                losses = [
+                    likeliest(estimate) != self.response[rows, None] for estimate in estimates
+                ]
             sums += [weights @ loss for loss in (*losses, squares)]
             weight, count = weight + weights.sum(), count + len(rows)
         sums[1, np.isnan(sums[2])] = np.nan
         return Trial(np.array(ks), count, *(sums / weight))
-
-
-def voted(probabilities: Floats) -> Integers:
-    """The likeliest class, along the first axis. A tied vote goes to the first."""
-    winners: Integers = np.argmax(probabilities >= probabilities.max(axis=0) - 1e-10, axis=0)
-    return winners
 
 
 class _Ranks:

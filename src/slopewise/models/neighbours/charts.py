@@ -7,13 +7,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from slopewise.document.charts.axes import set_ticks
-from slopewise.document.charts.canvas import BLUE, INK, SEQUENTIAL, cloud, drawing, label
+from slopewise.document.charts.canvas import BLUE, cloud, drawing, label
 from slopewise.document.charts.errors import RING, TEST, TRAINING, identity, k_axis
 from slopewise.document.charts.scale import Scale
 from slopewise.formula.expressions import Column
 from slopewise.models.neighbours.fitted import FittedNeighbours, axes_of
 from slopewise.models.neighbours.search import Points
-from slopewise.models.neighbours.words import MOST_CLASSES_SHOWN
 
 
 def errors(model: FittedNeighbours) -> tuple[Figure, str]:
@@ -42,8 +41,6 @@ def errors(model: FittedNeighbours) -> tuple[Figure, str]:
 
 def fit(model: FittedNeighbours) -> tuple[Figure, str]:
     """The curve along a single number; else each row against its prediction."""
-    if model.confusion is not None:
-        return _confusion(model)
     neighbours, response = model.neighbours, label(model.design.formula.response.label)
     with drawing() as figure:
         axes = figure.subplots()
@@ -64,25 +61,3 @@ def fit(model: FittedNeighbours) -> tuple[Figure, str]:
         identity(axes, neighbours.response)
         axes.set(xlabel=f"Predicted from {'the other' if fair else 'all'} rows", ylabel=response)
     return figure, "Each row against its prediction. A perfect one would lie on the dashes."
-
-
-def _confusion(model: FittedNeighbours) -> tuple[Figure, str]:
-    assert model.confusion is not None
-    totals = model.confusion.sum(axis=1)
-    shown = np.sort(np.argsort(-totals, kind="stable")[:MOST_CLASSES_SHOWN])
-    counts = model.confusion[np.ix_(shown, shown)]
-    shares = counts / np.maximum(totals[shown, None], 1)
-    names = [label(model.classes[at], 16) for at in shown]
-    with drawing((6.2, 2.4 + 0.25 * len(names))) as figure:
-        axes = figure.subplots()
-        axes.pcolormesh(np.ma.masked_equal(shares, 0), cmap=SEQUENTIAL, vmin=0, vmax=1, ec="white")
-        for (down, across), count in np.ndenumerate(counts):
-            colour = "white" if shares[down, across] > 0.55 else INK
-            axes.text(across + 0.5, down + 0.5, f"{count:,}", ha="center", va="center", c=colour)
-        ticks, slanted = np.arange(len(names)) + 0.5, len(names) > 4
-        axes.set_xticks(ticks, names, rotation=40 * slanted, ha="right" if slanted else "center")
-        axes.set_yticks(ticks, names)
-        axes.set(xlabel="Vote of the other rows", ylabel="True class", ylim=(len(names), 0))
-        axes.grid(False)
-    some = f", for the {len(names)} commonest classes" if len(names) < len(totals) else ""
-    return figure, f"Rows by true and voted class{some}, shaded by their share of the true class."

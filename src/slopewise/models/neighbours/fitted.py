@@ -1,7 +1,7 @@
 """A formula fitted by nearest neighbours: its axes, its choice of k and its predictions."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -21,7 +21,8 @@ from slopewise.formula.design import Design, Predictors
 from slopewise.formula.expressions import Expression, bare, columns_of
 from slopewise.formula.observations import Observations
 from slopewise.formula.rounding import FLOAT32_ROUNDING
-from slopewise.models.neighbours.averaging import ROUNDING, Neighbours, Trial, voted
+from slopewise.inference.classification import Classification, Classifying, likeliest
+from slopewise.models.neighbours.averaging import ROUNDING, Neighbours, Trial
 from slopewise.models.neighbours.kind import NeighboursKind
 from slopewise.models.neighbours.search import Points
 from slopewise.numeric.double_double import Ends, Floats, Integers
@@ -65,6 +66,12 @@ def neighbours_of(
     return Neighbours(points, levels, response, classes, weights, by_distance, roundings)
 
 
+def smoothed(neighbours: Neighbours, shares: Floats, k: int) -> Floats:
+    """From (classes, rows) of votes. One more voter, split as the classes are, rules out 0."""
+    totals = np.bincount(neighbours.response.astype(np.intp), neighbours.weights, len(shares))
+    return np.asarray((k * shares + totals[:, None] / totals.sum()) / (k + 1))
+
+
 @dataclass(frozen=True, eq=False)
 class NeighboursLadder:
     """Every k from one search."""
@@ -88,7 +95,7 @@ class NeighboursLadder:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class FittedNeighbours(Model):
+class FittedNeighbours(Model, Classifying):
     """The figures. `NeighboursModel` adds the words, the charts and the saved state."""
 
     neighbours: Neighbours
@@ -187,21 +194,25 @@ class FittedNeighbours(Model):
         parts = []
         for rows, *estimates in own([self.k]) if sampled else own([self.k], None):
             if self.classes:
-                estimates = [np.where(np.isnan(e[:1]), np.nan, voted(e)) for e in estimates]
+                estimates = [np.where(np.isnan(e[:1]), np.nan, likeliest(e)) for e in estimates]
             parts.append((rows, *(estimate[0, :, 0] for estimate in estimates)))
         rows, fitted, left_out = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(rows)
         return rows[order], fitted[order], left_out[order]
 
-    @property
-    def confusion(self) -> Integers | None:
-        """Rows by their true class (down) and by the class that the other rows vote for."""
-        if not self.classes or self.k == len(self.neighbours):
+    @cached_property
+    def held_out(self) -> Classification | None:
+        """Each row from the votes of the others."""
+        neighbours = self.neighbours
+        if not self.classes or self.k == len(neighbours):
             return None
-        rows, _, votes = self.tried
-        size = len(self.classes)
-        cells = (self.neighbours.response[rows] * size + votes).astype(np.intp)
-        return np.bincount(cells, minlength=size * size).reshape(size, size)
+        parts = [(rows, shares[:, :, 0]) for rows, _, shares in neighbours.own_estimates([self.k])]
+        rows, shares = (np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))
+        weights = np.ones(len(rows)) if neighbours.weights is None else neighbours.weights[rows]
+        truth = neighbours.response[rows].astype(np.intp)
+        chances = smoothed(neighbours, shares.round(12), self.k)
+        found = Classification.of(self.classes, truth, chances, weights, likeliest(shares))
+        return replace(found, sampled=len(rows) < len(neighbours))
 
     def rows(self) -> pl.DataFrame:
         """Each held row's prediction from all rows (fitted) and from the others (left_out)."""
@@ -218,9 +229,14 @@ class FittedNeighbours(Model):
     def _estimates(self, rows: Predictors) -> Floats:
         return self.neighbours.estimates(points_of(self.design, rows), [self.k])[:, :, 0]
 
+    def chances(self, rows: Predictors) -> Floats:
+        if not self.classes:
+            return super().chances(rows)
+        return smoothed(self.neighbours, self._estimates(rows), self.k)
+
     def fitted(self, rows: Predictors) -> Floats:
         found = self._estimates(rows)
-        return voted(found).astype(np.float64) if self.classes else found[0]
+        return likeliest(found).astype(np.float64) if self.classes else found[0]
 
     def predict(self, rows: NewRows, level: float) -> Predicted:
         rows.note(True, "nearest neighbours give no intervals")
@@ -230,4 +246,4 @@ class FittedNeighbours(Model):
         tied = (shares >= shares.max(axis=0) - 1e-10).sum(axis=0) > 1
         rows.note(tied, "the vote is tied, and goes to the first of those classes")
         more = {f"p_{name}": share for name, share in zip(self.classes, shares, strict=True)}
-        return Predicted(voted(shares).astype(np.float64), more=more)
+        return Predicted(likeliest(shares).astype(np.float64), more=more)

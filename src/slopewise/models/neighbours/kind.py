@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from slopewise.errors import InputError
 from slopewise.figures import counted
-from slopewise.fitting.kind import Kind, option
+from slopewise.fitting.kind import Kind, Needs, option
 from slopewise.options import one_of, whole
 
 AVERAGING = ("uniform", "distance")
@@ -17,8 +17,18 @@ class NeighboursKind(Kind):
     name = "knn"
     title = "Nearest neighbours"
     model = "slopewise.models.neighbours.model:NeighboursModel"
-    offers = ("k", "loo_mse", "errors", "classes", "accuracy", "confusion")
-    takes_classes = True
+    offers = (
+        "k",
+        "loo_mse",
+        "errors",
+        "classes",
+        "accuracy",
+        "confusion",
+        "auc",
+        "log_loss",
+        "classification",
+    )
+    needs = Needs(classes=True)
 
     k: int | None = option("neighbours; by default by leave-one-out", "N", int)
     max_k: int | None = option("the largest k to try; by default 50", "N", int)

@@ -73,7 +73,7 @@ class NeighboursModel(FittedNeighbours):
     def figures(self) -> dict[str, Any]:
         confusion = self.confusion
         return {
-            **attributes(self, "k", "loo_mse", "accuracy", "classes"),
+            **attributes(self, "k", "loo_mse", "accuracy", "classes", "auc", "classification"),
             "k_chosen": self.chosen,
             "averaging": "distance" if self.neighbours.by_distance else "uniform",
             "rows_complete": self.complete,
@@ -90,6 +90,10 @@ class NeighboursModel(FittedNeighbours):
         return words.neighbours_blocks(self, full)
 
     def charts(self) -> dict[str, Drawing]:
+        from slopewise.inference.classification_charts import calibration, confusion
         from slopewise.models.neighbours.charts import errors, fit
 
-        return {"fit": partial(fit, self), "errors": partial(errors, self)}
+        charts: dict[str, Drawing] = {"fit": partial(fit, self), "errors": partial(errors, self)}
+        if (found := self.held_out) is not None:
+            charts |= {"fit": partial(confusion, found), "calibration": partial(calibration, found)}
+        return charts

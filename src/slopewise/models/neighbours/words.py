@@ -7,6 +7,7 @@ import numpy as np
 from slopewise.document.blocks import Block, Paragraph, Table
 from slopewise.errors import spoken
 from slopewise.figures import figure, listed, percent, prose
+from slopewise.inference.classification_words import classification_sentences, confusion_table
 from slopewise.models.neighbours.fitted import FittedNeighbours, axes_of, factors_of
 
 NO_COEFFICIENTS = (
@@ -14,13 +15,13 @@ NO_COEFFICIENTS = (
     "the checks of a linear model are undefined."
 )
 COMPARE = " Use compare to judge them beside a formula."
-MOST_CLASSES_SHOWN = 12
 _KS_SHOWN = (1, 2, 3, 5, 9, 15, 25, 50, 100, 250, 500)
 
 
 def neighbours_blocks(model: FittedNeighbours, full: bool) -> list[Block]:
     said = [_method(model), *sample_sentences(model), *error_sentences(model)]
-    tables = [*confusion_tables(model), *([trial_table(model)] if model.chosen else [])]
+    tables = [confusion_table(model.held_out)] if model.held_out else []
+    tables += [trial_table(model)] if model.chosen else []
     if not full:
         return [Paragraph(prose(*said)), *tables[:1]]
     more = [distance_sentence(model), holding_sentence(model)]
@@ -88,12 +89,8 @@ def error_sentences(model: FittedNeighbours) -> list[str]:
     if math.isnan(left_out):
         return ["Every prediction uses all the rows, so no row can be left out to test it."]
     rows = "each row" if trial.rows == held else f"a sample of {trial.rows:,} rows, each"
-    if model.classes:
-        shares = np.bincount(model.neighbours.response.astype(np.intp), model.neighbours.weights)
-        said.append(
-            f"Classifying {rows} from the others, accuracy is {percent(1 - left_out)}; always "
-            f"saying {model.classes[shares.argmax()]} gives {percent(shares.max() / shares.sum())}."
-        )
+    if model.held_out is not None:
+        said.append(classification_sentences(model.held_out))
         flattering = f"Training accuracy is {percent(1 - training)}"
     else:
         response, weights = model.neighbours.response, model.neighbours.weights
@@ -117,22 +114,3 @@ def trial_table(model: FittedNeighbours) -> Table:
             rows.append([f"{k} (chosen)" if k == model.k else str(k), *cells])
     what = "accuracy" if model.classes else "MSE"
     return Table(["k", f"Training {what}", f"Leave-one-out {what}"], rows)
-
-
-def confusion_tables(model: FittedNeighbours) -> list[Block]:
-    if (counts := model.confusion) is None:
-        return []
-    if len(counts) <= MOST_CLASSES_SHOWN:
-        named = zip(model.classes, counts, strict=True)
-        rows = [[name, *(f"{count:,}" for count in row)] for name, row in named]
-        caption = "Rows by true class (down) and by the vote of the other rows (across)."
-        return [Table(["True class", *model.classes], rows, caption=caption)]
-    wrong = counts - np.diag(np.diag(counts))
-    worst = np.argsort(-wrong, axis=None, kind="stable")[:MOST_CLASSES_SHOWN]
-    rows = [
-        [model.classes[true], model.classes[said], f"{wrong[true, said]:,}"]
-        for true, said in zip(*np.divmod(worst, len(wrong)), strict=True)
-        if wrong[true, said]
-    ]
-    caption = spoken("The commonest mistakes; --json gives the whole matrix.")
-    return [Table(["True class", "Voted", "Rows"], rows, "llr", caption)]

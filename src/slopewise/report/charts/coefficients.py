@@ -23,7 +23,7 @@ def coefficients_figure(model: Parametric) -> tuple[Figure, str]:
     strength = np.abs(model.terms["t"].to_numpy() if model.solution.sse else figures[:, 0])
     places = sorted(sorted(every, key=lambda p: -np.nan_to_num(strength[p]))[:MOST_COEFFICIENTS])
     estimate, low, high = figures[places].T
-    up, response = -np.arange(len(places)), model.design.formula.response.label
+    up, response = -np.arange(len(places)), model.scale_name
     with drawing((LONE[0], 0.75 + 0.18 * len(places))) as figure:
         axes = figure.subplots()
         axes.axvline(0, color=SLATE, linewidth=0.8)

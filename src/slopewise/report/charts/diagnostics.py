@@ -45,7 +45,9 @@ def order_panel(overview: Overview) -> Panel:
 
 
 def spread_panel(overview: Overview) -> Panel:
-    return _panel("Scale-location", View(measures.fitted(overview), measures.SPREAD), _draw_spread)
+    return _panel(
+        "Scale-location", View(measures.fitted(overview), measures.spread(overview)), _draw_spread
+    )
 
 
 def leverage_panel(overview: Overview) -> Panel:
@@ -56,7 +58,7 @@ def leverage_panel(overview: Overview) -> Panel:
 
 
 def qq_panel(overview: Overview) -> Panel:
-    view = View(None, measures.STANDARDISED)
+    view = View(None, measures.judged(overview))
     return _panel("Normal Q-Q", view, _draw_qq)
 
 
@@ -200,9 +202,9 @@ def _draw_qq(axes: Axes, cloud: Cloud) -> str:
     nearest = np.abs(values[:, None] - cloud.marked.y).argmin(axis=0)
     mark_rows(axes, Spots(cloud.marked.numbers, quantiles[nearest], cloud.marked.y))
     return (
-        f"Standardised residuals, from {figure(values[0], 2)} to {figure(values[-1], 2)}, against "
-        "a normal distribution's. With normal errors about 95% of the points fall in the band."
-        + remarks(cloud, _ALONE)
+        f"{cloud.view.up.scale.name}s, from {figure(values[0], 2)} to {figure(values[-1], 2)}, "
+        "against a normal distribution's. If the model holds, about 95% of the points fall in the "
+        "band." + remarks(cloud, _ALONE)
     )
 
 

@@ -68,9 +68,9 @@ def effect_panels(overview: Overview) -> list[Panel]:
 def lone_coefficients(overview: Overview) -> list[int]:
     """Those that are the whole of a term, with the most important predictors' first."""
     coefficients = overview.model.design.coefficients
-    terms = [coefficient.term for coefficient in coefficients]
+    terms, finite = [c.term for c in coefficients], {*overview.model.estimates.slopes}
     places = dict.fromkeys(place for name in overview.ranked for place in overview.places[name])
-    return [place for place in places if terms.count(terms[place]) == 1]
+    return [place for place in places if terms.count(terms[place]) == 1 and place in finite]
 
 
 def added_variable_panels(overview: Overview) -> list[Panel]:
@@ -187,11 +187,11 @@ def _limits(curves: Sequence[Curve], clouds: Sequence[Cloud]) -> Floats:
 def band_keys(overview: Overview) -> dict[str, Artist]:
     """For a legend."""
     level = percent(overview.model.level, 6)
-    centre = "median" if overview.model.is_transformed else "mean"
+    centre = overview.model.average
     keys: dict[str, Artist] = {"Fit": Line2D([], [], color=BLUE)}
     if not overview.model.solution.is_exact:
         keys[f"{level} for the {centre}"] = Patch(color=_MEAN, linewidth=0)
-    if not overview.model.solution.is_exact and overview.model.assumes_normal:
+    if not overview.model.solution.is_exact and overview.model.bounds_new_rows:
         keys[f"{level} for a new row"] = Patch(color=_NEW, linewidth=0)
     return keys
 

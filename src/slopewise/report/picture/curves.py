@@ -57,7 +57,7 @@ def counts_aliases_as_zero(overview: Overview) -> bool:
     Its curve then follows the table of coefficients. An aliased interaction is another matter:
     some combination has no rows, and the curve is left blank there.
     """
-    aliased = np.flatnonzero(overview.model.solution.aliased)
+    aliased = np.flatnonzero(overview.model.geometry.solution.aliased)
     return any(len(overview.model.design.coefficients[place].parts) == 1 for place in aliased)
 
 
@@ -69,9 +69,10 @@ def weight_follows_predictors(overview: Overview) -> bool:
 def _fitted(overview: Overview, rows: Settings) -> Floats:
     solution, gradient = overview.model.solution, overview.model.gradient(rows)
     known = gradient.finite()
+    fitted = overview.model.fitted(rows)
     if solution.aliased.any() and not counts_aliases_as_zero(overview):
-        known &= solution.determines(gradient, solution.distances(gradient))
-    return np.where(known, overview.model.fitted(rows), np.nan)
+        known &= solution.determines(gradient, solution.distances(gradient)) | np.isinf(fitted)
+    return np.where(known, fitted, np.nan)
 
 
 def _values(overview: Overview, settings: Mapping[str, Floats]) -> dict[str, DoubleDouble]:

@@ -28,18 +28,25 @@ class Measure:
 
 
 def _standardised_root(rows: Residuals) -> Floats:
-    return np.sqrt(np.abs(rows.standardised))
+    return np.sqrt(np.abs(rows.judged))
 
 
 LEVERAGE = Measure(Scale("Leverage"), attrgetter("leverage"))
 STANDARDISED = Measure(Scale("Standardised residual"), attrgetter("standardised"))
-SPREAD = Measure(Scale("√|standardised residual|"), _standardised_root)
+
+
+def judged(overview: Overview) -> Measure:
+    return Measure(Scale(overview.sample.name), attrgetter("judged"))
+
+
+def spread(overview: Overview) -> Measure:
+    return Measure(Scale(f"√|{overview.sample.name.lower()}|"), _standardised_root)
 
 
 def fitted(overview: Overview) -> Measure:
     response, scale = overview.model.design.formula.response, overview.response_scale
-    if overview.model.is_transformed and response.kind == "column":
-        scale = Scale(f"Fitted {scale.name}", note="on the model's scale")
+    if not overview.model.assumes_normal:
+        scale = Scale(f"Fitted {overview.model.scale_name}")
     elif response.kind == "column":
         scale = Scale(f"Fitted {scale.name}", scale.kind)
     else:
@@ -48,12 +55,16 @@ def fitted(overview: Overview) -> Measure:
 
 
 def residual(overview: Overview) -> Measure:
+    if not overview.model.assumes_normal:
+        return judged(overview)
     name = "Residual" if overview.sample.weights is None else "Residual × √weight"
     return Measure(Scale(name), attrgetter("weighted"))
 
 
 def observed(overview: Overview) -> Measure:
     back = overview.model.back
+    if not overview.model.assumes_normal:
+        return Measure(overview.response_scale, partial(_unlinked, back))
     of = attrgetter("observations.response.high") if back is None else partial(_cells, back.column)
     return Measure(overview.response_scale, of)
 
@@ -102,7 +113,7 @@ def added_variable(overview: Overview, place: int) -> tuple[Measure, Measure]:
     """What the other columns leave unexplained of one coefficient's column, and of the response."""
     design, solution = overview.model.design, overview.model.solution
     direction = solution.root[place] / np.sum(solution.root[place] ** 2)
-    names = design.coefficients[place].label, design.formula.response.label
+    names = design.coefficients[place].label, overview.model.scale_name
     across, up = (Scale(name, note="unexplained part") for name in names)
     explained = partial(_explained_by, direction, float(overview.model.estimates.values[place]))
     return Measure(across, partial(_unexplained, direction)), Measure(up, explained)
@@ -110,6 +121,13 @@ def added_variable(overview: Overview, place: int) -> tuple[Measure, Measure]:
 
 def _cells(name: str, rows: Residuals) -> Floats:
     return numbers_of(rows.observations.batch.frame[name])
+
+
+def _unlinked(back: BackTransform | None, rows: Residuals) -> Floats:
+    """The response as it would be with no offset: a count for one unit of exposure."""
+    if rows.observations.offset is None or back is None:
+        return rows.observed
+    return back(rows.linear_predictor + rows.departure)
 
 
 def _row_numbers(rows: Residuals) -> Floats:
@@ -126,10 +144,10 @@ def _adjusted(
 ) -> Floats:
     knots, heights = curve
     if label is None:
-        values = np.interp(_cells(name, rows), knots, heights) + rows.residual
+        values = np.interp(_cells(name, rows), knots, heights) + rows.departure
     else:
-        values = heights[rows.observations.codes[label]] + rows.residual
-    return values if back is None or not back.steps else back.where_possible(values)
+        values = heights[rows.observations.codes[label]] + rows.departure
+    return values if back is None else back.where_possible(values)
 
 
 def _unexplained(direction: Floats, rows: Residuals) -> Floats:

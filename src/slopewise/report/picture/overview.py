@@ -28,7 +28,7 @@ class Overview:
     model: Parametric
     sample: Residuals  # all the rows, if there are no more than MOST_POINTS
     counts: Mapping[str, Integers]  # of each level, by the factor's label
-    squares: Mapping[str, Floats]  # the sum of squared weighted residuals, likewise
+    squares: Mapping[str, Floats]  # the sum of squared residuals as they are plotted, likewise
 
     @property
     def is_dense(self) -> bool:
@@ -43,7 +43,7 @@ class Overview:
     def places(self) -> dict[str, list[int]]:
         """The estimated coefficients that each predictor has a part in."""
         places: dict[str, list[int]] = {}
-        for place in np.flatnonzero(~self.model.solution.aliased).tolist():
+        for place in np.flatnonzero(~self.model.geometry.solution.aliased).tolist():
             parts = self.model.design.coefficients[place].parts
             for name in dict.fromkeys(name for part in parts for name in part.variable.columns):
                 places.setdefault(name, []).append(place)
@@ -52,7 +52,11 @@ class Overview:
     @cached_property
     def tests(self) -> dict[str, Wald]:
         """Of all each predictor's coefficients being zero."""
-        return {name: self.model.estimates.wald_of_zero(at) for name, at in self.places.items()}
+        estimates, infinite = self.model.estimates, Wald(0, math.inf, math.nan, math.nan)
+        return {
+            name: infinite if np.isnan(estimates.values[at]).any() else estimates.wald_of_zero(at)
+            for name, at in self.places.items()
+        }
 
     @cached_property
     def ranked(self) -> list[str]:
@@ -92,9 +96,9 @@ class Overview:
     def response_scale(self) -> Scale:
         """The response's own units, where the way back to them is known."""
         response, back = self.model.design.formula.response, self.model.back
-        return (
-            Scale(response.label) if back is None else self._numeric_scale(back.column, [response])
-        )
+        if back is None or back.column not in self.model.ranges:
+            return Scale(response.label if back is None else back.column)
+        return self._numeric_scale(back.column, [response])
 
     def _numeric_scale(self, name: str, uses: Sequence[Variable]) -> Scale:
         if self.model.design.kinds[name] == "date":
@@ -117,8 +121,9 @@ def overview_look(model: Parametric) -> Callable[[Residuals], Several[TopRows, S
 
 def _summarise(rows: Residuals) -> Several[TopRows, Sums]:
     observations, levels = rows.observations, rows.observations.design.levels
+    squares = rows.plotted**2 if observations.codes else None
     tallies = [
-        [np.bincount(codes, weights, len(levels[label])) for weights in (None, rows.weighted**2)]
+        [np.bincount(codes, weights, len(levels[label])) for weights in (None, squares)]
         for label, codes in observations.codes.items()
     ]
     sample = sample_of(observations.batch, MOST_POINTS, rows.solution.rows)

@@ -2,21 +2,26 @@
 
 import numpy as np
 
-from slopewise.checks.finding import Check
 from slopewise.checks.verdict import Checks
 from slopewise.checks.words import TITLES, finding_block, scope_sentence
 from slopewise.document.blocks import Block, Heading, Paragraph, Table
 from slopewise.figures import figure
+from slopewise.fitting.finding import Check
 from slopewise.report.sections.gallery import Gallery, checked_predictors
 
 _WHAT_TO_SEE: dict[Check, str] = {
+    "response": "",
+    "separation": "",
     "linearity": "If the model has the right shape, the residuals form a level band around zero.",
     "variance": "If the scatter is the same everywhere, the points keep to one height.",
     "normality": "A bow away from the line means skew, and ends that fly off mean heavy tails.",
+    "dispersion": "If the rows scatter as the family says, the points keep level, near 0.8.",
+    "distribution": "If the family suits the rows, their quantile residuals follow the line.",
     "independence": "Long runs on one side of zero mean that neighbouring rows share errors.",
     "influence": "Leverage is how unusual a row's predictors are. A row with high leverage and a "
     "large residual pulls the fit towards itself.",
     "collinearity": "",
+    "events": "",
 }
 
 
@@ -25,10 +30,11 @@ def checks_section(gallery: Gallery, checks: Checks | None, classical: list[Bloc
         return []
     blocks: list[Block] = [Heading("Checks" if checks else "Residuals")]
     blocks += map(Paragraph, filter(None, [_scope(gallery, checks)]))
+    found = {finding.check: finding for finding in checks.findings} if checks else {}
     for check, guide in _WHAT_TO_SEE.items():
         panels = gallery.panels.get(check, ())
-        if checks:
-            verdict: Block = finding_block(checks[check])
+        if check in found:
+            verdict: Block = finding_block(found[check])
         elif panels:
             verdict = Heading(TITLES[check], 3)
         else:
@@ -62,7 +68,7 @@ def _extreme_rows(gallery: Gallery) -> list[Block]:
         return []
     response = gallery.overview.model.design.formula.response.label
     influence = rows.studentised, rows.leverage, rows.cooks_distance
-    figures = zip(rows.observations.response.high, rows.fitted, *influence, strict=True)
+    figures = zip(rows.observed, rows.fitted, *influence, strict=True)
     cells = [
         [str(number), *(figure(value, 5 if k < 2 else 3) for k, value in enumerate(values))]
         for number, values in zip(rows.numbers, figures, strict=True)

@@ -57,11 +57,11 @@ def _about_bands(overview: Overview) -> str:
     if model.solution.is_exact:
         return "There are no bands, since the rows have no scatter about the fit."
     level = percent(model.level, 6)
-    centre = "median" if overview.model.is_transformed else "mean"
+    centre = overview.model.average
     text = (
         f"The line is the fit. The narrow band is the {level} confidence interval for the {centre}"
     )
-    if model.assumes_normal:
+    if model.bounds_new_rows:
         text += f", and the wide one the {level} prediction interval for a new row"
         text += "" if weight_follows_predictors(overview) else " of the median weight"
     text += "."

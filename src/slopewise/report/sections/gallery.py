@@ -31,7 +31,7 @@ def gallery_of(overview: Overview, checks: Checks | None) -> Gallery:
     panels = {"fit": effects.fit_panels(overview)}
     if has_plane(overview):
         panels["plane"] = [plane_panel(overview)]
-    if not effects.shows_raw_rows(overview):
+    if not effects.shows_raw_rows(overview) and overview.model.assumes_normal:
         panels["added"] = effects.added_variable_panels(overview)
     if not overview.model.solution.is_exact:
         panels |= _residual_panels(overview, checks)
@@ -44,12 +44,14 @@ def _residual_panels(overview: Overview, checks: Checks | None) -> dict[str, lis
     names = checked_predictors(overview, checks)
     numeric = [name for name in names if name not in overview.factors]
     factors = [name for name in names if name in overview.factors]
-    panels = {"normality": [diagnostics.qq_panel(overview)]}
+    is_normal = overview.model.assumes_normal
+    shape, scatter = ("normality", "variance") if is_normal else ("distribution", "dispersion")
+    panels = {shape: [diagnostics.qq_panel(overview)]}
     panels["independence"] = [diagnostics.order_panel(overview)]
     if names:
         against = partial(diagnostics.predictor_panels, overview)
         panels["linearity"] = [diagnostics.residuals_panel(overview), *against(numeric)]
-        panels["variance"] = [diagnostics.spread_panel(overview), *against(factors)]
+        panels[scatter] = [diagnostics.spread_panel(overview), *against(factors)]
         panels["influence"] = [diagnostics.leverage_panel(overview)]
     return panels
 
@@ -58,7 +60,10 @@ def checked_predictors(overview: Overview, checks: Checks | None) -> list[str]:
     """Those that a check blames, and then those that matter most, in the formula's order."""
     formula = overview.model.design.formula
     columns = {variable.label: variable.columns for variable in formula.variables}
-    along = [*checks["linearity"].along[:3], *checks["variance"].along[:3]] if checks else []
+    blaming = ("linearity", "variance", "dispersion")
+    along = [
+        x for f in (checks.findings if checks else ()) if f.check in blaming for x in f.along[:3]
+    ]
     blamed = [name for label in along for name in columns.get(label, [label])]
     wanted = [
         name for name in dict.fromkeys([*blamed, *overview.ranked]) if name in overview.places

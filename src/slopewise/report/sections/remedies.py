@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from slopewise.checks.finding import Finding
 from slopewise.checks.verdict import Checks
 from slopewise.checks.words import TITLES
 from slopewise.document.blocks import Beside, Block, Chart, Heading, Paragraph, Table
@@ -11,6 +10,7 @@ from slopewise.document.charts.canvas import HALF
 from slopewise.document.render.layout import STATUS_WORDS
 from slopewise.document.request import Request
 from slopewise.figures import digits_to_tell_apart, figure, p_figure, percent
+from slopewise.fitting.finding import Finding
 from slopewise.fitting.parametric import Parametric
 from slopewise.remedies.advice import Remedies
 from slopewise.remedies.remedy import Remedy
@@ -46,8 +46,13 @@ def remedies_section(
 def _statuses(checks: Checks, remedies: Remedies) -> Table:
     count = len(remedies.best)
     header = [f"After {number}" for number in range(1, count + 1)] if count > 1 else ["After"]
-    columns = zip(checks.findings, *(remedy.findings for remedy in remedies.best), strict=True)
-    rows = [[TITLES[findings[0].check], *map(_status, findings)] for findings in columns]
+    every = [checks.findings, *(remedy.findings for remedy in remedies.best)]
+    columns = [{finding.check: finding for finding in findings} for findings in every]
+    rows = [
+        [title, *(_status(column[check]) if check in column else "" for column in columns)]
+        for check, title in TITLES.items()
+        if any(check in column for column in columns)
+    ]
     return Table(["Check", "Before", *header], rows, "l" * (count + 2))
 
 
@@ -75,12 +80,16 @@ def _intervals(before: Parametric, after: Parametric) -> Table:
 
 def _plots(gallery: Gallery, checks: Checks, remedy: Remedy, after: str) -> list[Block]:
     """The plot that best shows what is mended and, with one predictor, the fit itself."""
-    overview, problems = overview_of(remedy.refit()), [finding.check for finding in checks.problems]
+    if not (refit := remedy.refit()).is_drawable:
+        return []
+    overview, problems = overview_of(refit), [finding.check for finding in checks.problems]
     if overview.model.solution.is_exact:
         return [Paragraph(f"{after}, the fit passes through every row.")]
     pairs = [(gallery.panels["linearity"][0], diagnostics.residuals_panel(overview))]
     if "normality" in remedy.mends and {"linearity", "variance"}.isdisjoint(problems):
         pairs = [(gallery.panels["normality"][0], diagnostics.qq_panel(overview))]
+    if "dispersion" in remedy.mends and "linearity" not in problems:
+        pairs = [(gallery.panels["distribution"][0], diagnostics.qq_panel(overview))]
     if len(gallery.overview.ranked) == len(overview.ranked) == 1:
         pairs.insert(0, (gallery.panels["fit"][0], effects.fit_panels(overview)[0]))
     picture = gather(overview, [view for _, new in pairs for view in new.views])

@@ -1,12 +1,23 @@
 """One check's answer, and the rule that turns evidence into a status."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, NamedTuple, Self, TypeAlias
 
 from slopewise.figures import defined
 
 Check: TypeAlias = Literal[
-    "linearity", "variance", "normality", "independence", "influence", "collinearity"
+    "linearity",
+    "variance",
+    "normality",
+    "independence",
+    "influence",
+    "collinearity",
+    "response",
+    "separation",
+    "events",
+    "dispersion",
+    "distribution",
 ]
 Named: TypeAlias = tuple[str, float]
 Status: TypeAlias = Literal["ok", "problem", "unclear", "skipped"]
@@ -18,6 +29,11 @@ DEFECTS: dict[Check, str] = {
     "independence": "the streaks",
     "influence": "the pull of single rows",
     "collinearity": "the collinearity",
+    "response": "the two-valued response",
+    "separation": "the separation",
+    "events": "the bias of few events",
+    "dispersion": "the misjudged scatter",
+    "distribution": "the odd residuals",
 }
 FITTED, WEIGHTS = "the fitted values", "the weights"  # in `along`, beside predictors' names
 # A threshold of the checks that names no source is ours; benchmarks/verdicts.py measures its rates.
@@ -51,6 +67,13 @@ class Finding:
         return {key: defined(v) if isinstance(v, float) else v for key, v in asdict(self).items()}
 
 
+class Proposal(NamedTuple):
+    """A change to the fit that a kind of model offers for one of its own checks."""
+
+    options: Mapping[str, Any]  # keywords of `fit`
+    response: str | None = None  # as a formula writes it
+
+
 def status_of(p_value: float, matters: bool, df: int) -> Status:
     """A problem is both beyond chance and large enough to matter."""
     if matters and p_value < ALARM:
@@ -60,3 +83,9 @@ def status_of(p_value: float, matters: bool, df: int) -> Status:
 
 def too_few(check: Check) -> Finding:
     return Finding(check, "unclear", "There are too few rows to tell.")
+
+
+def behind_curve(finding: Finding) -> Finding:
+    message = "This cannot be told apart from the curve. Mend that first."
+    cleared = replace(finding, rows=[], along=[], allowed_for=False)
+    return replace(cleared, status="unclear", message=message, behind_curve=True)

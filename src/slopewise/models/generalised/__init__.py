@@ -1,0 +1,1 @@
+"""Yes or no, counts, positive amounts and classes, by maximum likelihood."""

@@ -1,0 +1,207 @@
+"""Newton's method in coordinates that make the design orthonormal, so that units never matter."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from itertools import islice
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from slopewise.engine.summaries.cross_products import CrossProducts
+from slopewise.fitting.families import NegativeBinomial
+from slopewise.fitting.frame import batch_rows
+from slopewise.fitting.newton import descend
+from slopewise.fitting.solution import Solution, solve
+from slopewise.formula.rounding import Rounding
+from slopewise.models.generalised.likelihood import Likelihood, Single
+from slopewise.models.generalised.outcomes import Outcomes, in_threads
+from slopewise.models.generalised.reweighting import Plane, Reweighting, assembled
+from slopewise.numeric.double_double import Floats
+from slopewise.numeric.kernels import Kernel
+
+Fold: TypeAlias = Callable[[Callable[[Outcomes], Any]], Any]
+
+STRIDE = 17  # a sample takes one row in so many; a prime, which few tables repeat by
+_ROUGH = 0.05  # a step this small leaves less error than a sample has anyway
+_FLAT = 1e-12  # a curvature beside the greatest, below which a step cannot be trusted
+_MOST_CANCELLATION = 1e3
+_LARGEST_THETA = 1e10
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """A point is the coefficients of the whitened columns of `basis`."""
+
+    products: CrossProducts  # of the design, or of what separation leaves of it
+    basis: Solution
+    equations: int
+    intercept: bool
+
+    @cached_property
+    def _whitener(self) -> Floats:
+        return self.basis.whitener.high
+
+    def plane(self, point: Floats) -> Plane:
+        slopes = self._whitener @ point[: self.basis.rank]
+        if self.equations == 1:
+            return Plane(self.basis.centre[:-1], slopes[None])
+        return plane_of(slopes[1:], self.equations, self.intercept)
+
+    def level(self, intercepts: Floats) -> Floats:
+        """The point at which each equation is a constant."""
+        size = len(self._whitener)
+        slopes = np.zeros(size)
+        if self.intercept:
+            slopes[self.equations > 1 :: max(size // self.equations, 1)] = intercepts
+        sums = self.products.about(self.basis.centre).matrix.high[:-1, :-1]
+        return np.asarray(slopes @ sums @ self._whitener)
+
+    def derivatives(self, products: CrossProducts) -> tuple[Floats, Floats]:
+        """The gradient and the curvature."""
+        sums = products.about(np.append(self.basis.centre[:-1], 0.0)).matrix[:-1]
+        if self.basis.cancellation[:-1][self.basis.kept[:-1]].max(initial=0) < _MOST_CANCELLATION:
+            both = self._whitener.T @ sums.high
+            return both[:, -1], both[:, :-1] @ self._whitener
+        whitener = self.basis.whitener
+        precise = whitener.T @ sums
+        return precise.high[:, -1], (precise[:, :-1] @ whitener).high
+
+
+def plane_of(estimates: Floats, equations: int, intercept: bool) -> Plane:
+    slopes = np.pad(estimates.reshape(equations, -1), [(0, 0), (not intercept, 0)])
+    return Plane(np.zeros(slopes.shape[1]), slopes)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    loss: float
+    sums: Floats
+    products: CrossProducts
+    coordinates: Coordinates
+    pull: tuple[float, Floats] | None = None  # a penalty's strength, and the way to its centre
+
+    @cached_property
+    def derivatives(self) -> tuple[Floats, Floats]:
+        gradient, curvature = self.coordinates.derivatives(self.products)
+        if self.pull is None:
+            return gradient, curvature
+        strength, way = self.pull
+        return gradient + strength * way, curvature + strength * np.eye(len(way))
+
+    @cached_property
+    def is_flat(self) -> bool:
+        curvature = self.derivatives[1]
+        try:
+            pivots = np.linalg.cholesky(curvature).diagonal() ** 2
+        except np.linalg.LinAlgError:
+            return True
+        return bool(pivots.min(initial=np.inf) <= _FLAT * curvature.max(initial=0))
+
+    @cached_property
+    def change(self) -> Floats:
+        gradient, curvature = self.derivatives
+        if self.is_flat:
+            curvature = curvature + (1e-15 * curvature.max() + 1e-300) * np.eye(len(curvature))
+        change = np.asarray(np.linalg.solve(curvature, gradient), np.float64)
+        if len(self.sums) == 2:
+            return change
+        slope, bend = self.sums[3:]
+        return np.append(change, slope / max(-bend, abs(slope), 1e-300))
+
+
+@dataclass(frozen=True, eq=False)
+class Climb:
+    """A point of the negative binomial ends with log theta."""
+
+    fold: Fold
+    likelihood: Likelihood
+    coordinates: Coordinates
+    rounding: Rounding
+    kernel: Kernel
+    weight: float  # of all the rows
+    firth: bool = False
+    direction: Plane | None = None
+
+    def likelihood_at(self, point: Floats) -> Likelihood:
+        if len(point) == self.coordinates.basis.rank:
+            return self.likelihood
+        assert isinstance(self.likelihood, Single)
+        theta = math.exp(min(point[-1], math.log(_LARGEST_THETA)))
+        return replace(self.likelihood, family=NegativeBinomial(theta))
+
+    def tally(self, task: Reweighting) -> tuple[Floats, CrossProducts]:
+        summary, own = self.fold(task), self.coordinates
+        return summary.parts[0].total, assembled(summary, own.equations, own.intercept)
+
+    def solved(self, products: CrossProducts) -> Solution:
+        own = self.coordinates
+        return solve(products, own.intercept and own.equations == 1, self.rounding)
+
+    def step(self, point: Floats, expected: bool = False) -> Step:
+        likelihood, plane = self.likelihood_at(point), self.coordinates.plane(point)
+        task = Reweighting(likelihood, self.kernel, plane, self.direction, expected or self.firth)
+        sums, products = self.tally(task)
+        loss = float(sums[0] if len(sums) == 2 else -2 * sums[2])
+        if not np.isfinite(products.matrix.high).all():
+            loss = math.nan
+        elif self.firth:
+            solution = self.solved(products)
+            if solution.rank < self.coordinates.basis.rank:
+                return Step(math.nan, sums, products, self.coordinates)
+            # Only under the canonical link is the adjusted score the slope of anything.
+            penalty = np.log(solution.remainders[:-1][solution.kept[:-1]]).sum()
+            loss = loss - float(penalty) if likelihood.is_canonical else 0.0
+            products = self.tally(replace(task, expected=expected, firth=solution))[1]
+        return Step(loss, sums, products, self.coordinates)
+
+    def steps(self, start: Floats, safe: Floats) -> Iterator[tuple[Floats, Step]]:
+        return descend(self.step, start, safe)
+
+    def size(self, point: Floats, step: Step) -> float:
+        """The root mean square of the step's change to the linear predictors."""
+        rank, likelihood = self.coordinates.basis.rank, self.likelihood
+        unit = math.sqrt(self.weight)
+        if isinstance(likelihood, Single) and likelihood.link.limits is None:
+            unit = float(np.linalg.norm(point[:rank])) or 1.0  # it is in the response's units
+        size = float(np.linalg.norm(step.change[:rank])) / unit
+        if len(point) == rank:
+            return size
+        return max(size, abs(step.change[-1]) * min(1, math.sqrt(abs(step.sums[4]) / self.weight)))
+
+    def first_guess(self, safe: Floats, mean: float) -> Floats:
+        """Least squares on the link of the response itself."""
+        if not isinstance(self.likelihood, Single):
+            return safe
+        sums, products = self.tally(Reweighting(self.likelihood, self.kernel, mean, self.direction))
+        if not np.isfinite(products.matrix.high).all():
+            return safe
+        return Step(0.0, sums, products, self.coordinates).change
+
+    def guess_from(self, sample: Outcomes, fewest: int, safe: Floats) -> Floats:
+        """The fit to a sample, started from a smaller one. A light penalty keeps it finite."""
+        rows = batch_rows(len(sample.columns.numeric) * self.coordinates.equations + 2)
+        pieces = [sample.take(slice(at, at + rows)) for at in range(0, len(sample), rows)]
+        own = replace(self, fold=partial(in_threads, pieces=pieces), firth=False)
+        if len(sample) >= STRIDE * fewest:
+            start = self.guess_from(sample.take(slice(0, None, STRIDE)), fewest, safe)
+        else:
+            start = safe
+        strength = math.nan
+
+        def step_from(point: Floats) -> Step:
+            nonlocal strength
+            step = own.step(point)
+            if math.isnan(strength) and math.isfinite(step.loss):  # that of one row a coefficient
+                strength = float(np.trace(step.derivatives[1])) / len(sample)
+            way = safe - point
+            return replace(step, loss=step.loss + strength * float(way @ way), pull=(strength, way))
+
+        for point, step in islice(descend(step_from, start, safe), 30):
+            start = point
+            if self.size(point, step) < _ROUGH:
+                return point + step.change
+        return start

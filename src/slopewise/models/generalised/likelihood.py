@@ -1,0 +1,190 @@
+"""A likelihood of one equation, or of one for each class: its derivatives, row by row."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations_with_replacement
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from slopewise.fitting.families import Family, NegativeBinomial
+from slopewise.fitting.links import Link
+from slopewise.fitting.solution import Solution
+from slopewise.models.generalised.outcomes import Outcomes
+from slopewise.numeric.columns import Columns
+from slopewise.numeric.double_double import Flags, Floats
+
+# Along a separating direction, a row's margin is 0 or else at least 1.
+SEPARATED = 0.999
+_FARTHEST = 300.0
+
+
+class Derivatives(NamedTuple):
+    """Weighted. `information` runs over the pairs of equations, without its sign."""
+
+    scores: Floats  # (equations, rows)
+    information: Iterator[Floats]
+    sums: Floats  # the deviance and Pearson's χ², and any figures along theta
+
+
+class Side(NamedTuple):
+    """A row's fit improves without end along a direction if multiples @ margins is positive."""
+
+    multiples: Floats  # (equations, rows)
+    fixed: Flags  # the rows whose fit could only worsen, so that the product must be 0
+
+
+class Likelihood(Protocol):
+    @property
+    def equations(self) -> int: ...
+
+    @property
+    def is_canonical(self) -> bool: ...
+
+    def derivatives(
+        self,
+        rows: Outcomes,
+        linear: Floats,
+        margins: Floats | None = None,
+        expected: bool = True,
+        firth: Solution | None = None,
+    ) -> Derivatives:
+        """`margins` are along a separating direction. `firth` is the solution at `linear`."""
+        ...
+
+    def sides(self, rows: Outcomes) -> list[Side]: ...
+
+
+def pairs(equations: int) -> Sequence[tuple[int, int]]:
+    return [*combinations_with_replacement(range(equations), 2)]
+
+
+@dataclass(frozen=True)
+class Single:
+    family: Family
+    link: Link
+    equations: int = 1
+
+    @property
+    def is_canonical(self) -> bool:
+        return self.link.name == self.family.canonical
+
+    def start(self, rows: Outcomes, mean: float) -> Floats:
+        """A linear predictor for each row, near its own response."""
+        y, sizes = rows.y, rows.weights_or_ones
+        if self.family.highest == 1:
+            return self.link((sizes * y + 0.5) / (sizes + 1)).clip(-6, 6)
+        return self.link(y + 0.1 * min(mean, 1.0))
+
+    def derivatives(
+        self,
+        rows: Outcomes,
+        linear: Floats,
+        margins: Floats | None = None,
+        expected: bool = True,
+        firth: Solution | None = None,
+    ) -> Derivatives:
+        family, link, (own,) = self.family, self.link, linear
+        weights = rows.weights
+        if margins is not None:
+            counts = np.abs(margins[0]) < SEPARATED
+            weights, own = rows.weighed(counts.astype(np.float64)), np.where(counts, own, 0.0)
+        means = link.means(own)
+        score, information = family.derivatives(link, rows.y, own, means, expected or bool(firth))
+        deviances, squares = family.deviances(rows.y, means), score / information * score
+        sums = [deviances.sum(), squares.sum()]
+        if weights is not None:
+            score, information = score * weights, information * weights
+            sums = [deviances @ weights, squares @ weights]
+        if isinstance(family, NegativeBinomial):
+            counted = rows.weights_or_ones if weights is None else weights
+            sums += [*family.along_theta(rows.y, means.mean, counted)]
+        if firth is not None:
+            distances = firth.distances(rows.columns)
+            score = score + information * distances * link.bend(own, means) / 2
+            if not expected:  # as if the adjustment were further rows, which steadies the steps
+                unit = information if weights is None else information / weights
+                information = information * (1 + unit * distances)
+        return Derivatives(score[None], iter([information]), np.array(sums))
+
+    def sides(self, rows: Outcomes) -> list[Side]:
+        low, high = self.link.limits or (np.nan, np.nan)
+        falls, rises = rows.y == low, rows.y == high
+        return [Side(np.where(falls, -1.0, 1.0)[None], ~(falls | rises))]
+
+
+def chances_of(linear: Floats, margins: Floats | None = None) -> Floats:
+    """(classes, rows), from the log odds of each against the first."""
+    logs = np.vstack([np.zeros(linear.shape[1]), linear])
+    possible = np.ones((), dtype=bool)
+    if margins is not None:
+        margins = np.vstack([np.zeros(linear.shape[1]), margins])
+        possible = margins.max(axis=0) - margins < SEPARATED
+        logs = np.where(possible, logs, -np.inf)
+    odds = np.exp(np.maximum(logs - logs.max(axis=0), -_FARTHEST)) * possible
+    return np.asarray(odds / odds.sum(axis=0))
+
+
+def others_of(chances: Floats) -> Floats:
+    """1 − chances, without the rounding of the likeliest class's."""
+    top = chances > 0.5
+    return np.where(top, np.sum(chances * ~top, axis=0), 1 - chances)
+
+
+def whitened_equations(solution: Solution, columns: Columns) -> Floats:
+    """(equations, rows, rank): the products of these give the covariances of the log odds."""
+    count = columns.width - 1 + columns.intercept
+    roots = solution.root.reshape(-1, count, solution.rank)
+    roots = np.pad(roots, [(0, 0), (not columns.intercept, 0), (0, 0)])
+    return np.array([columns.times(np.zeros(columns.width), root) for root in roots])
+
+
+def class_distances(solution: Solution, columns: Columns, chances: Floats) -> Floats:
+    """(classes, rows): the variance of each class's log chance."""
+    found, step = np.empty(chances.shape), max(1, (1 << 21) // (len(chances) * solution.rank + 1))
+    for start in range(0, columns.rows, step):
+        here = slice(start, start + step)
+        whitened = whitened_equations(solution, columns.take(here))
+        mean = np.einsum("jn,jnk->nk", chances[1:, here], whitened)
+        whitened -= mean
+        found[0, here] = np.einsum("nk,nk->n", mean, mean)
+        found[1:, here] = np.einsum("jnk,jnk->jn", whitened, whitened)
+    return found
+
+
+@dataclass(frozen=True)
+class Multinomial:
+    equations: int
+    is_canonical: bool = True
+
+    def indicators(self, rows: Outcomes) -> Flags:
+        return np.asarray(rows.y == np.arange(self.equations + 1)[:, None])
+
+    def derivatives(
+        self,
+        rows: Outcomes,
+        linear: Floats,
+        margins: Floats | None = None,
+        expected: bool = True,
+        firth: Solution | None = None,
+    ) -> Derivatives:
+        chances, seen = chances_of(linear, margins), self.indicators(rows)
+        others, weights = others_of(chances), rows.weights_or_ones
+        own, missed = np.sum(chances * seen, axis=0), np.sum(others * seen, axis=0)
+        scores = np.where(seen, others, -chances) * weights
+        sums = np.array([-2 * np.log(own) @ weights, (missed / own) @ weights])
+        if firth is not None:
+            halves = weights * chances * class_distances(firth, rows.columns, chances) / 2
+            scores += halves - chances * halves.sum(axis=0)
+            weights = weights if expected else weights + halves.sum(axis=0)
+        information = (
+            weights * chances[j + 1] * (others if j == k else chances)[k + 1]
+            for j, k in pairs(self.equations)
+        )
+        return Derivatives(scores[1:], information, sums)
+
+    def sides(self, rows: Outcomes) -> list[Side]:
+        """The row's own class against each of the others."""
+        seen, fixed = self.indicators(rows).astype(np.float64), np.zeros(len(rows), dtype=bool)
+        steps = range(1, self.equations + 1)
+        return [Side((seen - np.roll(seen, step, axis=0))[1:], fixed) for step in steps]

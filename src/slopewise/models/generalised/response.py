@@ -1,0 +1,134 @@
+"""Refuses a response that its family cannot give, and sums up one that it can."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from slopewise.errors import InputError, quoted
+from slopewise.formula.arithmetic import why_undefined
+from slopewise.formula.cells import numbers_of
+from slopewise.formula.design import Design, values_of
+from slopewise.formula.learning import one_outcome_error
+from slopewise.formula.observations import Observations
+from slopewise.models.generalised.outcomes import Outcomes, trials_of
+from slopewise.numeric.double_double import Flags, Floats
+
+_ROUNDING = 1e-9
+_ROUNDED_SHARE = 1e-3  # R's allowance, for a share that was written with few digits
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    totals: Floats  # the weight of each class; or of failures and successes, or of rows and events
+    exposure: float  # the weighted sum of exp(offset)
+    lightest: float  # weight
+    whole: bool  # every value is a count, or 0 or 1
+    whole_by_weight: bool  # every value is a share or rate, of as many units as its weight
+    binary: bool
+
+    def merge(self, other: Response) -> Response:
+        return Response(
+            self.totals + other.totals,
+            self.exposure + other.exposure,
+            min(self.lightest, other.lightest),
+            self.whole and other.whole,
+            self.whole_by_weight and other.whole_by_weight,
+            self.binary and other.binary,
+        )
+
+
+def response_of(family: str, rows: Observations) -> Response:
+    _check_sizes(rows)
+    if not rows.design.is_factor(rows.design.formula.response):
+        _check_range(family, rows)
+    outcomes = Outcomes.of(rows)
+    y, weights, offset = outcomes.y, outcomes.weights, outcomes.offset
+    weight, events = len(y) if weights is None else weights.sum(), outcomes.weighed(y).sum()
+    totals: Floats = np.array([weight - events * (family == "binomial"), events])
+    if family == "multinomial":
+        totals = np.bincount(y.astype(np.intp), weights, len(rows.design.classes)).astype(float)
+    exposure = weight if offset is None else outcomes.weighed(np.exp(offset.clip(max=700))).sum()
+    binary = family == "binomial" and not (y * (1 - y)).any()
+    whole = binary or bool(rows.design.trials) or not _fractional(y).any()
+    by_weight = weights is not None and not _fractional(y * weights, _ROUNDED_SHARE).any()
+    if by_weight and family == "binomial":
+        by_weight = not _fractional(outcomes.weights_or_ones).any()
+    lightest = 1.0 if weights is None else weights.min(initial=np.inf)
+    return Response(totals, float(exposure), float(lightest), whole, by_weight, binary)
+
+
+def refuse_constant(family: str, design: Design, response: Response) -> None:
+    name = design.formula.response.title
+    if family == "binomial" and not response.totals.all():
+        seen = int(response.totals[1] > 0)
+        full = f"equal to {quoted(design.trials)}" if design.trials else "1"
+        raise one_outcome_error(name, (design.classes or ("0", full))[seen])
+    if family != "multinomial" and not response.totals[1]:
+        raise InputError(
+            f"The response {quoted(name)} is 0 in every row used, so there is no rate to model. "
+            "Add rows that have events, or choose another response."
+        )
+
+
+def _fractional(values: Floats, allowed: float = _ROUNDING) -> Flags:
+    return np.asarray(np.abs(values - np.rint(values)) > allowed)
+
+
+def _refuse(rows: Observations, wrong: Flags, values: Floats, name: str, why: str) -> None:
+    if wrong.any():
+        at = int(np.argmax(wrong))
+        raise InputError(f"Row {rows.numbers[at]}: {quoted(name)} is {values[at]:.15g}, {why}")
+
+
+def _check_sizes(rows: Observations) -> None:
+    design, y = rows.design, rows.response.high
+    response = design.formula.response.title
+    if (name := design.exposure or design.trials) is not None:
+        sizes = numbers_of(rows.batch.frame[name])
+        what = "an exposure" if design.exposure else "a number of trials"
+        wrong = ~((sizes >= 0) & (sizes < np.inf))
+        _refuse(rows, wrong, sizes, name, f"which cannot be {what}. Correct it, or leave it empty.")
+        if design.exposure:
+            why = f"in an exposure {quoted(name)} of zero. Correct one of them, or drop the row."
+            _refuse(rows, sizes == 0, y, response, why)
+        else:
+            why = "and trials are counted in whole numbers. Correct it, or use --weights."
+            _refuse(rows, _fractional(sizes), sizes, name, why)
+    if rows.offset is not None and not (finite := np.isfinite(rows.offset)).all():
+        at = int(np.argmin(finite))
+        cells = values_of(rows.batch.frame[at], design.offset_columns)
+        part = next(
+            p for p in design.offsets if not np.isfinite(design.evaluate(p, cells, 1)[0].high)
+        )
+        cause = why_undefined(part.expression, {n: v[0] for n, v in cells.items()}, {})[0]
+        raise InputError(
+            f"Row {rows.numbers[at]}: in the offset, {cause}. Correct or drop the row."
+        )
+
+
+def _check_range(family: str, rows: Observations) -> None:
+    y, name = rows.response.high, rows.design.formula.response.title
+    if family == "gamma":
+        why = "and --family gamma needs positive amounts. With zeros, use --family poisson."
+        _refuse(rows, y <= 0, y, name, why)
+    elif family == "binomial" and not rows.design.trials:
+        why = (
+            "and --family binomial needs 0 or 1, or a share between them. For successes out of a "
+            f"total add --trials; for two codes write factor({rows.design.formula.response.label})."
+        )
+        _refuse(rows, (y < 0) | (y > 1), y, name, why)
+    else:
+        why = "and a count cannot be negative. Correct it or, for a gap, name it in --missing."
+        _refuse(rows, y < 0, y, name, why)
+    if family == "negative-binomial":
+        why = "and --family negative-binomial needs whole counts. Use --family poisson for amounts."
+        _refuse(rows, _fractional(y), y, name, why)
+    if (trials := trials_of(rows)) is not None:
+        total = quoted(rows.design.trials)
+        size = trials[np.argmax(y > trials)] if len(y) else 0
+        why = f"more successes than the {size:.15g} trials in {total}. Correct one of them."
+        _refuse(rows, y > trials, y, name, why)
+        why = f"and --trials needs a count of successes. For a share, give {total} to --weights."
+        _refuse(rows, _fractional(y), y, name, why)
