@@ -13,6 +13,7 @@ import scipy
 from slopewise.checks.axes import FITTED_HANDICAP, Axis, shortlist
 from slopewise.checks.scatter import Scatter, inflation
 from slopewise.fitting.finding import ALARM, FEWEST_DF_TO_TEST, HINT
+from slopewise.fitting.scales import log_scales
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.projection import orthonormal
@@ -139,19 +140,15 @@ def _steep(scatter: Scatter, axis: Axis, axes: int) -> Fan | None:
 
 
 def _smooth_spread(sizes: Floats, ranks: Floats, shapes: int) -> Floats:
-    """A gamma regression with a log link, on the ranks and their normal scores."""
+    """Along the ranks and their normal scores."""
     z = scipy.special.ndtri(ranks)
     basis = orthonormal(
         np.array([np.ones(len(z)), z, (ranks - 0.5) ** 2, ranks, z * z][: shapes + 1]).T
     )
     sizes = np.maximum(sizes / sizes.mean(), _NARROWEST)
-    logs = basis @ (np.log(sizes + 0.1) @ basis)
-    for _ in range(20):
-        step = basis @ ((sizes * np.exp(-logs) - 1) @ basis)
-        logs += step / max(1.0, np.abs(step).max())
-        if np.abs(step).max() < 0.01:
-            break
-    spread: Floats = np.maximum(np.exp(logs), _NARROWEST)
+    start = np.log(sizes + 0.1) @ basis
+    estimates = log_scales(sizes, basis.dot, lambda scores, _: scores @ basis, start, 0.01)
+    spread: Floats = np.maximum(np.exp(basis @ estimates), _NARROWEST)
     return spread
 
 

@@ -37,7 +37,7 @@ def worst_patterns(
     """The clearest curve of any equation, with the clearest streaks. None if none has scatter."""
     found = []
     for rows in equations:
-        if (counted := kept & (rows.root_weights > 0)).any():
+        if (counted := kept & (rows.root_weights > 0)).any() and rows.solution.sigma > 0:
             scatter = replace(Scatter.of(rows, linked, counted), tests=len(equations))
             if not model.assumes_normal:
                 per_unit = rows.solution.sigma / np.sqrt(np.mean(rows.root_weights[counted] ** 2))

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.cores import sharing_cores
-from slopewise.engine.fold import fold, merged
+from slopewise.engine.fold import Merged, fold, merged
 from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.engine.summaries.left_out import LeftOut
@@ -45,22 +45,37 @@ class LeastSquares:
     kernel: Kernel
 
 
-def least_squares(frame: ModelFrame, iterated: bool = False) -> LeastSquares:
-    """Try the kernel that is quickest at this size; if it leaves too few digits, be precise.
-
-    The first pass of a fit that is `iterated` takes classes for their places.
-    """
+def least_squares(frame: ModelFrame) -> LeastSquares:
+    """Try the kernel that is quickest at this size; if it leaves too few digits, be precise."""
     design, response = frame.design, frame.design.formula.response
-    if design.is_factor(response) and not iterated:
+    if design.is_factor(response):
         levels = ", ".join(map(quoted, design.levels[response.label][:3]))
         raise InputError(
             f"The response {quoted(response.columns[0])} holds categories ({levels}), and least "
             "squares needs numbers. To predict a category, use --method knn, or fit with no method."
         )
-    powers = atoms(design)
-    for kernel in kernels_to_try(quickest_kernel(frame, ITERATIONS if iterated else 1)):
-        task = partial(_tally, design, partial(_summarise, kernel, powers), kernel)
-        products, left_out, sums = fold(frame.source, task, frame.run, "Fitting").parts
+    return _fitted(frame, quickest_kernel(frame), _nothing)[0]
+
+
+def first_pass(
+    frame: ModelFrame, also: Callable[[Observations], Merged]
+) -> tuple[LeastSquares, Merged]:
+    """Of an iterated fit: least squares, which takes classes for their places, and one more sum."""
+    return _fitted(frame, quickest_kernel(frame, ITERATIONS), also)
+
+
+def _nothing(rows: Observations) -> Sums:
+    return Sums(0)
+
+
+def _fitted(
+    frame: ModelFrame, quickest: Kernel, also: Callable[[Observations], Merged]
+) -> tuple[LeastSquares, Merged]:
+    design, powers = frame.design, atoms(frame.design)
+    for kernel in kernels_to_try(quickest):
+        task = partial(_tally, design, partial(_summarise, kernel, powers), also, kernel)
+        tally, more = fold(frame.source, task, frame.run, "Fitting").parts
+        products, left_out, sums = tally.parts
         if frame.source.screen is not None:
             frame.source.screen({} if left_out.rows else _ends(design, products))
         if not products.rows:
@@ -71,7 +86,7 @@ def least_squares(frame: ModelFrame, iterated: bool = False) -> LeastSquares:
             solution = solve(products, design.formula.intercept, rounding)
         if solution.digits >= FEWEST_DIGITS:
             break
-    return LeastSquares(products, rounding, solution, left_out, kernel)
+    return LeastSquares(products, rounding, solution, left_out, kernel), more
 
 
 def kernels_to_try(quickest: Kernel) -> list[Kernel]:
@@ -110,22 +125,32 @@ def _summarise(kernel: Kernel, powers: Iterable[Atom], rows: Observations) -> _T
 
 
 def _tally(
-    design: Design, summarise: Callable[[Observations], _Tally], kernel: Kernel, batch: Batch
-) -> _Tally:
-    def checked(piece: Batch) -> _Tally:
-        observations = observe(design, piece)
-        observations.check()
-        return summarise(observations)
+    design: Design,
+    summarise: Callable[[Observations], _Tally],
+    also: Callable[[Observations], Merged],
+    kernel: Kernel,
+    batch: Batch,
+) -> Several[_Tally, Merged]:
+    def checked(piece: Batch) -> Several[_Tally, Merged]:
+        rows = observe(design, piece)
+        rows.check()
+        return Several(summarise(rows), also(rows))
 
-    def unchecked(piece: Batch) -> _Tally:
+    def unchecked(piece: Batch) -> Several[_Tally, Merged]:
         """Columns go to the kernel where they lie. A NaN or infinity shows in the sums."""
-        if kernel is not Kernel.PRECISE and _lies_ready(design, piece.frame):
-            tally = summarise(Observations(design, piece))
+        if is_plain and not any(
+            column.has_nulls() or column.n_chunks() > 1 for column in piece.frame
+        ):
+            tally = summarise(rows := Observations(design, piece))
             if np.isfinite(tally.parts[0].matrix.high).all():
-                return tally
+                return Several(tally, also(rows))
         return merged(map(checked, piece.pieces(batch_rows(len(design.layout.strands) + 1))))
 
-    return merged(map(unchecked, _chunks(batch)))
+    is_plain = kernel is not Kernel.PRECISE and _is_plain(design)
+    # What is not doubles is copied, and so is worked on in pieces.
+    copied = sum(kind != pl.Float64 for kind in batch.frame.dtypes) + (also is not _nothing)
+    rows = 4 * batch_rows(4 * copied) if copied else len(batch)
+    return merged(unchecked(piece) for chunk in _chunks(batch) for piece in chunk.pieces(rows))
 
 
 def _chunks(batch: Batch) -> Iterator[Batch]:
@@ -137,14 +162,16 @@ def _chunks(batch: Batch) -> Iterator[Batch]:
         yield from (batch.slice(*ends) for ends in pairwise(accumulate(lengths, initial=0)))
 
 
-def _lies_ready(design: Design, frame: pl.DataFrame) -> bool:
+def _is_plain(design: Design) -> bool:
+    """Whether every column that is read is a term of its own, or the response."""
     formula = design.formula
     return (
         design.weights is None
+        and not design.factors
         and all(len(term) == 1 for term in formula.terms)
         and all(part.kind == "column" for part in [formula.response, *formula.variables])
         and len(design.kinds) == len(formula.terms) + 1
-        and all(c.dtype == pl.Float64 and c.n_chunks() == 1 and not c.has_nulls() for c in frame)
+        and not (design.exposure or design.trials)
     )
 
 

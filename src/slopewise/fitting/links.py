@@ -33,6 +33,9 @@ class Link:
         """Kept just short of the limits, so that logs and ratios of them are finite."""
         raise NotImplementedError
 
+    def mean(self, linear: Floats) -> Floats:
+        return self.means(linear).mean
+
     def bend(self, linear: Floats, means: Means) -> Floats | float:
         """The mean's second derivative over its first."""
         raise NotImplementedError
@@ -40,7 +43,7 @@ class Link:
     def inverse(self, linear: Floats) -> Floats:
         """An infinite linear predictor gives the limit itself."""
         with np.errstate(all="ignore"):
-            mean = self.means(linear).mean
+            mean = self.mean(linear)
         if self.limits is None:
             return mean
         low, high = self.limits
@@ -58,6 +61,9 @@ class Logit(Link):
         rest = 1 / (1 + odds)
         mean = odds * rest
         return Means(mean, mean * rest, rest)
+
+    def mean(self, linear: Floats) -> Floats:
+        return np.asarray(1 / (1 + np.exp(-linear)))
 
     def bend(self, linear: Floats, means: Means) -> Floats:
         return means.complement - means.mean

@@ -43,7 +43,10 @@ def precise_numbers_of(column: pl.Series) -> DoubleDouble:
         day = int(_TICKS_A_DAY[dtype.time_unit])
         days, ticks = np.divmod(column.to_physical().fill_null(0).to_numpy(), day)
         return DoubleDouble(high, (days - high) + ticks / day if ticks.any() else None)
-    if dtype in (pl.Int64, pl.UInt64) and (np.abs(high) >= 2**53).any():
+    if (
+        dtype in (pl.Int64, pl.UInt64)
+        and not -(2**53) < np.nanmin(high, initial=0) <= np.nanmax(high, initial=0) < 2**53
+    ):
         upper, lower = np.divmod(column.fill_null(0).to_numpy(), 2**32)
         return DoubleDouble(high, (upper * 2.0**32 - high) + lower)
     return DoubleDouble(high)
@@ -91,6 +94,14 @@ def _alphabetical(name: str) -> tuple[str, str]:
 
 def codes_of(column: pl.Series, levels: Sequence[str]) -> Integers:
     """Each row's place among `levels`, or -1 for a gap or another value."""
+    if isinstance(column.dtype, pl.Enum) and len(column.dtype.categories) < len(column):
+        places = np.array([*_places(column.dtype.categories.to_list(), levels), -1])
+        own = (
+            column.to_physical().cast(pl.Int64).fill_null(-1)
+            if column.has_nulls()
+            else column.to_physical()
+        )
+        return places.take(own.to_numpy())
     if column.dtype == pl.String:
         codes = column.cast(_enum(tuple(levels)), strict=False).to_physical()
     if column.dtype != pl.String or codes.null_count() > column.null_count():

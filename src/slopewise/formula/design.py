@@ -120,6 +120,10 @@ class Design:
         return Columns(rows, width, intercept, np.array(places, dtype=np.intp), numeric, coded)
 
     def _joint_codes(self, strand: Strand, codes: Mapping[str, Integers]) -> Integers:
+        if len(strand.factors) == 1:  # a level that the fit did not see, at -1, fills none
+            ((label, omitted),) = strand.factors
+            size = len(self.levels[label]) - omitted
+            return np.array([*[size] * omitted, *range(size), size]).take(codes[label])
         joint, stride = np.zeros((), dtype=np.intp), 1
         filled = np.ones((), dtype=bool)
         for label, omitted in strand.factors:

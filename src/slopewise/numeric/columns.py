@@ -2,10 +2,15 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
+
+if TYPE_CHECKING:
+    from slopewise.numeric.compiled import Addressed
 
 
 @dataclass(frozen=True, eq=False)
@@ -133,16 +138,37 @@ class Columns:
             product += coded.weigh(coded.pick(matrix))
         return product
 
+    @cached_property
+    def _addressed(self) -> "Addressed":
+        from slopewise.numeric.compiled import Addressed
+
+        return Addressed([column.high for column in self.numeric])
+
     def times_compiled(self, centre: Floats, vector: Floats) -> Floats:
         """As `times`, reading the columns where they lie."""
-        from slopewise.numeric import compiled
+        from slopewise.numeric.compiled import add_multiples
 
-        columns = [column.high for column in self.numeric]
-        product = np.full(self.rows, vector[0])
-        compiled.add_multiples(product, columns, centre[self.places], vector[self.places])
+        product, places = np.full(self.rows, vector[0]), self.places
+        add_multiples(product, self._addressed.addresses, centre[places], vector[places])
         for coded in self.coded:
             product += coded.weigh(coded.pick(vector))
         return product
+
+    def sums(self, centre: Floats, weights: Floats, compiled: bool = False) -> Floats:
+        """weights @ (columns − centre), in plain doubles."""
+        totals, places = np.zeros(self.width), self.places
+        if compiled:
+            from slopewise.numeric.compiled import weighted_sums
+
+            own = np.zeros(len(places))
+            weighted_sums(own, self._addressed.addresses, centre[places], weights)
+            totals[0], totals[places] = weights.sum(), own
+        else:
+            totals[[0, *places]] = self._centred(centre) @ weights
+        for coded in self.coded:
+            sums = np.bincount(coded.codes, coded.weigh(weights), len(coded.places) + 1)
+            totals[coded.places] = sums[:-1]
+        return totals
 
     def times_precisely(self, centre: Floats, matrix: DoubleDouble, norms: Floats) -> DoubleDouble:
         """As `times`, for a product that cancels. `norms` are powers of two near the columns'."""

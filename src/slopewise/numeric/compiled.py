@@ -30,27 +30,30 @@ PANEL = 128  # columns that stay in the second cache while the others pass by
 FLUSH = 8  # blocks between compensated additions, which stop rounding from growing with size
 
 
-def _compiled(signature: str) -> Callable[[Function], Function]:
+def _compiled(signature: str, **options: Any) -> Callable[[Function], Function]:
     """Compiled at once, so that a cache that is damaged or cannot be written costs only time."""
 
     def compile(function: Function) -> Function:
         try:
-            return cast(Function, njit(signature, nogil=True, cache=True)(function))
+            return cast(Function, njit(signature, nogil=True, cache=True, **options)(function))
         except Exception:
             with suppress(Exception):
                 FunctionCache(function).flush()  # so that the next run writes a sound one
-            return cast(Function, njit(signature, nogil=True)(function))
+            return cast(Function, njit(signature, nogil=True, **options)(function))
 
     return compile
 
 
-def _doubles_at(typing: Any, address: Any) -> Any:
+def _pointer(kind: Any) -> Any:
     """Columns arrive as addresses, so that one compilation serves every number of them."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.inttoptr(arguments[0], context.get_value_type(signature.return_type))
 
-    return types.CPointer(types.float64)(types.int64), emit
+    def pointer(typing: Any, address: Any) -> Any:
+        return types.CPointer(kind)(types.int64), emit
+
+    return intrinsic(pointer)
 
 
 def _extreme(order: str) -> Any:
@@ -127,7 +130,8 @@ def _tile(diagonal: bool) -> Any:
     return intrinsic(tile)
 
 
-doubles_at, diagonal_tile, full_tile = intrinsic(_doubles_at), _tile(True), _tile(False)
+doubles_at, integers_at = _pointer(types.float64), _pointer(types.int64)
+diagonal_tile, full_tile = _tile(True), _tile(False)
 least, greatest = _extreme("<"), _extreme(">")
 
 
@@ -195,35 +199,69 @@ def _tiling(width: int) -> tuple[Integers, Integers]:
     return np.column_stack([i[order], j[order]]), places
 
 
-def _addressed(columns: Sequence[Floats]) -> tuple[list[Floats], Any]:
-    """The caller must keep the first alive for as long as it uses the addresses."""
-    held = [np.ascontiguousarray(column, dtype=np.float64) for column in columns]
-    return held, np.array([column.ctypes.data for column in held], dtype=np.int64)
+class Addressed:
+    """Columns as the kernels take them. It keeps them alive."""
+
+    def __init__(self, columns: Sequence[Floats]) -> None:
+        self.held = [np.ascontiguousarray(column, dtype=np.float64) for column in columns]
+        self.addresses = np.array([column.ctypes.data for column in self.held], dtype=np.int64)
 
 
 @_compiled("void(f8[::1], i8[::1], f8[::1], f8[::1])")
-def _add_multiples(total: Floats, addresses: Any, shifts: Floats, multiples: Floats) -> None:
-    for start in range(0, len(total), 2048):
-        part = total[start : start + 2048]
-        for k in range(len(addresses)):
-            column = carray(doubles_at(addresses[k] + 8 * start), len(part))
-            shift, multiple = shifts[k], multiples[k]
-            for row in range(len(part)):
-                part[row] += (column[row] - shift) * multiple
+def add_multiples(total: Floats, addresses: Any, shifts: Floats, multiples: Floats) -> None:
+    """Four columns at a time, since memory serves several streams faster than one."""
+    rows, last = len(total), len(addresses) - 1
+    for k in range(0, last + 1, 4):
+        a, b, c, d = k, min(k + 1, last), min(k + 2, last), min(k + 3, last)
+        xa, xb = carray(doubles_at(addresses[a]), rows), carray(doubles_at(addresses[b]), rows)
+        xc, xd = carray(doubles_at(addresses[c]), rows), carray(doubles_at(addresses[d]), rows)
+        sa, sb, sc, sd = shifts[a], shifts[b], shifts[c], shifts[d]
+        ma, mb = multiples[a], multiples[b] * (b > a)
+        mc, md = multiples[c] * (c > b), multiples[d] * (d > c)
+        for i in range(rows):
+            total[i] += (
+                (xa[i] - sa) * ma + (xb[i] - sb) * mb + (xc[i] - sc) * mc + (xd[i] - sd) * md
+            )
 
 
-def add_multiples(
-    total: Floats, columns: Sequence[Floats], shifts: Floats, multiples: Floats
-) -> None:
-    _held, addresses = _addressed(columns)
-    _add_multiples(total, addresses, shifts, multiples)
+@_compiled("void(f8[::1], i8[::1], f8[::1], f8[::1])", fastmath={"reassoc", "contract"})
+def weighted_sums(totals: Floats, addresses: Any, shifts: Floats, weights: Floats) -> None:
+    """In plain doubles, and in any order."""
+    for k in range(len(addresses)):
+        column, shift, total = carray(doubles_at(addresses[k]), len(weights)), shifts[k], 0.0
+        for row in range(len(weights)):
+            total += (column[row] - shift) * weights[row]
+        totals[k] = total
+
+
+@_compiled("void(i8, i8, i8, i8, f8[:, ::1])")
+def _add_to_groups(groups: int, left: int, right: int, rows: int, sums: Floats) -> None:
+    codes, a = carray(integers_at(groups), rows), carray(doubles_at(left), rows)
+    b = carray(doubles_at(right), rows)
+    for row in range(rows):
+        code, term = np.uint64(codes[row]), a[row] * b[row] if right else a[row]
+        high = sums[code, 0]
+        total = high + term
+        share = total - high
+        sums[code, 0] = total
+        sums[code, 1] += (high - (total - share)) + (term - share)
+
+
+def grouped_products(groups: Integers, size: int, factors: Sequence[Floats]) -> DoubleDouble:
+    """Of one factor or two. Each group must be below `size`."""
+    codes, given = np.ascontiguousarray(groups, dtype=np.int64), Addressed(factors)
+    sums, left = np.zeros((size, 2)), given.addresses[0]
+    right = given.addresses[1] if factors[1:] else 0
+    _add_to_groups(codes.ctypes.data, left, right, len(codes), sums)
+    return DoubleDouble(*two_sum(sums[:, 0], sums[:, 1]))
 
 
 def cross_products(
     columns: Sequence[Floats], shifts: Floats, weights: Floats | None
 ) -> tuple[DoubleDouble, Floats]:
     """Also each column's least and greatest value, which cost little while it is in cache."""
-    held, addresses = _addressed(columns)
+    given = Addressed(columns)
+    held, addresses = given.held, given.addresses
     weights = None if weights is None else np.ascontiguousarray(weights, dtype=np.float64)
     width = len(held) + 1
     padded = -(-width // 4) * 4

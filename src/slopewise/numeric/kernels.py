@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from enum import Enum
+from functools import reduce
+from operator import mul
 
 import numpy as np
 
@@ -91,6 +93,12 @@ def grouped_products(
     """For each of `size` groups, the sum over its rows of the product of `factors`."""
     if not factors:
         return DoubleDouble(np.bincount(groups, minlength=size).astype(np.float64))
+    if kernel is Kernel.COMPILED:
+        from slopewise.numeric import compiled
+
+        first, *others = (factor.high for factor in factors)
+        pair = [first, reduce(mul, others)] if others else [first]
+        return compiled.grouped_products(groups, size, pair)
     precise = kernel is Kernel.PRECISE
     product = factors[0]
     for factor in factors[1:]:

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from itertools import islice
-from typing import Any, TypeAlias
+from functools import cached_property
 
 import numpy as np
 
+from slopewise.engine.fold import Merged
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.fitting.families import NegativeBinomial
 from slopewise.fitting.frame import batch_rows
@@ -18,15 +17,14 @@ from slopewise.fitting.newton import descend
 from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.rounding import Rounding
 from slopewise.models.generalised.likelihood import Likelihood, Single
-from slopewise.models.generalised.outcomes import Outcomes, in_threads
+from slopewise.models.generalised.outcomes import Outcomes, Passes
 from slopewise.models.generalised.reweighting import Plane, Reweighting, assembled
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import Kernel
 
-Fold: TypeAlias = Callable[[Callable[[Outcomes], Any]], Any]
-
-STRIDE = 17  # a sample takes one row in so many; a prime, which few tables repeat by
-_ROUGH = 0.05  # a step this small leaves less error than a sample has anyway
+# Of a step, in the root mean square of its change to the linear predictor. The estimates take it,
+# and are far closer still; the standard errors are from the point before.
+SETTLED = 2e-9
 _FLAT = 1e-12  # a curvature beside the greatest, below which a step cannot be trusted
 _MOST_CANCELLATION = 1e3
 _LARGEST_THETA = 1e10
@@ -59,6 +57,12 @@ class Coordinates:
             slopes[self.equations > 1 :: max(size // self.equations, 1)] = intercepts
         sums = self.products.about(self.basis.centre).matrix.high[:-1, :-1]
         return np.asarray(slopes @ sums @ self._whitener)
+
+    def gradient(self, sums: Floats) -> Floats:
+        """From each equation's sums of scores times the centred columns."""
+        if self.equations > 1:
+            return np.asarray(sums[:, not self.intercept :].ravel() @ self._whitener[1:])
+        return np.asarray(sums[0] @ self._whitener)
 
     def derivatives(self, products: CrossProducts) -> tuple[Floats, Floats]:
         """The gradient and the curvature."""
@@ -117,7 +121,7 @@ class Step:
 class Climb:
     """A point of the negative binomial ends with log theta."""
 
-    fold: Fold
+    passes: Passes
     likelihood: Likelihood
     coordinates: Coordinates
     rounding: Rounding
@@ -133,8 +137,16 @@ class Climb:
         theta = math.exp(min(point[-1], math.log(_LARGEST_THETA)))
         return replace(self.likelihood, family=NegativeBinomial(theta))
 
+    def fold(self, task: Callable[[Outcomes], Merged], width: int = 0) -> Merged:
+        """Batches stay in the cache, unless the task's `width` says that it needs less of it."""
+        own = self.coordinates
+        values = int(own.products.numeric.sum()) if own.equations == 1 else len(own.basis.kept)
+        return self.passes(task, batch_rows(width or values + 1))
+
     def tally(self, task: Reweighting) -> tuple[Floats, CrossProducts]:
-        summary, own = self.fold(task), self.coordinates
+        own = self.coordinates
+        # The compiled kernel makes its own blocks, and merging wide sums is not free.
+        summary = self.fold(task, self.kernel is Kernel.COMPILED and own.equations == 1)
         return summary.parts[0].total, assembled(summary, own.equations, own.intercept)
 
     def solved(self, products: CrossProducts) -> Solution:
@@ -161,16 +173,13 @@ class Climb:
     def steps(self, start: Floats, safe: Floats) -> Iterator[tuple[Floats, Step]]:
         return descend(self.step, start, safe)
 
-    def size(self, point: Floats, step: Step) -> float:
-        """The root mean square of the step's change to the linear predictors."""
+    def size(self, point: Floats, change: Floats) -> float:
+        """The root mean square of a change to the linear predictors."""
         rank, likelihood = self.coordinates.basis.rank, self.likelihood
         unit = math.sqrt(self.weight)
         if isinstance(likelihood, Single) and likelihood.link.limits is None:
             unit = float(np.linalg.norm(point[:rank])) or 1.0  # it is in the response's units
-        size = float(np.linalg.norm(step.change[:rank])) / unit
-        if len(point) == rank:
-            return size
-        return max(size, abs(step.change[-1]) * min(1, math.sqrt(abs(step.sums[4]) / self.weight)))
+        return float(np.linalg.norm(change[:rank])) / unit
 
     def first_guess(self, safe: Floats, mean: float) -> Floats:
         """Least squares on the link of the response itself."""
@@ -180,28 +189,3 @@ class Climb:
         if not np.isfinite(products.matrix.high).all():
             return safe
         return Step(0.0, sums, products, self.coordinates).change
-
-    def guess_from(self, sample: Outcomes, fewest: int, safe: Floats) -> Floats:
-        """The fit to a sample, started from a smaller one. A light penalty keeps it finite."""
-        rows = batch_rows(len(sample.columns.numeric) * self.coordinates.equations + 2)
-        pieces = [sample.take(slice(at, at + rows)) for at in range(0, len(sample), rows)]
-        own = replace(self, fold=partial(in_threads, pieces=pieces), firth=False)
-        if len(sample) >= STRIDE * fewest:
-            start = self.guess_from(sample.take(slice(0, None, STRIDE)), fewest, safe)
-        else:
-            start = safe
-        strength = math.nan
-
-        def step_from(point: Floats) -> Step:
-            nonlocal strength
-            step = own.step(point)
-            if math.isnan(strength) and math.isfinite(step.loss):  # that of one row a coefficient
-                strength = float(np.trace(step.derivatives[1])) / len(sample)
-            way = safe - point
-            return replace(step, loss=step.loss + strength * float(way @ way), pull=(strength, way))
-
-        for point, step in islice(descend(step_from, start, safe), 30):
-            start = point
-            if self.size(point, step) < _ROUGH:
-                return point + step.change
-        return start

@@ -119,7 +119,7 @@ class GeneralisedKind(ParametricKind):
             )
         if fitting == "multinomial" and design.offsets:
             raise InputError("A model of several classes takes no offset. Leave it out.")
-        return replace(self, family=family or fitting)
+        return replace(self, family=fitting)
 
 
 def _families(names: tuple[str, ...]) -> str:

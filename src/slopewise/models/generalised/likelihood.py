@@ -1,8 +1,8 @@
 """A likelihood of one equation, or of one for each class: its derivatives, row by row."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import combinations_with_replacement
+from itertools import combinations
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -20,10 +20,9 @@ _FARTHEST = 300.0
 
 
 class Derivatives(NamedTuple):
-    """Weighted. `information` runs over the pairs of equations, without its sign."""
+    """Weighted. A model of one equation has one pair of outcomes."""
 
-    scores: Floats  # (equations, rows)
-    information: Iterator[Floats]
+    pairs: Iterable[tuple[Floats, Floats]]  # the score and information along each pair's contrast
     sums: Floats  # the deviance and Pearson's χ², and any figures along theta
 
 
@@ -52,11 +51,16 @@ class Likelihood(Protocol):
         """`margins` are along a separating direction. `firth` is the solution at `linear`."""
         ...
 
+    def scores(self, rows: Outcomes, linear: Floats) -> Floats:
+        """Those of `derivatives` alone, at less cost and perhaps with more rounding."""
+        ...
+
     def sides(self, rows: Outcomes) -> list[Side]: ...
 
 
-def pairs(equations: int) -> Sequence[tuple[int, int]]:
-    return [*combinations_with_replacement(range(equations), 2)]
+def pairs(equations: int) -> Iterator[tuple[int, int]]:
+    """Of outcomes, of which 0 is the reference."""
+    return combinations(range(equations + 1), 2)
 
 
 @dataclass(frozen=True)
@@ -105,7 +109,13 @@ class Single:
             if not expected:  # as if the adjustment were further rows, which steadies the steps
                 unit = information if weights is None else information / weights
                 information = information * (1 + unit * distances)
-        return Derivatives(score[None], iter([information]), np.array(sums))
+        return Derivatives([(score, information)], np.array(sums))
+
+    def scores(self, rows: Outcomes, linear: Floats) -> Floats:
+        (own,), link = linear, self.link
+        if self.is_canonical:
+            return rows.weighed(rows.y - link.mean(own))[None]
+        return rows.weighed(self.family.derivatives(link, rows.y, own, link.means(own))[0])[None]
 
     def sides(self, rows: Outcomes) -> list[Side]:
         low, high = self.link.limits or (np.nan, np.nan)
@@ -169,19 +179,23 @@ class Multinomial:
         firth: Solution | None = None,
     ) -> Derivatives:
         chances, seen = chances_of(linear, margins), self.indicators(rows)
-        others, weights = others_of(chances), rows.weights_or_ones
-        own, missed = np.sum(chances * seen, axis=0), np.sum(others * seen, axis=0)
-        scores = np.where(seen, others, -chances) * weights
-        sums = np.array([-2 * np.log(own) @ weights, (missed / own) @ weights])
-        if firth is not None:
-            halves = weights * chances * class_distances(firth, rows.columns, chances) / 2
-            scores += halves - chances * halves.sum(axis=0)
-            weights = weights if expected else weights + halves.sum(axis=0)
-        information = (
-            weights * chances[j + 1] * (others if j == k else chances)[k + 1]
+        own, missed = np.sum(chances * seen, axis=0), np.sum(chances * ~seen, axis=0)
+        weights = rows.weights_or_ones
+        sums, counts = (
+            np.array([-2 * np.log(own) @ weights, missed / own @ weights]),
+            seen * weights,
+        )
+        if firth is not None:  # as if each class had been seen a little more
+            counts += weights * chances * class_distances(firth, rows.columns, chances) / 2
+            weights = weights if expected else counts.sum(axis=0)
+        found = (
+            (counts[k] * chances[j] - counts[j] * chances[k], weights * chances[j] * chances[k])
             for j, k in pairs(self.equations)
         )
-        return Derivatives(scores[1:], information, sums)
+        return Derivatives(found, sums)
+
+    def scores(self, rows: Outcomes, linear: Floats) -> Floats:
+        return rows.weighed(self.indicators(rows)[1:] - chances_of(linear)[1:])
 
     def sides(self, rows: Outcomes) -> list[Side]:
         """The row's own class against each of the others."""

@@ -13,25 +13,30 @@ from slopewise.engine.summaries.base import Several, Sums
 from slopewise.errors import InputError
 from slopewise.fitting.families import Binomial, Family, Gamma, Poisson
 from slopewise.fitting.frame import ModelFrame
-from slopewise.fitting.least_squares import FEWEST_DIGITS, LeastSquares, least_squares
+from slopewise.fitting.least_squares import FEWEST_DIGITS, LeastSquares, first_pass
 from slopewise.fitting.links import LINKS, Link
 from slopewise.fitting.solution import Solution
 from slopewise.formula.observations import Observations
 from slopewise.formula.terms import WIDEST
-from slopewise.models.generalised.climbing import STRIDE, Climb, Coordinates, Step
+from slopewise.models.generalised.climbing import SETTLED, Climb, Coordinates, Step
 from slopewise.models.generalised.kind import GeneralisedKind
 from slopewise.models.generalised.likelihood import SEPARATED, Likelihood, Multinomial, Single
-from slopewise.models.generalised.outcomes import Outcomes, Passes
-from slopewise.models.generalised.response import Response, refuse_constant, response_of
+from slopewise.models.generalised.outcomes import Held, Outcomes, Passes, Streamed, is_held
+from slopewise.models.generalised.response import (
+    Response,
+    check_response,
+    refuse_constant,
+    response_of,
+)
 from slopewise.models.generalised.reweighting import Plane, Reweighting, working_rounding
+from slopewise.models.generalised.starting import STRIDE, warm_start
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import Kernel
 
 MOST_STEPS = 200
 SAMPLE_CELLS = 1 << 22
-# Of a step, in the root mean square of its change to the linear predictor. The estimates take it,
-# and are far closer still; the standard errors are from the point before.
-_SETTLED, _STALLED = 2e-9, 1e-6
+# A step this small that fails to shrink is only rounding.
+_STALLED = 1e-6
 # While no row moves by this much, its residual keeps its sign, which proves that none is separated.
 _LARGEST_MOVE = 1e-3
 _STEPS_BEFORE_DOUBT = 12
@@ -64,27 +69,35 @@ def maximum(kind: GeneralisedKind, frame: ModelFrame) -> Maximum:
             f"With {equations + 1} classes the model has {count:,} coefficients, past the limit of "
             f"{WIDEST:,}. Drop some terms, or merge some classes."
         )
-    sums = least_squares(frame, iterated=True)
-    passes, rows = Passes.of(frame, not sums.left_out.rows), sums.solution.rows
-    fewest, cells = max(1000, 10 * count), rows * (len(design.layout.strands) + 3)
-    stride = max(STRIDE, cells // SAMPLE_CELLS | 1)
-    task = partial(_first_look, family, stride if rows >= stride * fewest else 0)
-    response, drawn = passes.over_rows(task).parts
+    rows, fewest = frame.source.rows, max(1000, 10 * count)
+    stride = max(STRIDE, rows * (len(design.layout.strands) + 3) // SAMPLE_CELLS | 1)
+    look = partial(_first_look, family, stride if rows >= stride * fewest else 0, is_held(frame))
+    sums, summary = first_pass(frame, look)
+    response, drawn, held = summary.parts
     refuse_constant(family, design, response)
+    passes = Held(held.total) if held.total else Streamed(frame, not sums.left_out.rows)
     likelihood = likelihood_of(kind, len(design.classes), response.binary)
     climb = _climb(passes, likelihood, sums, kind.firth)
     search = _Search(kind, sums, response, climb)
-    start = None
-    if drawn.total:
-        start = climb.guess_from(Outcomes.joined(drawn.total), fewest, search.safe(climb))
-    return search.run(start)
+    if sum(map(len, drawn.total)) < fewest / 2:
+        return search.run(None)
+    return search.run(warm_start(climb, Outcomes.joined(drawn.total), fewest, search.safe(climb)))
 
 
-def _first_look(family: str, stride: int, rows: Observations) -> Several[Response, Sums]:
-    response, drawn = response_of(family, rows), []
+def _first_look(
+    family: str, stride: int, holds: bool, rows: Observations
+) -> Several[Response, Sums, Sums]:
+    """The response summed up, and lists of a sample of the rows and of them all."""
+    check_response(family, rows)
+    outcomes, drawn = Outcomes.of(rows), []
     if stride:
-        drawn.append(Outcomes.of(rows).take(np.flatnonzero(rows.numbers % stride == 0)))
-    return Several(response, Sums(drawn))
+        labels = rows.batch.labels
+        if isinstance(labels, range):
+            drawn.append(outcomes.take(np.arange(-labels.start % stride, len(rows), stride)))
+        else:
+            drawn.append(outcomes.take(np.flatnonzero(labels % stride == 0)))
+    response = response_of(family, rows.design, outcomes)
+    return Several(response, Sums(drawn), Sums([outcomes] if holds else []))
 
 
 def _climb(passes: Passes, likelihood: Likelihood, sums: LeastSquares, firth: bool) -> Climb:
@@ -176,10 +189,13 @@ class _Search:
         reach = math.sqrt(climb.weight / self.response.lightest)
         point, step, last = None, None, math.inf
         for count, (point, step) in enumerate(islice(climb.steps(start, safe), MOST_STEPS), 1):
-            size = climb.size(point, step)
+            size = climb.size(point, step.change)
+            if len(point) > climb.coordinates.basis.rank:  # theta counts as far as it is known
+                known = min(1.0, math.sqrt(abs(step.sums[4]) / climb.weight))
+                size = max(size, abs(step.change[-1]) * known)
             if patience and (step.is_flat or (count >= patience and size * reach > 0.1)):
                 break
-            if size < _SETTLED or last <= size < _STALLED:
+            if size < SETTLED or last <= size < _STALLED:
                 return point, step, not patience or size * reach < _LARGEST_MOVE
             last = size
         return point, step, False

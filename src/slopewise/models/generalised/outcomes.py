@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
+from typing import TypeAlias
 
 import numpy as np
 
 from slopewise.cores import sharing_cores
-from slopewise.engine.fold import Merged, each_partition, fold, merged
+from slopewise.engine.fold import Merged, fold, merged
 from slopewise.engine.summaries.base import Batch
 from slopewise.engine.threads import Threads
 from slopewise.fitting.frame import ModelFrame, batch_rows
@@ -20,9 +20,8 @@ from slopewise.formula.observations import Observations, observe
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import Floats, Integers
 
-Result = TypeVar("Result")
-
-HELD_CELLS = 1 << 23  # of a file, whose columns are then built once for all the passes
+HELD_CELLS = 1 << 23  # of a file
+_RUNS = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +52,13 @@ class Outcomes:
         weights, offset = (v if v is None else v[rows] for v in (self.weights, self.offset))
         return Outcomes(self.columns.take(rows), self.y[rows], weights, offset)
 
+    def pieces(self, rows: int) -> list[Outcomes]:
+        """Of like size, and at most so many rows."""
+        if len(self) <= rows:
+            return [self]
+        size = -(-len(self) // -(-len(self) // rows))
+        return [self.take(slice(start, start + size)) for start in range(0, len(self), size)]
+
     @staticmethod
     def joined(parts: Sequence[Outcomes]) -> Outcomes:
         def whole(name: str) -> Floats:
@@ -68,50 +74,54 @@ def trials_of(rows: Observations) -> Floats | None:
     return None if name is None else numbers_of(rows.batch.frame[name])
 
 
+def is_held(frame: ModelFrame) -> bool:
+    """Whether the rows' columns are built once for all the passes, and not read again for each."""
+    cells = frame.source.rows * (len(frame.design.layout.strands) + 3)
+    return not frame.run.remote and (frame.source.in_memory or cells <= HELD_CELLS)
+
+
 @dataclass(frozen=True, eq=False)
-class Passes:
-    """Folds over a frame's rows, which least squares has already checked."""
+class Streamed:
+    """Passes over a frame's rows, which the first pass has checked."""
 
     frame: ModelFrame
     complete: bool  # no row is left out
-    held: Sequence[Sequence[Observations]] | None  # by partition
 
-    @staticmethod
-    def of(frame: ModelFrame, complete: bool) -> Passes:
-        source, design, held = frame.source, frame.design, None
-        cells = source.rows * (len(design.layout.strands) + 3)
-        if not frame.run.remote and (source.in_memory or cells <= HELD_CELLS):
-            pieces = partial(_pieces, design, complete)
-            held = [*each_partition(source, lambda batch: [*pieces(batch)], frame.run, "Fitting")]
-        return Passes(frame, complete, held)
-
-    def over_rows(self, task: Callable[[Observations], Merged]) -> Merged:
-        if self.held is None:
-            streamed = partial(_streamed, self.frame.design, self.complete, task)
-            return fold(self.frame.source, streamed, self.frame.run, "Fitting")
-        return in_threads(lambda pieces: merged(map(task, pieces)), self.held)
-
-    def __call__(self, task: Callable[[Outcomes], Merged]) -> Merged:
-        return self.over_rows(partial(_on_outcomes, task))
-
-
-def in_threads(task: Callable[[Result], Merged], pieces: Sequence[Result]) -> Merged:
-    with sharing_cores(len(pieces)):
-        summaries: Iterator[Merged] = Threads()(task, pieces, "Fitting")
-        return merged(summaries)
-
-
-def _pieces(design: Design, complete: bool, batch: Batch) -> Iterator[Observations]:
-    width = (len(design.layout.strands) + 1) * max(1, len(design.classes) - 1)
-    for piece in batch.pieces(batch_rows(width)):
-        yield Observations(design, piece) if complete else observe(design, piece)
+    def __call__(self, task: Callable[[Outcomes], Merged], rows: int) -> Merged:
+        streamed = partial(_streamed, self.frame.design, self.complete, task, rows)
+        return fold(self.frame.source, streamed, self.frame.run, "Fitting")
 
 
 def _streamed(
-    design: Design, complete: bool, task: Callable[[Observations], Merged], batch: Batch
+    design: Design, complete: bool, task: Callable[[Outcomes], Merged], rows: int, batch: Batch
 ) -> Merged:
-    return merged(map(task, _pieces(design, complete, batch)))
+    pieces = batch.pieces(min(rows, batch_rows(len(design.layout.strands) + 1)))
+    return merged(
+        task(Outcomes.of(Observations(design, piece) if complete else observe(design, piece)))
+        for piece in pieces
+    )
 
 
-def _on_outcomes(task: Callable[[Outcomes], Merged], rows: Observations) -> Merged:
-    return task(Outcomes.of(rows))
+@dataclass(frozen=True, eq=False)
+class Held:
+    """Passes over rows that are in hand."""
+
+    parts: Sequence[Outcomes]
+    _cuts: dict[int, list[Outcomes]] = field(default_factory=dict)
+
+    def __call__(self, task: Callable[[Outcomes], Merged], rows: int) -> Merged:
+        if rows not in self._cuts:
+            self._cuts[rows] = [piece for part in self.parts for piece in part.pieces(rows)]
+        pieces = self._cuts[rows]
+        # A thread takes a run of pieces, since handing out each would cost as much as its work.
+        step = -(-len(pieces) // _RUNS)
+        runs = [pieces[start : start + step] for start in range(0, len(pieces), step)]
+        with sharing_cores(len(runs)):
+            summaries: Iterator[Merged] = Threads()(
+                lambda run: merged(map(task, run)), runs, "Fitting"
+            )
+            return merged(summaries)
+
+
+# A pass takes a task, and the most rows that it should be given at once.
+Passes: TypeAlias = Streamed | Held

@@ -39,19 +39,21 @@ class Response:
         )
 
 
-def response_of(family: str, rows: Observations) -> Response:
+def check_response(family: str, rows: Observations) -> None:
     _check_sizes(rows)
     if not rows.design.is_factor(rows.design.formula.response):
         _check_range(family, rows)
-    outcomes = Outcomes.of(rows)
+
+
+def response_of(family: str, design: Design, outcomes: Outcomes) -> Response:
     y, weights, offset = outcomes.y, outcomes.weights, outcomes.offset
     weight, events = len(y) if weights is None else weights.sum(), outcomes.weighed(y).sum()
     totals: Floats = np.array([weight - events * (family == "binomial"), events])
     if family == "multinomial":
-        totals = np.bincount(y.astype(np.intp), weights, len(rows.design.classes)).astype(float)
+        totals = np.bincount(y.astype(np.intp), weights, len(design.classes)).astype(float)
     exposure = weight if offset is None else outcomes.weighed(np.exp(offset.clip(max=700))).sum()
-    binary = family == "binomial" and not (y * (1 - y)).any()
-    whole = binary or bool(rows.design.trials) or not _fractional(y).any()
+    binary = family == "binomial" and bool(((y == 0) | (y == 1)).all())
+    whole = binary or bool(design.trials) or not _fractional(y).any()
     by_weight = weights is not None and not _fractional(y * weights, _ROUNDED_SHARE).any()
     if by_weight and family == "binomial":
         by_weight = not _fractional(outcomes.weights_or_ones).any()
@@ -65,6 +67,9 @@ def refuse_constant(family: str, design: Design, response: Response) -> None:
         seen = int(response.totals[1] > 0)
         full = f"equal to {quoted(design.trials)}" if design.trials else "1"
         raise one_outcome_error(name, (design.classes or ("0", full))[seen])
+    if family == "multinomial" and not response.totals.all():  # in some of the table's rows
+        absent = quoted(design.classes[int(response.totals.argmin())])
+        raise InputError(f"None of the rows used has the class {absent} of {quoted(name)}.")
     if family != "multinomial" and not response.totals[1]:
         raise InputError(
             f"The response {quoted(name)} is 0 in every row used, so there is no rate to model. "

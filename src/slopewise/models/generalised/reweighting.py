@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Plane:
 
 @dataclass(frozen=True, eq=False)
 class Reweighting:
-    """The task. Its summary is the likelihood's sums, then a block for each pair of equations."""
+    """The task. Its summary is the likelihood's sums, then a block for each pair of outcomes."""
 
     likelihood: Likelihood
     kernel: Kernel
@@ -57,10 +58,7 @@ class Reweighting:
             margins = None if self.direction is None else self.direction.at(columns, self.kernel)
             found = likelihood.derivatives(rows, linear, margins, self.expected, self.firth)
             blocks = []
-            for (j, k), weights in zip(pairs(len(linear)), found.information, strict=True):
-                residual = np.zeros(len(rows))
-                if j == k:
-                    residual, weights = working(found.scores[j], weights)
+            for residual, weights in starmap(working, found.pairs):
                 response = DoubleDouble(residual if reached is None else residual + reached)
                 blocks.append(CrossProducts.of(columns, response, weights, self.kernel, logs=False))
         return Several(Sums(found.sums), *blocks)
@@ -86,15 +84,17 @@ def assembled(summary: Any, equations: int, intercept: bool) -> CrossProducts:
     count = len(blocks[0].shifts[own])
     size = equations * count + 2
     matrix, errors = DoubleDouble.zeros(size, size), np.zeros(size)
+    places = [slice(1 + (at - 1) * count, 1 + at * count) for at in range(equations + 1)]
     for (j, k), block in zip(pairs(equations), blocks, strict=True):
         block = block.about(0 * block.shifts)
-        down, across = (slice(1 + at * count, 1 + (at + 1) * count) for at in (j, k))
-        if j == k:
-            matrix[down, down], errors[down] = block.matrix[own, own], block.errors[own]
-            matrix[down, -1] = matrix[-1, down] = block.matrix[own, -1]
-            matrix[0, 0] = matrix[0, 0] + block.weight
-        else:
-            matrix[down, across] = matrix[across, down] = -block.matrix[own, own]
+        square, scores = block.matrix[own, own], block.matrix[own, -1]
+        matrix[0, 0] = matrix[0, 0] + block.weight
+        # The pair's contrast is k's equation less j's, and the reference has none.
+        for at, sign in [(places[k], 1), (places[j], -1)][: 1 + bool(j)]:
+            matrix[at, at], errors[at] = matrix[at, at] + square, errors[at] + block.errors[own]
+            matrix[at, -1] = matrix[-1, at] = matrix[at, -1] + scores.scaled(sign)
+        if j:
+            matrix[places[j], places[k]] = matrix[places[k], places[j]] = -square
     matrix[-1, -1], error = sums.total[1], blocks[0].relative_error
     errors[-1] = error * sums.total[1]
     fixed = np.zeros(size), np.zeros(size, dtype=bool)

@@ -124,7 +124,7 @@ class SingleRows(_Rows):
         deviances = self.outcomes.weighed(
             self.likelihood.family.deviances(self.outcomes.y, self.means)
         )
-        return np.asarray(np.sign(self.weighted) * np.sqrt(deviances.clip(0)))
+        return np.asarray(np.sign(self.outcomes.y - self.fitted) * np.sqrt(deviances.clip(0)))
 
     @cached_property
     def studentised(self) -> Floats:
@@ -178,7 +178,8 @@ class SingleRows(_Rows):
         return np.nan_to_num(self.judged)
 
     def figures(self) -> dict[str, Floats]:
-        own = {"pearson_residual": self.weighted, **attributes(self, "deviance_residual")}
+        pearson = self.weighted * np.sign(self.means.slope)
+        own = {"pearson_residual": pearson, **attributes(self, "deviance_residual")}
         residual = self.outcomes.y - self.fitted
         return {**super().figures(), "residual": residual, **own, "quantile_residual": self.judged}
 

@@ -15,6 +15,7 @@ from slopewise.engine.summaries.top_rows import TopRows
 from slopewise.fitting.frame import batch_rows
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
+from slopewise.fitting.scales import log_scales
 from slopewise.formula.design import Design
 from slopewise.formula.observations import Observations
 from slopewise.models.linear.spread import FITTED, Driver, Effect, Shape, Sites, Spread, sites_of
@@ -169,7 +170,7 @@ def _standardised(values: Floats) -> Floats:
 
 
 class _Scale:
-    """A gamma regression of the errors' sizes with a log link, on terms chosen one at a time."""
+    """The log of the errors' size, on terms chosen one at a time."""
 
     def __init__(self, sizes: Floats, candidates: Sequence[_Term], most: int) -> None:
         self.sizes = np.maximum(sizes, 1e-6 * sizes.mean())
@@ -197,12 +198,10 @@ class _Scale:
 
     def _fit(self) -> None:
         self.smoother = smoother = _Smoother(self.terms, np.ones(len(self.sizes)))
-        for _ in range(40):
-            self.ratios = self.sizes * np.exp(-(smoother.matrix @ self.estimates))
-            step = smoother.step(np.minimum(self.ratios, _LARGEST_RATIO) - 1, self.estimates)
-            if (largest := np.abs(step).max()) < 2e-3:
-                break
-            self.estimates = self.estimates + step / max(1.0, largest)
+        self.estimates = log_scales(
+            self.sizes, smoother.matrix.dot, smoother.step, self.estimates, 2e-3, _LARGEST_RATIO
+        )
+        self.ratios = self.sizes * np.exp(-(smoother.matrix @ self.estimates))
 
     def effects(self) -> list[Effect]:
         pieces = np.split(self.estimates, self.smoother.starts[:-1])[1:]
