@@ -16,11 +16,13 @@ def command(formula: str | None, data: tuple[str, ...], out: str, **options: Any
     """Write an offline page on which to play with a fit.
 
     Drag a line, run gradient descent, trade bias for variance, read residual plots and turn a
-    plane. With no formula and no table, the page shows the classroom examples.
+    plane. For a response of classes, move the decision boundaries of logistic regression and
+    nearest neighbours. With no formula and no table, the page shows the classroom examples.
 
     \b
       slopewise explore --out explorer.html
       slopewise explore "price ~ area + age" flats.csv --out flats.html
+      slopewise explore "sold ~ price + area" flats.csv --out sold.html
     """
     from slopewise.teaching.explorer.explore import explore
 

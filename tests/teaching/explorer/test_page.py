@@ -48,6 +48,30 @@ def test_awkward_tables_draw_cleanly_on_a_phone(explorer, name):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_predictors_of_classes_draw_cleanly_on_a_phone(explorer, name):
+    table = AWKWARD[name] | {"y": [*"aba" * 4][: len(AWKWARD[name]["x"])]}
+    panel = explorer("y ~ x + z", table, "touch")("boundary")
+    for button in ("add", "remove", "remove"):
+        panel.press(button)
+        assert not re.search("NaN|Infinity|not converged", panel.root.inner_text())
+        assert panel.root.locator("[d*=NaN], [x=NaN], [y=NaN]").count() == 0
+        assert panel.page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.slow
+def test_the_names_of_classes_stay_text(explorer):
+    name, classes = "</script><b>", ['<img src=x onerror="alert(2)">{{ 7*7 }}', "a, " + "w" * 90]
+    table = {name: [1, 2, 4, 3], "y": classes * 2}
+    panel = explorer(f"y ~ `{name}`", table, "touch")("boundary")
+    assert panel.root.locator(".legend .key").all_text_contents() == classes
+    assert panel.text("point") == f"Row 1, {classes[0]}: {name} = 1"
+    assert panel.rows()["y"].to_list() == classes * 2
+    assert (panel.page.locator("script").count(), panel.page.locator("img").count()) == (2, 0)
+    assert panel.page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.slow
 def test_names_stay_text(explorer):
     name, level = "</script><script>alert(1)</script>", '<img src=x onerror="alert(2)">{{ 7*7 }}'
     table = {name: [1, 2, 4, 3], "<!--": [1, 3, 2, 5], "g": ["!", level] * 2}
@@ -67,7 +91,7 @@ def test_names_stay_text(explorer):
 def test_the_keyboard_reaches_every_view_and_every_example(explorer):
     line = explorer()("line")
     page = line.page
-    for view in ["descent", "flexibility", "patterns", "plane", "line"]:
+    for view in ["descent", "flexibility", "patterns", "plane", "boundary", "line"]:
         page.keyboard.press("ArrowRight")
         assert page.locator("[role=tabpanel]:visible").get_attribute("id") == f"{view}-view"
     page.keyboard.press("Shift+Tab")

@@ -77,7 +77,10 @@ def test_an_input_is_never_overwritten(tmp_path):
         (None, None, {"sheet": "one"}, "no option 'sheet'"),
         ("y ~ x", SMALL, {"seed": -1}, "seed '-1'"),
         ("y ~ x", SMALL, {"seed": 0.5}, "whole number"),
-        ("zone ~ x", SMALL, {}, "'zone' holds categories"),
+        ("y ~ x", {"x": range(8), "y": [*"abcdefgg"]}, {}, "7 classes, past the limit of 6. Merge"),
+        ("y ~ x", {"x": [1, 2], "y": ["a", "a"]}, {}, "one class alone"),
+        ("y ~ x", {"x": [1, 2], "y": [True, True]}, {}, "'y' is the same in every row"),
+        ("zone ~ 1", SMALL, {}, "needs a predictor"),
         ("y ~ 1", SMALL, {}, "needs a predictor"),
         ("y ~ same", SMALL, {}, "'same' is the same in every row"),
         ("same ~ x", SMALL, {}, "response 'same' is the same in every row"),
@@ -114,6 +117,49 @@ def test_terms_become_columns_with_numbers_before_categories():
     assert list(columns_of(table))[-1] == "[zone = c] × x"
     for said in ("Not drawn: 'same'", "7 predictor columns", "[zone = b] is 1"):
         assert said in " ".join(explorer.notes)
+
+
+def views_in(html):
+    return re.findall(r'role="tab" id="(\w+)-tab"', html)
+
+
+@pytest.mark.parametrize(
+    ("response", "cells", "classes", "codes"),
+    [
+        ("y", ["yes", "no", "no", "yes"], ["no", "yes"], [1, 0, 0, 1]),
+        ("y", [True, False, False, True], ["FALSE", "TRUE"], [1, 0, 0, 1]),
+        ("y", [1, 0, 0, 1], ["0", "1"], [1, 0, 0, 1]),
+        ("factor(y)", [7, 2, 3, 7], ["2", "3", "7"], [2, 0, 1, 2]),
+        ("I(y)", [1, 0, 0, 1], [], [1, 0, 0, 1]),
+        ("y", [1, 2, 2, 1], [], [1, 2, 2, 1]),
+    ],
+)
+def test_classes_get_the_boundary_and_numbers_the_other_views(response, cells, classes, codes):
+    html = sw.explore(f"{response} ~ x", {"x": [1, 2, 3, 4], "y": cells}).html
+    (table,) = tables_in(html)
+    assert (table["classes"], table["response"]["values"]) == (classes, codes)
+    numeric = ["line", "descent", "flexibility", "patterns", "plane"]
+    assert views_in(html) == (["boundary"] if classes else numeric)
+
+
+def test_the_notes_on_classes_say_what_is_not_the_formula():
+    explorer = sw.explore("won ~ x + y + x:y - 1", SMALL | {"won": [0, 1] * 3})
+    for said in ("write I(won)", "two of the 3 predictor columns", "logistic map fits one"):
+        assert said in " ".join(explorer.notes)
+    assert "line is fitted" not in " ".join(explorer.notes)
+
+
+def test_a_class_that_the_sample_misses_is_named():
+    x = np.arange(50_000)
+    explorer = sw.explore("y ~ x", {"x": x, "y": np.where(x, np.where(x % 2, "c", "a"), "b")})
+    (table,) = tables_in(explorer.html)
+    assert table["classes"] == ["a", "c"]
+    assert table["response"]["values"] == [(row - 1) % 2 for row in table["rows"]]
+    assert "Not drawn, since the sample has no such row: 'b'." in explorer.notes
+    with pytest.raises(sw.InputError, match=r"is 'a' in all 500 rows of the sample.*another seed"):
+        sw.explore("y ~ x", {"x": x, "y": np.where(x, "a", "b")})
+    # One count outside the sample shows that its 0 and 1 are numbers.
+    assert drawn("y ~ x", {"x": x, "y": np.where(x, x % 2, 2)})["classes"] == []
 
 
 def test_dates_count_in_days():

@@ -12,7 +12,7 @@ from slopewise.fitting.frame import model_frame
 from slopewise.formula.grammar import parse_sides
 from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
-from slopewise.teaching.explorer.page import page
+from slopewise.teaching.explorer.page import CLASS_VIEWS, NUMBER_VIEWS, page
 from slopewise.teaching.explorer.rows import choose_rows
 
 _EXAMPLES = {
@@ -56,7 +56,7 @@ def explore(
 
     It draws `data` or, with no `formula` and no data, the classroom examples, and is written to
     `out` if that is given. A table of more than 500 rows is drawn as a sample, chosen by `seed`.
-    `reading` is as in `fit`.
+    A response of classes gets their decision boundaries instead. `reading` is as in `fit`.
     """
     if (formula is None) != (data is None):
         raise InputError(
@@ -89,7 +89,8 @@ def _of_table(
     if assumed := "; ".join(frame.source.notes):
         about.append(printable(f"In reading the table: {assumed}."))
     about.append("This file holds the rows that it draws, so sharing it shares them.")
-    html = page(printable(frame.design.formula.text), summary, about, [drawn])
+    views = CLASS_VIEWS if drawn.classes else NUMBER_VIEWS
+    html = page(printable(frame.design.formula.text), summary, about, [drawn], views)
     return Explorer(html, tuple(notes), table.paths)
 
 
@@ -101,5 +102,6 @@ def _of_examples() -> Explorer:
         'To explore a table of your own: slopewise explore "y ~ x" table.csv --out page.html',
     ]
     tables = [choose_rows(frame, 0)[0] for frame in frames]
-    html = page("Classroom examples", "Choose a table, then drag, slide and watch.", about, tables)
+    summary = "Choose a table, then drag, slide and watch."
+    html = page("Classroom examples", summary, about, tables, NUMBER_VIEWS + CLASS_VIEWS)
     return Explorer(html, inputs=tuple(path for frame in frames for path in frame.table.paths))

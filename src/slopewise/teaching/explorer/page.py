@@ -8,14 +8,19 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from slopewise.teaching.explorer.classes import MOST_CLASSES
+
 _FOLDER = Path(__file__).parent
 
 # They share one scope, and each uses only those before it.
 _SCRIPTS = (
-    *("arrays", "figures", "regression", "learners", "chart", "dragging", "panel", "cost-map"),
+    *("arrays", "figures", "regression", "learners", "separation", "logistic", "classification"),
+    *("chart", "dragging", "panel", "cost-map", "class-map"),
     *("line-view", "descent-view", "flexibility-view", "correlation-view", "residual-view"),
-    *("plane-view", "main"),
+    *("plane-view", "boundary-view", "main"),
 )
+NUMBER_VIEWS = ("line", "descent", "flexibility", "patterns", "plane")
+CLASS_VIEWS = ("boundary",)
 
 
 @dataclass(frozen=True)
@@ -35,9 +40,12 @@ class Drawn:
     rows: list[int]  # their numbers in the table
     intercept: bool
     sampled: bool
+    classes: list[str]  # if there are any, the response's values are places among them
 
 
-def page(title: str, summary: str, notes: Sequence[str], tables: Sequence[Drawn]) -> str:
+def page(
+    title: str, summary: str, notes: Sequence[str], tables: Sequence[Drawn], views: Sequence[str]
+) -> str:
     sources = (_FOLDER / "scripts" / f"{name}.js" for name in _SCRIPTS)
     script = "\n".join(['"use strict";', *(path.read_text("utf-8") for path in sources)])
     templates = Environment(
@@ -47,6 +55,8 @@ def page(title: str, summary: str, notes: Sequence[str], tables: Sequence[Drawn]
         title=title,
         summary=summary,
         notes=notes,
+        views=views,
+        most_classes=MOST_CLASSES,
         tables=[asdict(table) for table in tables],
         script=script,
         # The page's security policy lets this one script run, and nothing be fetched.

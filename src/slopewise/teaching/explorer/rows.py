@@ -20,6 +20,12 @@ from slopewise.formula.observations import Observations, observe
 from slopewise.formula.rounding import DOUBLE_ROUNDING, FLOAT32_ROUNDING
 from slopewise.formula.variables import Variable
 from slopewise.numeric.double_double import Floats
+from slopewise.teaching.explorer.classes import (
+    classes_of,
+    count_amounts,
+    drawn_classes,
+    rare_classes_error,
+)
 from slopewise.teaching.explorer.page import Column, Drawn
 
 MOST_ROWS = 500  # more would hide each other, and slow a drag on a phone
@@ -27,15 +33,18 @@ MOST_COLUMNS = 20
 _DIGITS = 12  # the page works in doubles, and needs the last few digits to place its marks
 
 
-def _summarise(seed: int, rows: Observations) -> Several[TopRows, Sums, LeftOut]:
-    return Several(sample_of(rows.batch, MOST_ROWS, seed=seed), Sums(len(rows)), rows.left_out)
+def _summarise(seed: int, rows: Observations) -> Several[TopRows, Sums, Sums, LeftOut]:
+    sample = sample_of(rows.batch, MOST_ROWS, seed=seed)
+    return Several(sample, Sums(len(rows)), Sums(count_amounts(rows)), rows.left_out)
 
 
 def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
     """What to draw, a sentence that counts its rows, and a sentence for each other choice."""
     design = frame.design
-    _check_formula(design)
-    sample, complete, left_out = frame.fold(partial(_summarise, seed), "Choosing rows").parts
+    if not design.formula.terms:
+        raise InputError("The explorer needs a predictor to draw against. Name one after the ~.")
+    found = frame.fold(partial(_summarise, seed), "Choosing rows")
+    sample, complete, amounts, left_out = found.parts
     if not complete.total:
         raise no_rows_error(left_out)
     if complete.total == 1:
@@ -45,8 +54,11 @@ def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
     where = f"every row{' of the sample' if sampled else ''}, to {_DIGITS} digits"
     mend = f"{'Try another --seed, or c' if sampled else 'C'}hoose a column that varies."
 
-    response = design.formula.response
-    if not _varies(rows.response.high):
+    response, ys = design.formula.response, rows.response.high
+    classes = classes_of(design, amounts.total)
+    if design.is_factor(response) and not _varies(ys):
+        raise rare_classes_error(_shown(response.title), classes[int(ys[0])], len(rows))
+    if not _varies(ys):
         raise InputError(f"The response {_shown(response.label)} is the same in {where}. {mend}")
     pairs = zip(design.coefficients, rows.columns.dense().T, strict=True)
     columns = {coefficient: values for coefficient, values in pairs if coefficient.parts}
@@ -70,25 +82,19 @@ def choose_rows(frame: ModelFrame, seed: int) -> tuple[Drawn, str, list[str]]:
         notes.append(f"Not drawn: {alike}.")
     if beyond := [_shown(each.name) for each in varying[MOST_COLUMNS:]]:
         notes.append(f"Not drawn, since the page holds {MOST_COLUMNS} columns: {listed(beyond)}.")
-    up = _column(design, response.label, [response], rows.response.high)
+    names: list[str] = []
+    if classes:
+        names, ys, said = drawn_classes(design, classes, ys)
+        notes += said
+    up = _column(design, response.label, [response], ys)
     across = [_predictor(design, each, columns[each]) for each in shown]
-    drawn = Drawn(up, across, rows.numbers.tolist(), design.formula.intercept, sampled)
+    drawn = Drawn(up, across, rows.numbers.tolist(), design.formula.intercept, sampled, names)
     count = counted(complete.total, "row")
     summary = f"A sample of {len(rows):,} of {count}" if sampled else count
     summary += f"; {left_out.rows:,} more left out." if left_out.rows else "."
-    summary += " Lines use one predictor at a time." if len(columns) > 1 else ""
-    return drawn, summary, notes + _model_notes(design, shown)
-
-
-def _check_formula(design: Design) -> None:
-    response = design.formula.response
-    if design.is_factor(response):
-        raise InputError(
-            f"The response {quoted(response.columns[0])} holds categories, and the explorer draws "
-            "lines through numbers. Put a column of numbers before the ~."
-        )
-    if not design.formula.terms:
-        raise InputError("The explorer needs a predictor to draw against. Name one after the ~.")
+    summary += " Lines use one predictor at a time." if len(columns) > 1 and not classes else ""
+    summary += " The maps use two predictors at a time." if len(columns) > 2 and classes else ""
+    return drawn, summary, notes + _model_notes(design, shown, bool(classes))
 
 
 def _varies(values: Floats) -> bool:
@@ -127,11 +133,16 @@ def _column(design: Design, label: str, variables: list[Variable], values: Float
     return Column(printable(label.replace("`", "")), values.tolist(), rounding, date)
 
 
-def _model_notes(design: Design, shown: list[Coefficient]) -> list[str]:
-    """Where the page's lines and planes are not the formula's own model."""
+def _model_notes(design: Design, shown: list[Coefficient], has_classes: bool) -> list[str]:
+    """Where the page's lines, planes and maps are not the formula's own model."""
     notes = []
     width = len(design.coefficients) - design.formula.intercept
-    if width > 1:
+    if has_classes and width > 2:
+        notes.append(
+            f"The maps are fitted to two of the {width:,} predictor columns, ignoring the others. "
+            "slopewise fit takes them together."
+        )
+    if not has_classes and width > 1:
         notes.append(
             "Each line is fitted to one predictor, ignoring the other. The plane has both."
             if width == len(shown) == 2
@@ -143,7 +154,9 @@ def _model_notes(design: Design, shown: list[Coefficient]) -> list[str]:
         notes.append(f"A category is drawn as a number: {example} is 1 where that holds, else 0.")
     if not design.formula.intercept:
         notes.append(
-            "The formula has no intercept, so the first view starts with it held at zero. "
+            "The formula has no intercept, but the logistic map fits one."
+            if has_classes
+            else "The formula has no intercept, so the first view starts with it held at zero. "
             "The other views fit one."
         )
     variables = [design.formula.response, *design.formula.variables]

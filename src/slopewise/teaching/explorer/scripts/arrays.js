@@ -5,6 +5,7 @@ const sum = (values) => values.reduce((total, value) => total + value, 0);
 const dot = (a, b) => a.reduce((total, value, i) => total + value * b[i], 0);
 const minus = (a, b, times = 1) => a.map((value, i) => value - times * b[i]);
 const zip = (xs, ys) => xs.map((x, i) => [x, ys[i]]);
+const pointsOf = (columns) => columns[0].values.map((_, i) => columns.map(({ values }) => values[i]));
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
 const extent = (values) => [Math.min(...values), Math.max(...values)];
 const between = ([low, high], share) => low + share * (high - low);

@@ -94,7 +94,7 @@ class Chart extends Drawing {
   frame(x, y) {
     const { clientWidth: width, clientHeight: height } = this.svg;
     const widest = (marks) => LETTER * Math.max(0, ...marks.map(({ label }) => label.length));
-    const yTicks = ticks(y, Math.max(3, height / 50));
+    const yTicks = y.places ?? ticks(y, Math.max(3, height / 50));
     const [left, right] = [Math.max(MARGIN.left, widest(yTicks) + 26), width - MARGIN.right];
     const [top, bottom] = [MARGIN.top, height - MARGIN.bottom];
     const [wide, tall] = [Math.max(1, right - left), Math.max(1, bottom - top)];

@@ -65,9 +65,28 @@ class Handle {
   }
 }
 
+/** The ring on a chosen row. Enter calls `choose(1)` for the next row, or with Shift `choose(-1)`. */
+function rowHandle(chart, name, move, choose) {
+  const label = `${name}. The arrow keys move it; Enter chooses the next, Shift and Enter the one before.`;
+  const handle = new Handle(chart, "chosen", label, move);
+  handle.shape.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter") return;
+    choose(event.shiftKey ? -1 : 1);
+    chart.redraw();
+  });
+  return handle;
+}
+
+/** A moved value of a column lands on a round number, clear of the chart's edge. */
+function landing(to, from, { values }) {
+  if (Math.abs(to - from) < spread(values) / 1000) return from;
+  return roundWithin(clamp(to, ...padded(values, 0.13)), spread(values));
+}
+
 /**
  * Let a press take hold of the nearest thing within reach. `things(point)` lists groups of
- * {at, move}; a later group is tried only when nothing in an earlier one is near.
+ * {at, move}; a later group is tried only when nothing in an earlier one is near. A thing
+ * that also has `take` is told of the press itself.
  */
 function makeDraggable(chart, things) {
   function nearest(pixel, reach) {
@@ -78,6 +97,10 @@ function makeDraggable(chart, things) {
   onDrag(chart.svg, (pixel, reach) => {
     const thing = nearest(pixel, reach);
     if (!thing) return null;
+    if (thing.take) {
+      thing.take();
+      chart.redraw();
+    }
     const from = chart.pixel(thing.at);
     return (moved) => {
       thing.move(chart.inside(chart.point(minus(from, moved, -1))));

@@ -34,6 +34,11 @@ function cell(value, column) {
   return moment.replace("T", " ").replace(/( 00:00)?:00\.000Z$|\.000Z$|Z$/, "");
 }
 
+/** The same, with only the digits that tell it from the column's other values. */
+function roundedCell(value, column) {
+  return column.date ? cell(value, column) : figure(value, digitsWithin(value, spread(column.values)) + 1);
+}
+
 /** The smallest of 1, 2 and 5 times a power of ten that is at least `least`. */
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(least));

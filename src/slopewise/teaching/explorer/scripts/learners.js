@@ -53,3 +53,50 @@ function polynomial(xs, ys, degree) {
     squaredWeights: (x) => dot(basisAt(x), basisAt(x)),
   };
 }
+
+/** The shares of the classes among the nearest rows, for any k up to `most`, on standardised columns. */
+function votingNeighbours(columns, codes, classes, most) {
+  const rulers = columns.map(({ values }) => ({ origin: values[0], unit: spread(values) }));
+  const [us, vs = us.map(() => 0)] = columns.map(({ values }, j) => values.map((x) => measure(x, rulers[j])));
+  // How far apart rounding can put two equal distances. Whole numbers were read exactly.
+  const slack = 1e-13 + sum(columns.map(({ values, rounding = 0 }, j) => values.every(Number.isInteger) ? 0
+    : (Math.max(4 * Number.EPSILON, 2 * rounding) * Math.max(...values.map(Math.abs))) / rulers[j].unit));
+  const distances = new Float64Array(codes.length);
+
+  /** The nearest rows in order, through to the end of any tie at place `count`. */
+  function nearest(point, count, skipped) {
+    const [u, v = 0] = point.map((x, j) => measure(x, rulers[j]));
+    const near = [];
+    let reach = Infinity;
+    for (let row = 0; row < codes.length; row++) {
+      const distance = Math.sqrt((us[row] - u) ** 2 + (vs[row] - v) ** 2);
+      if (distance > reach || row === skipped) continue;
+      distances[row] = distance;
+      let place = near.length;
+      for (; place > 0 && distances[near[place - 1]] > distance; place--) near[place] = near[place - 1];
+      near[place] = row;
+      if (near.length >= count) reach = distances[near[count - 1]] + slack;
+      while (distances[near[near.length - 1]] > reach) near.pop();
+    }
+    return near.map((row) => ({ distance: distances[row], code: codes[row] }));
+  }
+
+  function vote(near, k) {
+    const reach = near[k - 1].distance;
+    let [inside, end] = [k - 1, k];
+    while (inside > 0 && near[inside - 1].distance >= reach - slack) inside--;
+    while (end < near.length && near[end].distance <= reach + slack) end++;
+    const shares = new Array(classes).fill(0);
+    for (let i = 0; i < end; i++) shares[near[i].code] += (i < inside ? 1 : (k - inside) / (end - inside)) / k;
+    return shares;
+  }
+
+  const points = pointsOf(columns);
+  const amongAll = points.map((point) => nearest(point, most));
+  const amongOthers = points.map((point, row) => nearest(point, most, row));
+  return {
+    predict: (point, k) => vote(nearest(point, k), k),
+    fitted: (k) => amongAll.map((near) => vote(near, k)),
+    leftOut: (k) => amongOthers.map((near) => vote(near, k)),
+  };
+}

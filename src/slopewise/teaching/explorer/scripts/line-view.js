@@ -22,12 +22,9 @@ function lineView() {
       turnThrough([x, y], held() ? ruler.origin : other);
     }),
   );
-  const point = new Handle(
-    scatter,
-    "chosen",
-    "A point. The arrow keys move it; Enter chooses the next, Shift and Enter the one before.",
-    (to) => movePoint(chosen, to),
-  );
+  const point = rowHandle(scatter, "A point", (to) => movePoint(chosen, to), (step) => {
+    chosen = (chosen + step + xs.length) % xs.length;
+  });
   const bead = new Handle(
     parabola,
     "yours",
@@ -48,15 +45,10 @@ function lineView() {
   }
 
   function movePoint(index, [x, y]) {
-    // A moved point lands on a round number, clear of the chart's edge.
-    const tidy = (to, from, { values }) =>
-      Math.abs(to - from) < spread(values) / 1000
-        ? from
-        : roundWithin(clamp(to, ...padded(values, 0.13)), spread(values));
-    const moved = xs.with(index, tidy(x, xs[index], data.x));
+    const moved = xs.with(index, landing(x, xs[index], data.x));
     stacked = spread(moved) < spread(data.x.values) / 100;
     if (!stacked) xs = moved;
-    ys = ys.with(index, tidy(y, ys[index], data.y));
+    ys = ys.with(index, landing(y, ys[index], data.y));
     chosen = index;
     bowl = new Bowl(xs, ys, ruler);
   }
@@ -98,11 +90,6 @@ function lineView() {
     [{ at: [x, height(x)], move: slideThrough }],
   ]);
   makeDraggable(parabola, () => [[bead]]);
-  point.shape.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter") return;
-    chosen = (chosen + (event.shiftKey ? xs.length - 1 : 1)) % xs.length;
-    panel.draw();
-  });
   panel.on({
     intercept: (intercept) => (line = { ...line, intercept }),
     slope: (slope) => (line = { ...line, slope }),
@@ -174,8 +161,6 @@ function lineView() {
     const best = target();
     const usual = remeasure(best, ruler, AS_GIVEN);
     const origin = data.x.date ? `− ${cell(ruler.origin, data.x)}` : signed(-ruler.origin, 15);
-    const rounded = (value, column) =>
-      column.date ? cell(value, column) : figure(value, digitsWithin(value, spread(column.values)) + 1);
     panel.fill("intercept", ...level(line.intercept));
     panel.fill("slope", line.slope);
     panel.reveal({ centred: ruler === middle, revealed: controls.reveal.checked, held: held() });
@@ -193,7 +178,7 @@ function lineView() {
       "best-cost": bowl.cost(best),
       "best-half-cost": bowl.cost(best) / 2,
       usual: `ŷ = ${figure(...level(usual.intercept))} ${signed(usual.slope, digitsWithin(mean(xs), spread(xs)))} x`,
-      point: `Row ${data.rows[chosen]}: x = ${rounded(xs[chosen], data.x)}, y = ${rounded(ys[chosen], data.y)}, `
+      point: `Row ${data.rows[chosen]}: x = ${roundedCell(xs[chosen], data.x)}, y = ${roundedCell(ys[chosen], data.y)}, `
         + `residual ${figure(roundWithin(ys[chosen] - height(xs[chosen]), spread(data.y.values) / 100), 4)}`,
       verdict: verdict(),
     });

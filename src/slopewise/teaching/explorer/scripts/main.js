@@ -38,8 +38,7 @@ function startTabs() {
   followAddress();
 }
 
-function startViews() {
-  const tables = JSON.parse(document.getElementById("tables").textContent);
+function startNumberViews(tables) {
   const pairs = tables.flatMap((table) =>
     table.predictors.map((x) => ({
       table,
@@ -59,6 +58,12 @@ function startViews() {
   chooser.closest("label").hidden = pairs.length === 1;
   chooser.addEventListener("input", load);
   load();
+}
+
+function startViews() {
+  const tables = JSON.parse(document.getElementById("tables").textContent);
+  if (document.getElementById("line")) startNumberViews(tables);
+  if (document.getElementById("boundary")) boundaryView(tables.find(({ classes }) => classes.length));
 }
 
 document.querySelector("header a").addEventListener("click", (event) => {

@@ -78,7 +78,8 @@ class Panel {
     const link = this.root.querySelector("a[download]");
     link.addEventListener("click", () => {
       const table = columns();
-      const values = Object.values(table);
+      const quoted = (value) => (/[",\r\n]/.test(value) ? `"${value.replaceAll('"', '""')}"` : value);
+      const values = Object.values(table).map((column) => column.map(quoted));
       const lines = [Object.keys(table), ...values[0].map((_, i) => values.map((v) => v[i]))];
       link.href = `data:text/csv,${encodeURIComponent(lines.join("\n") + "\n")}`;
     });

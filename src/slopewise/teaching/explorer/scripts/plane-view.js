@@ -25,13 +25,6 @@ function camera(turn, tilt) {
   };
 }
 
-/** Whether one column fixes the other, to within the rounding of their cells. */
-function areTwins(first, second) {
-  const { slopes, residuals } = regress([first.values], second.values);
-  const blur = ({ values, rounding = 0 }) => rounding * Math.sqrt(meanSquare(values));
-  return Math.sqrt(meanSquare(residuals)) <= Math.hypot(blur(second), slopes[0] * blur(first));
-}
-
 /** The points and their plane in a box that runs from −1 to 1 each way. */
 function boxed(first, second, response) {
   const fit = areTwins(first, second) ? null : regress([first.values, second.values], response.values);

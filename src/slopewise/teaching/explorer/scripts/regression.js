@@ -19,23 +19,27 @@ function isRounding(rest, values) {
   return dot(rest, rest) <= (2 * Number.EPSILON) ** 2 * dot(values, values);
 }
 
-/** Regress `ys` on `columns` and an intercept. Null if a column adds nothing to those before it. */
-function regress(columns, ys) {
+/** Least squares with no intercept. `added` is the part of each column that those before it lack. */
+function leastSquares(columns, ys) {
   const basis = [];
-  const steps = [];
-  for (const column of columns) {
-    const step = project(centred(column), basis);
-    if (isRounding(step.rest, column)) return null;
-    steps.push(step);
+  const steps = columns.map((column) => {
+    const step = project(column, basis);
     basis.push(step.rest.map((value) => value / step.length));
-  }
-  const deviations = centred(ys);
-  const { rest, amounts } = project(deviations, basis);
-  const slopes = [...amounts];
+    return step;
+  });
+  const { rest, amounts: slopes } = project(ys, basis);
   for (let j = slopes.length - 1; j >= 0; j--) {
     slopes[j] /= steps[j].length;
     steps[j].amounts.forEach((amount, i) => (slopes[i] -= amount * slopes[j]));
   }
+  return { slopes, rest, added: steps.map((step) => step.rest) };
+}
+
+/** Regress `ys` on `columns` and an intercept. Null if a column adds nothing to those before it. */
+function regress(columns, ys) {
+  const deviations = centred(ys);
+  const { slopes, rest, added } = leastSquares(columns.map(centred), deviations);
+  if (columns.some((column, j) => isRounding(added[j], column))) return null;
   const residuals = isRounding(rest, ys) ? rest.map(() => 0) : rest;
   const sse = dot(residuals, residuals);
   const freedom = ys.length - columns.length - 1;
@@ -48,6 +52,13 @@ function regress(columns, ys) {
     sigma: freedom > 0 ? Math.sqrt(sse / freedom) : NaN,
     rSquared: 1 - sse / dot(deviations, deviations),
   };
+}
+
+/** Whether one column fixes the other, to within the rounding of their cells. */
+function areTwins(first, second) {
+  const { slopes, residuals } = regress([first.values], second.values);
+  const blur = ({ values, rounding = 0 }) => rounding * Math.sqrt(meanSquare(values));
+  return Math.sqrt(meanSquare(residuals)) <= Math.hypot(blur(second), slopes[0] * blur(first));
 }
 
 function correlation(xs, ys) {
