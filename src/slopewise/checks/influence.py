@@ -58,6 +58,8 @@ def influence(
         influential = Influential(model, extremes.observations.batch.among(pulling))
     largest = float(cooks[np.isin(numbers, pulling)].max(initial=0.0))
     distance = f"Cook's distance {'up to ' if rows[1:] else ''}{figure(largest, 2)}"
+    if suspects.dispersion > WIDENING:
+        distance += f", or {figure(largest / suspects.dispersion, 2)} given how much the rows vary"
     status: Status = "problem" if blamed.rows else "unclear"
     if rows and rows == suspects.deciding:
         leverage = extremes.leverage[np.isin(numbers, rows)].max()

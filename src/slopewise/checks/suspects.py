@@ -94,6 +94,8 @@ def unlikely_rows(model: Parametric, extremes: Residuals, held: Residuals) -> Su
     df = math.inf if model.estimates.known_scale and others <= 1 else solution.df_residual - 1
     t = np.nan_to_num(extremes.studentised) / math.sqrt(found.dispersion)
     thresholds = ALARM * risk_shares(extremes) / 2  # the tails are only roughly t's
+    if others > WIDENING**2:  # rows that scatter too much have a longer tail still
+        thresholds = thresholds**1.5
     figures = zip(extremes.numbers.tolist(), t, extremes.cooks_distance, thresholds, strict=True)
     outliers = [Outlier(*row) for row in figures if t_p_value(row[1], df) < row[3]]
     return replace(found, outliers=[outlier for outlier in outliers if found.shifts(outlier)])

@@ -10,7 +10,7 @@ import numpy as np
 
 from slopewise.numeric.double_double import Floats, Integers
 
-_MOST_BINS, _WEIGHT_A_BIN = 10, 20
+_MOST_BINS, _EVENTS_A_BIN = 10, 15
 _TIE = 1e-10
 
 
@@ -116,7 +116,8 @@ def area_under_curve(scores: Floats, events: Any, weights: Floats) -> float | No
 
 def _binned(chances: Floats, events: Any, weights: Floats) -> Floats:
     """Bins of equal expected scatter, so that a rare class's likely rows are spread out."""
-    count = int(np.clip(weights.sum() // _WEIGHT_A_BIN, 2, _MOST_BINS))
+    rarer = min(weights @ events, weights @ ~events)
+    count = int(np.clip(rarer // _EVENTS_A_BIN, 2, _MOST_BINS))
     places = np.unique(chances.round(12), return_inverse=True)[1]
     spread = np.bincount(places, weights * np.sqrt(chances * (1 - chances) + 1e-12))
     bins = ((spread.cumsum() - spread / 2) / spread.sum() * count).astype(np.intp)[places]

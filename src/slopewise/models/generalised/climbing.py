@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,7 +13,6 @@ from slopewise.engine.fold import Merged
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.fitting.families import NegativeBinomial
 from slopewise.fitting.frame import batch_rows
-from slopewise.fitting.newton import descend
 from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.rounding import Rounding
 from slopewise.models.generalised.likelihood import Likelihood, Single
@@ -169,9 +168,6 @@ class Climb:
             loss = loss - float(penalty) if likelihood.is_canonical else 0.0
             products = self.tally(replace(task, expected=expected, firth=solution))[1]
         return Step(loss, sums, products, self.coordinates)
-
-    def steps(self, start: Floats, safe: Floats) -> Iterator[tuple[Floats, Step]]:
-        return descend(self.step, start, safe)
 
     def size(self, point: Floats, change: Floats) -> float:
         """The root mean square of a change to the linear predictors."""

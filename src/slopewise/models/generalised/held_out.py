@@ -106,6 +106,6 @@ def _left_out(rows: Residuals) -> Floats:
     own = np.minimum(rows.outcomes.weights_or_ones, 1)[:, None, None]
     spreads, chances = own * whitened @ whitened.mT, rows.chances[1:].T[:, :, None]
     identity = np.eye(len(rows.linear))
-    slack = identity - (1 - 1e-6) * spreads @ (chances * identity - chances * chances.mT)
+    slack = identity - (1 - _LEAST_SLACK) * spreads @ (chances * identity - chances * chances.mT)
     moves = np.linalg.solve(slack, spreads @ rows.gaps[1:].T[:, :, None])
     return chances_of(rows.linear - moves[:, :, 0].T)

@@ -15,6 +15,7 @@ from slopewise.fitting.families import Binomial, Family, Gamma, Poisson
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.least_squares import FEWEST_DIGITS, LeastSquares, first_pass
 from slopewise.fitting.links import LINKS, Link
+from slopewise.fitting.newton import descend
 from slopewise.fitting.solution import Solution
 from slopewise.formula.observations import Observations
 from slopewise.formula.terms import WIDEST
@@ -34,6 +35,7 @@ from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import Kernel
 
 MOST_STEPS = 200
+MOST_FIRTH_STEPS = 2000  # they lack the penalty's curvature, so that in a few rows they creep
 SAMPLE_CELLS = 1 << 22
 # A step this small that fails to shrink is only rounding.
 _STALLED = 1e-6
@@ -188,7 +190,8 @@ class _Search:
         safe = np.append(safe, start[len(safe) :])
         reach = math.sqrt(climb.weight / self.response.lightest)
         point, step, last = None, None, math.inf
-        for count, (point, step) in enumerate(islice(climb.steps(start, safe), MOST_STEPS), 1):
+        most = MOST_FIRTH_STEPS if climb.firth else MOST_STEPS
+        for count, (point, step) in enumerate(islice(descend(climb.step, start, safe), most), 1):
             size = climb.size(point, step.change)
             if len(point) > climb.coordinates.basis.rank:  # theta counts as far as it is known
                 known = min(1.0, math.sqrt(abs(step.sums[4]) / climb.weight))

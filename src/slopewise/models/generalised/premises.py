@@ -119,16 +119,16 @@ def _events(model: Generalised) -> Finding:
     if not slopes:
         return Finding("events", "skipped", "There is no slope to estimate.")
     rarest = int(totals.argmin()) if model.classes else 1
-    events, what = totals[rarest], "events"
+    events = totals[rarest]
+    count = f"{events:,.0f}" if events >= 100 else figure(events, 3)
+    said = f"There {'is' if events == 1 else 'are'} {count} {'event' if rarest else 'failure'}{'s' if events != 1 else ''}"
     if model.classes and (model.family == "multinomial" or model.response.binary):
-        what = f"rows where {model.design.formula.response.title} is {model.classes[rarest]}"
-    elif not rarest:
-        what = "failures"
+        name = model.design.formula.response.title
+        said = f"{name} is {model.classes[rarest]} in {count} row{'' if events == 1 else 's'}"
     each = float(events / slopes)
     status: Status = (
         "ok" if each >= ENOUGH_EVENTS else "problem" if each < TOO_FEW_EVENTS else "unclear"
     )
-    said = f"The {what} number {figure(events, 6)}"
     if slopes > 1:
         said += f", or {figure(each, 2)} for each of {slopes:,} slopes"
     if status == "ok":

@@ -51,7 +51,9 @@ def scale_name(model: Generalised, outcome: str | None = None) -> str:
     if model.family == "multinomial":
         return f"log odds of {outcome or 'each class'} against {model.classes[0]}"
     own = f"{_SCALES.get(model.link, model.link)} of {event(model)}"
-    return name if model.link == "identity" else own
+    return (name if model.link == "identity" else own) + (
+        per(model) if model.design.exposure else ""
+    )
 
 
 def left_side(model: Generalised) -> str:
@@ -76,6 +78,8 @@ def quality(model: Generalised, full: bool) -> list[str]:
     if (full or test.df > 1) and not math.isnan(test.f):
         phrase = phrase_of_test(model, test.f, test.df, test.p_value, by_ratio)
         found.append(f"Against no predictors, {phrase}.")
+    if full and model.estimates.slopes and model.direction is None:
+        found.append("A typical row has every other column at its mean.")
     if full and model.theta is not None:
         found.append("A count's variance is its mean plus the mean squared over theta.")
     return found

@@ -106,7 +106,9 @@ def adjusted(overview: Overview, name: str) -> Measure:
         knots = np.unique(overview.sample.observations.values[name].high)
     heights = fitted_at(overview, {name: knots})
     of = partial(_adjusted, name, label, np.array([knots, heights]), overview.model.back)
-    return Measure(replace(overview.response_scale, note="adjusted"), of)
+    return Measure(
+        replace(overview.response_scale, note="" if overview.is_yes_or_no else "adjusted"), of
+    )
 
 
 def added_variable(overview: Overview, place: int) -> tuple[Measure, Measure]:

@@ -34,6 +34,11 @@ class Overview:
     def is_dense(self) -> bool:
         return self.model.n > MOST_POINTS
 
+    @property
+    def is_yes_or_no(self) -> bool:
+        """Whether every row lies at one end of the link, where no adjustment moves it."""
+        return bool(self.model.classes) and self.model.reach.responses == (0, 1)
+
     @cached_property
     def factors(self) -> dict[str, Variable]:
         """By column."""

@@ -41,8 +41,10 @@ def _about_effects(overview: Overview) -> str:
     kinds = ([median] if factors < count else []) + (["commonest levels"] if factors else [])
     text = (
         f"Each plot moves one predictor and holds the others at the {' and the '.join(kinds)} "
-        f"({listed(held, len(held))}). Each row is adjusted to those values and keeps its residual."
+        f"({listed(held, len(held))})."
     )
+    if not overview.is_yes_or_no:
+        text += " Each row is adjusted to those values and keeps its residual."
     if count > len(names):
         text += f" These are the {len(names)} of {count:,} predictors that matter most to the fit."
     if any(map(overview.partners, names)):
@@ -57,15 +59,13 @@ def _about_bands(overview: Overview) -> str:
     if model.solution.is_exact:
         return "There are no bands, since the rows have no scatter about the fit."
     level = percent(model.level, 6)
-    centre = overview.model.average
-    text = (
-        f"The line is the fit. The narrow band is the {level} confidence interval for the {centre}"
-    )
+    centre, band = model.average, "narrow band" if model.bounds_new_rows else "band"
+    text = f"The line is the fit. The {band} is the {level} confidence interval for the {centre}"
     if model.bounds_new_rows:
         text += f", and the wide one the {level} prediction interval for a new row"
         text += "" if weight_follows_predictors(overview) else " of the median weight"
     text += "."
-    if model.sandwich is not None:
+    if model.sandwich is not None and model.bounds_new_rows:
         text += " Only the narrow band uses the robust errors."
     if (pair := effects.grouping(overview)) and pair[0] not in overview.factors:
         text += f" Grey lines are the fits for the other levels of {pair[1]}."

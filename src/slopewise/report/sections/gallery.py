@@ -51,7 +51,8 @@ def _residual_panels(overview: Overview, checks: Checks | None) -> dict[str, lis
     if names:
         against = partial(diagnostics.predictor_panels, overview)
         panels["linearity"] = [diagnostics.residuals_panel(overview), *against(numeric)]
-        panels[scatter] = [diagnostics.spread_panel(overview), *against(factors)]
+        if not overview.is_yes_or_no:  # whose scatter follows from its mean
+            panels[scatter] = [diagnostics.spread_panel(overview), *against(factors)]
         panels["influence"] = [diagnostics.leverage_panel(overview)]
     return panels
 
