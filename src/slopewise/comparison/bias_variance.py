@@ -26,7 +26,7 @@ from slopewise.document.shown import Reported, reported
 from slopewise.engine.choice import run_on
 from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.engine.summaries.reach import Reach
-from slopewise.errors import InputError, announce
+from slopewise.errors import InputError, announce, quoted
 from slopewise.figures import attributes
 from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import model_frame
@@ -139,6 +139,12 @@ def bias_variance(
     if len(rows) < 3:
         raise InputError(f"Bias and variance need at least 3 complete rows, not {len(rows)}.")
     for design in designs:
+        if design.is_factor(response := design.formula.response):
+            raise InputError(
+                f"The response {quoted(response.columns[0])} holds categories "
+                f"({quoted(design.classes[0])}, ...), and only a squared error splits into bias "
+                "and variance. Use compare, which scores classes by log loss."
+            )
         Observations(design, rows.batch).check()
     refuse_huge(rows)
     units = units_of(designs, Reach.of(rows.values).ranges)

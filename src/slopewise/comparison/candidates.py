@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from statistics import median_low
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 
 from slopewise.comparison.choices import Rivals, Splitting
+from slopewise.comparison.family import Family
+from slopewise.comparison.family_scoring import checked_classes, refit_all, score_refits
 from slopewise.comparison.folds import Scheme, scheme_of
 from slopewise.comparison.held import HeldSplits, Score
 from slopewise.comparison.lineup import (
@@ -17,6 +19,7 @@ from slopewise.comparison.lineup import (
     Role,
     learns_nothing_that_matters,
     line_up,
+    mean_alone,
     target_of,
 )
 from slopewise.comparison.nearest import NearestScores, most_rows, score_nearest
@@ -24,12 +27,13 @@ from slopewise.comparison.rows import Rows, count_rows
 from slopewise.comparison.scoring import Scored, Scorer
 from slopewise.comparison.training import Units, fit_all
 from slopewise.errors import InputError
-from slopewise.figures import listed
+from slopewise.figures import attributes, listed
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.kind import Kind
-from slopewise.fitting.registry import DEFAULT_METHOD
+from slopewise.fitting.registry import BY_FAMILY, DEFAULT_METHOD
 from slopewise.formula.back_transform import back_transform
 from slopewise.formula.design import Design
+from slopewise.inference.classification import Classification
 from slopewise.numeric.double_double import Ends
 from slopewise.tables.base import Source
 
@@ -42,13 +46,37 @@ class Candidate:
     role: Role
     formula: str
     flexibility: float  # its coefficients or, for nearest neighbours, rows over k
-    train_mse: float
-    test_mse: float
-    test_mse_se: float
+    train_loss: float
+    test_loss: float
+    test_loss_se: float
     linear: Linear | None = None
     k: int | None = None
     kind: Kind | None = None  # if the formula was refitted by a method that the user named
     tuned: bool = False  # whether each training set chose its own k, of which `k` is the median
+    is_squared: bool = True  # whether the loss is
+    classified: Classification | None = None
+    separated: int = 0  # the training sets in which it took Firth's method
+    always_separated: bool = False  # even all the rows are
+
+    @property
+    def train_mse(self) -> float | None:
+        return self.train_loss if self.is_squared else None
+
+    @property
+    def test_mse(self) -> float | None:
+        return self.test_loss if self.is_squared else None
+
+    @property
+    def test_mse_se(self) -> float | None:
+        return self.test_loss_se if self.is_squared else None
+
+    @property
+    def accuracy(self) -> float | None:
+        return None if self.classified is None else self.classified.accuracy
+
+    @property
+    def auc(self) -> float | None:
+        return None if self.classified is None else self.classified.auc
 
     @property
     def complexity(self) -> tuple[float, ...]:
@@ -60,7 +88,9 @@ class Candidate:
     def method(self) -> str:
         if self.kind is not None:
             return self.kind.name
-        return self.role if self.role in ("mean", "knn") else DEFAULT_METHOD
+        if self.role in ("mean", "knn"):
+            return self.role
+        return DEFAULT_METHOD if self.is_squared else BY_FAMILY
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +103,8 @@ class Contest:
     nearest: NearestScores | None
     set_aside: Mapping[str, str]  # the reason, by name
     seed: int
+    near: Design  # that k-NN is fitted by
+    family: Family | None
 
     @property
     def own(self) -> Candidate:
@@ -81,12 +113,12 @@ class Contest:
     @property
     def ceiling(self) -> float:
         """One standard error above the best test error, and a little for rounding."""
-        best, largest = self.candidates[0], max(one.train_mse for one in self.candidates)
-        return (best.test_mse + best.test_mse_se) * (1 + 1e-9) + 1e-22 * largest
+        best, largest = self.candidates[0], max(one.train_loss for one in self.candidates)
+        return (best.test_loss + best.test_loss_se) * (1 + 1e-9) + 1e-22 * largest
 
     @property
     def recommended(self) -> Candidate:
-        good = [one for one in self.candidates if one.test_mse <= self.ceiling]
+        good = [one for one in self.candidates if one.test_loss <= self.ceiling]
         return min(good, key=attrgetter("complexity"))
 
 
@@ -99,67 +131,119 @@ def units_of(designs: Sequence[Design], ranges: Mapping[str, Ends]) -> Units:
     return Units(target_of(designs, [*map(is_undone, designs)]), ranges)
 
 
+@dataclass(frozen=True, eq=False)
+class _Formulas:
+    """The candidates that have coefficients, once scored."""
+
+    candidates: list[Candidate]
+    scored: Scored
+    held: HeldSplits | None  # for the other candidates
+    set_aside: dict[str, str]
+
+
 def contest(
     frame: ModelFrame,
     designs: list[Design],
     test: Source | None,
     splitting: Splitting,
     rivals: Rivals,
+    family: Family | None = None,
 ) -> Contest:
-    """The first of `designs` is the frame's own."""
+    """The first of `designs` is the frame's own. With no `family` the loss is squared error."""
     degree, knn, k, kinds = rivals
     knn = knn and bool(frame.design.formula.terms)
-    most = most_rows(frame.design) if knn or kinds else _POLYNOMIAL_SAMPLE * (degree > 1)
+    refits = bool(kinds or family)
+    most = most_rows(frame.design) if knn or refits else _POLYNOMIAL_SAMPLE * (degree > 1)
+    units = family.units(designs) if family else None
     rows = count_rows(frame, designs, test, splitting, most)
-    closed_form = not kinds and all(map(learns_nothing_that_matters, designs))
-    scheme = scheme_of(rows, splitting, closed_form)
-    units = units_of(designs, rows.ranges)
-    training = rows.held.batch.filter(rows.held.positions < rows.count)
-    fits = fit_all(
-        line_up(designs, units.target, training, degree, _smallest(rows, scheme)), rows, scheme
+    scheme = scheme_of(
+        rows, splitting, not refits and all(map(learns_nothing_that_matters, designs))
     )
-    scorer, set_aside = Scorer(fits, scheme, units), {}
-    scored = scorer.score(rows)
-    if hopeless := _hopeless(scored):
-        set_aside = {linear.name: _why(scored, linear) for linear in hopeless}
-        scorer = Scorer(
-            {key: fit for key, fit in fits.items() if key not in hopeless}, scheme, units
-        )
-        scored = scorer.score(rows)
-    main = next(iter(fits))
-    if scored.test[main].rows < 2:
+    units = units or units_of(designs, rows.ranges)
+    training = rows.held.batch.filter(rows.held.positions < rows.count)
+    # Each class but the first has coefficients of its own.
+    smallest = _smallest(rows, scheme) // max(1, len(frame.design.classes) - 1)
+    lineup = line_up(designs, units.target, training, degree, smallest)
+    if family:
+        formulas = _by_likelihood(family, lineup, rows, scheme, units)
+    else:
+        formulas = _by_least_squares(frame, lineup, rows, scheme, units, knn or refits)
+    linears, scored, set_aside = formulas.candidates, formulas.scored, formulas.set_aside
+    if scored.test[lineup[0]].rows < 2:
         raise InputError(
             "Only one test row can be scored, too few for a standard error. Give more."
         )
-    linears = [_linear(linear, scorer, scored) for linear in scorer.fits]
-    best = min(linears, key=lambda one: (math.isnan(one.test_mse), one.test_mse))
-    nearest, refitted = None, []
-    if (knn or kinds) and best.linear is not None:
-        held = HeldSplits.of(frame, rows, scorer, not scored.unscored.rows)
-        if held.scored.sum() >= 2:
-            nearest = score_nearest(held, k) if knn else None
-            refitted = _refitted(held, nearest, kinds, best if rows.is_sampled else None)
-        if knn and nearest is None:
-            set_aside["k-NN"] = "the rows that it would train or be tested on are too few"
+    best = min(linears, key=lambda one: (math.isnan(one.test_loss), one.test_loss))
+    nearest, refitted, near = None, [], family.rates if family else frame.design
+    if (held := formulas.held) is not None and held.scored.sum() >= 2:
+        nearest = score_nearest(held, near, k) if knn else None
+        reference = best if rows.is_sampled and not family else None
+        refitted = _refitted(held, near, nearest, kinds, reference)
+    if knn and nearest is None:
+        set_aside["k-NN"] = "the rows that it would train or be tested on are too few"
+    boundless, mend = _IMPOSSIBLE if family else _BOUNDLESS
     candidates = []
     for one in [*linears, *refitted]:
-        if math.isfinite(one.train_mse + one.test_mse + one.test_mse_se):
+        if math.isfinite(one.train_loss + one.test_loss + one.test_loss_se):
             candidates.append(one)
         elif (
             one.linear is not None and one.role == "polynomial" and scored.undetermined[one.linear]
         ):
             set_aside[one.name] = "some training sets have too few distinct values for it"
         elif one.role == "formula":
-            raise InputError(
-                f"{one.name} cannot be scored: {_BOUNDLESS}. Try another response, such as its log."
-            )
+            raise InputError(f"{one.name} cannot be scored: {boundless}. {mend}")
         else:
-            set_aside[one.name] = "some rows have no finite prediction" if one.kind else _BOUNDLESS
-    candidates.sort(key=lambda one: (one.test_mse, one.linear is None, one.flexibility))
-    return Contest(candidates, rows, scheme, units, scored, nearest, set_aside, splitting.seed)
+            set_aside[one.name] = "some rows have no finite prediction" if one.kind else boundless
+    candidates.sort(key=lambda one: (one.test_loss, one.linear is None, one.flexibility))
+    figures = scored, nearest, set_aside, splitting.seed
+    return Contest(candidates, rows, scheme, units, *figures, near, family)
 
 
-_BOUNDLESS = "some of its predictions are infinite in the response's own units"
+_BOUNDLESS = (
+    "some of its predictions are infinite in the response's own units",
+    "Try another response, such as its log.",
+)
+_IMPOSSIBLE = (
+    "some of its predictions rule out what was observed, so its loss is infinite",
+    "Use the default link, or look for a wild value.",
+)
+
+
+def _by_least_squares(
+    frame: ModelFrame, lineup: list[Linear], rows: Rows, scheme: Scheme, units: Units, holds: bool
+) -> _Formulas:
+    fits = fit_all(lineup, rows, scheme)
+    scorer = Scorer(fits, scheme, units)
+    scored = scorer.score(rows)
+    if hopeless := _hopeless(scored):
+        scorer = replace(
+            scorer, fits={key: fit for key, fit in fits.items() if key not in hopeless}
+        )
+        scored = scorer.score(rows)
+    linears = [_linear(linear, scorer, scored) for linear in scorer.fits]
+    held = HeldSplits.beside(frame, rows, scorer, not scored.unscored.rows) if holds else None
+    return _Formulas(linears, scored, held, {one.name: why for one, why in hopeless.items()})
+
+
+def _by_likelihood(
+    family: Family, lineup: list[Linear], rows: Rows, scheme: Scheme, units: Units
+) -> _Formulas:
+    tested = HeldSplits.of(family.frame, rows, lineup[0], scheme, units)
+    mean = mean_alone(lineup[0].design, units.target)
+    tested = replace(tested, classes=checked_classes(family, mean, rows, tested))
+    refits, failed = refit_all(family, tested, lineup)
+    held, scores, scored = score_refits(tested, refits)
+    if hopeless := _hopeless(scored):
+        refits = {key: refit for key, refit in refits.items() if key not in hopeless}
+        held, scores, scored = score_refits(tested, refits)
+    linears = []
+    for linear, refit in refits.items():
+        own = attributes(refit, "separated", "always_separated")
+        named = linear.name, linear.role, linear.formula
+        linears.append(_candidate(*named, scores[linear], refit.rank, units, linear=linear, **own))
+    return _Formulas(
+        linears, scored, held, failed | {one.name: why for one, why in hopeless.items()}
+    )
 
 
 def _smallest(rows: Rows, scheme: Scheme) -> int:
@@ -170,19 +254,20 @@ def _smallest(rows: Rows, scheme: Scheme) -> int:
     return min(int(sizes[split.trains(np.arange(scheme.blocks))].sum()) for split in scheme.splits)
 
 
-def _hopeless(scored: Scored) -> list[Linear]:
-    """Formulas that would leave most of the test rows unscored."""
+def _hopeless(scored: Scored) -> dict[Linear, str]:
+    """Formulas that would leave most of the test rows unscored, and why."""
     main = next(iter(scored.test))
     tested = scored.test[main].rows + scored.unscored.rows
     if 2 * scored.undetermined[main] > tested:
         raise _unscorable(scored, main)
     rivals = [one for one in scored.undetermined if one.role == "rival"]
-    return [one for one in rivals if 2 * scored.undetermined[one] > tested]
+    return {one: _why(scored, one) for one in rivals if 2 * scored.undetermined[one] > tested}
 
 
 def _why(scored: Scored, linear: Linear) -> str:
     tested = scored.test[linear].rows + scored.unscored.rows
-    endings = tuple(f" of {factor.label}" for factor in linear.design.factors)
+    factors = [linear.design.formula.response, *linear.design.factors]
+    endings = tuple(f" of {factor.label}" for factor in factors)
     cause = f"they are too few for its {linear.width:,} coefficients"
     if own := [said for said in scored.lonely if said.endswith(endings)]:
         cause = f"they lack {listed(own, 3)}"
@@ -215,21 +300,36 @@ def _linear(linear: Linear, scorer: Scorer, scored: Scored) -> Candidate:
     )
 
 
+def _candidate(
+    name: str,
+    role: Role,
+    formula: str,
+    score: Score,
+    flexibility: float,
+    units: Units,
+    unit: float = 1.0,
+    **own: Any,
+) -> Candidate:
+    losses = unit * score.training, unit * score.test.mean, unit * score.test.std_error
+    own |= {"is_squared": units.is_squared, "classified": score.classified}
+    return Candidate(name, role, formula, flexibility, *losses, **own)
+
+
 def _refitted(
     held: HeldSplits,
+    near: Design,
     nearest: NearestScores | None,
     kinds: Sequence[Kind],
     reference: Candidate | None,
 ) -> list[Candidate]:
     """A sample may happen to be easy or hard. The `reference`, scored on both, tells how much."""
-    formula, unit = held.scorer.main.formula, held.scorer.unit**2
-    if reference and reference.linear and 0 < reference.test_mse < math.inf:
+    formula, unit = near.formula.text, held.unit**2
+    if reference and reference.linear and 0 < reference.test_loss < math.inf:
         on_sample = held.score_linear(reference.linear).test.mean
-        unit = reference.test_mse / on_sample if on_sample > 0 else unit
+        unit = reference.test_loss / on_sample if on_sample > 0 else unit
 
     def candidate(name: str, role: Role, score: Score, flexibility: float, **own: Any) -> Candidate:
-        errors = unit * score.training, unit * score.test.mean, unit * score.test.std_error
-        return Candidate(name, role, formula, flexibility, *errors, **own)
+        return _candidate(name, role, formula, score, flexibility, held.units, unit, **own)
 
     found = [
         candidate(f"{formula} by {k.name}", "method", *held.score_kind(k), kind=k) for k in kinds

@@ -1,6 +1,6 @@
 """A comparison drawn: the scores, error against flexibility, three fits and the learning curve."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,15 +9,19 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, NullLocator
 
+from slopewise.comparison.boundary import boundary
 from slopewise.comparison.candidates import Candidate, Contest
+from slopewise.comparison.losses import LOG_LOSS
 from slopewise.comparison.resampling import Learners, learning_curve
 from slopewise.comparison.rows import Placed
 from slopewise.document.charts import canvas
 from slopewise.document.charts.errors import RING, TEST, TRAINING, identity, k_axis
 from slopewise.engine.summaries.base import Batch
 from slopewise.engine.summaries.sample import places_drawn
-from slopewise.figures import figure as shown
+from slopewise.errors import InputError
+from slopewise.figures import capitalised, figure as shown
 from slopewise.formula.cells import numbers_of
+from slopewise.inference import classification_charts
 from slopewise.numeric.double_double import Floats
 
 _MOST_DRAWN_ROWS = 400
@@ -35,33 +39,37 @@ def _error_scale(axes: Axes, side: str, tests: Sequence[float]) -> None:
         axis.set_minor_formatter(NullFormatter())
 
 
+def _loss(contest: Contest) -> str:
+    return capitalised(contest.units.loss.words)
+
+
 def scores(contest: Contest, held: Placed) -> tuple[Figure, str]:
     candidates, best = contest.candidates, contest.candidates[0]
-    places, tests = np.arange(len(candidates)), [one.test_mse for one in candidates]
+    places, tests = np.arange(len(candidates)), [one.test_loss for one in candidates]
     with canvas.drawing((5.4, 1.2 + 0.22 * len(candidates))) as figure:
         axes = figure.subplots()
-        axes.axvspan(best.test_mse, contest.ceiling, color=canvas.SKY, alpha=0.25, lw=0)
-        errors = [one.test_mse_se for one in candidates]
+        axes.axvspan(best.test_loss, contest.ceiling, color=canvas.SKY, alpha=0.25, lw=0)
+        errors = [one.test_loss_se for one in candidates]
         axes.errorbar(
             tests, places, xerr=errors, ls="none", elinewidth=1.2, label="Test ± 1 SE", **TEST
         )
         chosen = contest.recommended
-        axes.plot(chosen.test_mse, candidates.index(chosen), label="Recommended", **RING)
+        axes.plot(chosen.test_loss, candidates.index(chosen), label="Recommended", **RING)
         axes.set_yticks(places, [canvas.label(one.name, 28) for one in candidates])
-        axes.set(xlabel="Mean squared error", ylim=(len(candidates) - 0.4, -0.7))
+        axes.set(xlabel=_loss(contest), ylim=(len(candidates) - 0.4, -0.7))
         _error_scale(axes, "x", tests)
         figure.legend(loc="outside upper right", ncols=2)
     return figure, "Test error, best first. The band reaches one standard error above the best."
 
 
 def _ladder(axes: Axes, at: Sequence[float], rungs: Sequence[Candidate], chosen: Candidate) -> None:
-    errors = [one.test_mse_se for one in rungs]
+    errors = [one.test_loss_se for one in rungs]
     axes.errorbar(
-        at, [one.test_mse for one in rungs], errors, elinewidth=1, label="Test ± 1 SE", **TEST
+        at, [one.test_loss for one in rungs], errors, elinewidth=1, label="Test ± 1 SE", **TEST
     )
-    axes.plot(at, [one.train_mse for one in rungs], label="Training", **TRAINING)
+    axes.plot(at, [one.train_loss for one in rungs], label="Training", **TRAINING)
     if chosen in rungs:
-        axes.plot(at[rungs.index(chosen)], chosen.test_mse, label="Recommended", **RING)
+        axes.plot(at[rungs.index(chosen)], chosen.test_loss, label="Recommended", **RING)
 
 
 def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
@@ -78,19 +86,20 @@ def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
         for one in apart:
             at = [one.flexibility]
             panels[0].errorbar(
-                at, one.test_mse, one.test_mse_se, elinewidth=1, **TEST | {"mfc": "white"}
+                at, one.test_loss, one.test_loss_se, elinewidth=1, **TEST | {"mfc": "white"}
             )
-            panels[0].plot(at, one.train_mse, **TRAINING | {"mfc": "white"})
+            panels[0].plot(at, one.train_loss, **TRAINING | {"mfc": "white"})
             if one is chosen:
-                panels[0].plot(at, one.test_mse, label="Recommended", **RING)
-        panels[0].set(title="Least squares", xlabel="Coefficients", ylabel="Mean squared error")
+                panels[0].plot(at, one.test_loss, label="Recommended", **RING)
+        title = contest.family.kind.title.split(" regression")[0] if contest.family else None
+        panels[0].set(title=title or "Least squares", xlabel="Coefficients", ylabel=_loss(contest))
         panels[0].xaxis.set_major_locator(MaxNLocator(6, integer=True))
         if near:
             ks = [one.k or 0 for one in near]
             _ladder(panels[1], ks, near, chosen)
             k_axis(panels[1], ks)
             panels[1].set(title="Nearest neighbours", xlabel="k")
-        _error_scale(panels[0], "y", [one.test_mse for one in ordered])
+        _error_scale(panels[0], "y", [one.test_loss for one in ordered])
         keys = (zip(*axes.get_legend_handles_labels(), strict=True) for axes in panels)
         entries = {text: mark for key in keys for mark, text in key}
         figure.legend(entries.values(), entries, loc="outside upper left", ncols=3)
@@ -101,6 +110,13 @@ def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
     )
 
 
+def _has_one_number(contest: Contest) -> bool:
+    design = contest.rows.design
+    return len(design.inputs) == len(design.numeric_columns) == 1 and (
+        not design.factors and design.kinds[design.inputs[0]] != "date"
+    )
+
+
 def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
     """1-NN, 9-NN and the formula, fitted to rows few enough to be seen one by one."""
     own = contest.own.linear
@@ -108,19 +124,26 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
     design, training = own.design, held.batch.filter(held.positions < contest.rows.count)
     batch = training.take(places_drawn(training.numbers, _MOST_DRAWN_ROWS, contest.seed))
     ks = [k for k in (1, 9) if k <= len(batch) and design.formula.terms]
-    learners = Learners([own], design, ks, contest.units)
+    learners = Learners.of(contest, [own], ks)
     observed = contest.units.observed(own, batch)
     target, columns = canvas.label(contest.units.target.label, 30), design.formula.predictors
-    along = len(columns) == 1 and not design.factors and design.kinds[columns[0]] != "date"
-    if along:
+    if along := _has_one_number(contest):
         x = numbers_of(batch.frame[columns[0]])
         grid = np.linspace(x.min(), x.max(), 500)
         table = batch.frame[np.zeros(len(grid), dtype=np.intp)].with_columns(
             pl.Series(columns[0], grid)
         )
-        predicted = learners.predict(batch, Batch(table, range(len(grid))))
-    else:
-        predicted = learners.predict(batch, batch)
+        new = Batch(table, range(len(grid)))
+    try:
+        predicted = learners.predict(batch, new if along else batch)
+    except InputError:  # so few rows may have none of a rare outcome
+        training = contest.rows.held.batch.filter(contest.rows.held.positions < contest.rows.count)
+        if contest.family is None or len(batch) == len(training):
+            raise
+        predicted = learners.predict(training, new if along else batch)
+    if contest.units.loss == LOG_LOSS:
+        observed, predicted = observed[1], predicted[:, 1]
+        target = f"Share of {canvas.label(design.classes[1], 20) if design.classes else target}"
     predicted = np.where(np.isfinite(predicted), predicted, np.nan)
     titles = [*(f"{k}-NN" for k in ks), canvas.label(own.name, 22)]
     with canvas.drawing((6.2, 2.6)) as figure:
@@ -158,7 +181,7 @@ def learning(contest: Contest, held: Placed) -> tuple[Figure, str]:
             axes.plot(
                 curve.sizes, training, label="training", ls="--", lw=1.2, mfc="white", **style
             )
-        axes.set(xscale="log", xlabel="Training rows", ylabel="Mean squared error")
+        axes.set(xscale="log", xlabel="Training rows", ylabel=_loss(contest))
         axes.set_xticks(curve.sizes, [f"{size:,}" for size in curve.sizes])
         axes.xaxis.set_minor_locator(NullLocator())
         _error_scale(axes, "y", curve.test[np.isfinite(curve.test)].tolist() or [0.0])
@@ -170,7 +193,29 @@ def learning(contest: Contest, held: Placed) -> tuple[Figure, str]:
     )
 
 
-PLOTS = {"scores": scores, "flexibility": flexibility, "fits": fits, "learning": learning}
+def calibration(contest: Contest, held: Placed) -> tuple[Figure, str]:
+    chosen = contest.recommended
+    assert chosen.classified is not None
+    figure, caption = classification_charts.calibration(chosen.classified)
+    return figure, f"{caption} The model is the recommended one: {chosen.name}."
+
+
+def plots_of(contest: Contest) -> dict[str, Callable[[Contest, Placed], tuple[Figure, str]]]:
+    """Those that suit its response and predictors."""
+    rows, own = contest.rows, contest.own
+    assert own.linear is not None
+    plots = {"scores": scores, "flexibility": flexibility, "fits": fits}
+    if contest.units.loss == LOG_LOSS:
+        shares = contest.units.observed(own.linear, rows.held.batch)
+        one_class_a_row = not ((shares > 0) & (shares < 1)).any()
+        # A cloud of 0 and 1 shows a fit only along a single number.
+        if len(shares) > 2 or (one_class_a_row and not _has_one_number(contest)):
+            del plots["fits"]
+        if one_class_a_row and own.classified is not None and len(rows.design.inputs) == 2:
+            plots["boundary"] = boundary
+    if contest.recommended.classified is not None:
+        plots["calibration"] = calibration
+    return plots | {"learning": learning}
 
 
 def decomposition(table: pl.DataFrame, simulated: bool) -> tuple[Figure, str]:

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import polars as pl
 
 from slopewise.comparison.candidates import Candidate, Contest, contest
 from slopewise.comparison.choices import Rivals, Splitting
-from slopewise.comparison.lineup import DEGREE, HIGHEST_DEGREE, refuse_classes
+from slopewise.comparison.family import Family
+from slopewise.comparison.lineup import DEGREE, HIGHEST_DEGREE
 from slopewise.comparison.resampling import few_rows
 from slopewise.comparison.rows import Placed, source_to_test
 from slopewise.comparison.words import comparison_blocks, fit_command, note_sentences, verdict
@@ -24,8 +25,8 @@ from slopewise.errors import InputError, announce
 from slopewise.figures import attributes
 from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import ModelFrame, model_frame
-from slopewise.fitting.kind import Needs
-from slopewise.fitting.registry import kind_named
+from slopewise.fitting.kind import Kind
+from slopewise.fitting.registry import BY_FAMILY, DEFAULT_METHOD, kind_named, kind_with
 from slopewise.formula.design import Design
 from slopewise.formula.grammar import parse_sides
 from slopewise.options import one_of, several, whole
@@ -39,6 +40,8 @@ _HEADINGS = {
     "scores": "Test errors",
     "flexibility": "Error against flexibility",
     "fits": "Bias and variance",
+    "boundary": "Decision boundary",
+    "calibration": "Can the chances be believed?",
     "learning": "Would more rows help?",
 }
 
@@ -51,14 +54,31 @@ class Comparison(Reported):
 
     def _described(self, one: Candidate) -> dict[str, Any]:
         names = ("name", "method", "train_mse", "test_mse", "test_mse_se", "formula")
+        losses = attributes(one, "train_loss", "test_loss", "test_loss_se", "accuracy", "auc")
         own = {"k": None if one.tuned else one.k, "flexibility": float(one.flexibility)}
-        return attributes(one, *names) | own | {"recommended": one is self._contest.recommended}
+        return attributes(one, *names) | own | {"recommended": one is self.recommended} | losses
 
     @property
     def candidates(self) -> pl.DataFrame:
-        """Best first: name, method, train_mse, test_mse, test_mse_se, formula, k, flexibility."""
+        """Best first: name, method, formula, train_loss, test_loss, test_loss_se, and more.
+
+        The `*_mse` columns repeat a loss that is squared error. Classes have accuracy and auc.
+        """
         rows = [self._described(one) for one in self._contest.candidates]
-        return pl.DataFrame(rows, schema_overrides={"k": pl.Int64})
+        optional = ("train_mse", "test_mse", "test_mse_se", "accuracy", "auc")
+        types = {"k": pl.Int64, **dict.fromkeys(optional, pl.Float64)}
+        return pl.DataFrame(rows, schema_overrides=types)
+
+    @property
+    def loss(self) -> str:
+        """One of "mse", "log_loss", "poisson_deviance" and "gamma_deviance"."""
+        return self._contest.units.loss.name
+
+    @property
+    def classification(self) -> dict[str, Any] | None:
+        """How well the recommended model classifies the test rows; None without classes."""
+        found, sampled = self.recommended.classified, self._contest.rows.is_sampled
+        return None if found is None else replace(found, sampled=sampled).to_dict()
 
     @property
     def best(self) -> Candidate:
@@ -89,18 +109,27 @@ class Comparison(Reported):
         return few_rows(self._contest)
 
     def plot(self, kind: str = "flexibility") -> Figure:
-        """The `kind` is one of "flexibility", "scores", "fits" and "learning"."""
-        from slopewise.comparison.charts import PLOTS
+        """The `kind` is "flexibility", "scores", "fits", "learning", "boundary" or "calibration".
 
-        return PLOTS[one_of(kind, "The kind of plot", list(PLOTS))](self._contest, self._held)[0]
+        The last two are for classes, and a boundary needs exactly two predictors.
+        """
+        from slopewise.comparison.charts import plots_of
+
+        plots = plots_of(self._contest)
+        if kind == "boundary" and kind not in plots:
+            raise InputError(
+                "A boundary needs one class in each row, and a formula with exactly two "
+                "predictors. Compare such a formula to draw it."
+            )
+        return plots[one_of(kind, "The kind of plot", list(plots))](self._contest, self._held)[0]
 
     def page(self) -> Document:
-        from slopewise.comparison.charts import PLOTS
+        from slopewise.comparison.charts import plots_of
         from slopewise.document.charts.canvas import chart
 
         document = self.document()
         blocks: list[Block] = list(document.blocks)
-        for kind, draw in PLOTS.items():
+        for kind, draw in plots_of(self._contest).items():
             blocks += [Heading(_HEADINGS[kind]), chart(*draw(self._contest, self._held))]
         return Document(document.title, blocks)
 
@@ -111,6 +140,8 @@ class Comparison(Reported):
         return {
             "formula": contest.own.name,
             "response": contest.units.target.label,
+            "family": contest.family and contest.family.name,
+            "loss": self.loss,
             "n": rows.count,
             "rows_dropped": rows.left_out.rows,
             "rows_scored": next(iter(scored.test.values())).rows,
@@ -122,7 +153,8 @@ class Comparison(Reported):
             "seed": contest.seed,
             "candidates": [self._described(one) for one in contest.candidates],
             "recommended": self.recommended.name,
-            "command": fit_command(self.recommended, self._request),
+            "command": fit_command(contest, self._request),
+            "classification": self.classification,
             "verdict": self.verdict,
             "set_aside": dict(contest.set_aside),
             "notes": self.notes,
@@ -137,9 +169,7 @@ def rivals_of(with_: str | Sequence[str] | None) -> list[str]:
 
 
 def designs_of(frame: ModelFrame, rivals: Sequence[str], weights: str | None) -> list[Design]:
-    designs = [frame.design, *(frame.with_formula(rival, weights).design for rival in rivals)]
-    refuse_classes(designs)
-    return designs
+    return [frame.design, *(frame.with_formula(rival, weights).design for rival in rivals)]
 
 
 def compare(
@@ -148,6 +178,12 @@ def compare(
     *,
     with_: str | Sequence[str] | None = None,
     method: str | Sequence[str] | None = None,
+    family: Literal["binomial", "poisson", "negative-binomial", "gamma", "multinomial"]
+    | None = None,
+    link: str | None = None,
+    exposure: str | None = None,
+    trials: str | None = None,
+    firth: bool | None = None,
     folds: int | str | None = None,
     holdout: float | None = None,
     test: Data | None = None,
@@ -169,7 +205,14 @@ def compare(
     Rows are dealt by `seed` into 10 `folds` ("loo" leaves out one at a time), or a `holdout` share
     or a `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
     only forward in time. `weights`, `report`, `client`, `scheduler` and `reading` are as in `fit`.
+
+    So are `family`, `link`, `exposure`, `trials` and `firth`. With a family, or a response of text,
+    the loss is log loss or deviance; otherwise it is squared error.
     """
+    of_family = dict(
+        family=family, link=link, exposure=exposure, trials=trials, firth=firth or None
+    )
+    kind = kind_with(DEFAULT_METHOD, Kind.level, of_family)[0]
     kinds = [kind_named(name)() for name in dict.fromkeys(several(method))]
     parse_sides(formula)  # before the tables, whose names an unquoted formula runs into
     degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
@@ -190,16 +233,23 @@ def compare(
         order=order,
         rivals=rivals,
         also=groups,
-        needs=Needs(classes=True),
+        needs=replace(kind.needs, patient=False),
     )
+    if (likelihood := Family.of(kind, frame)) is not None:
+        if other := next((one.name for one in kinds if one.name not in ("knn", BY_FAMILY)), None):
+            raise InputError(
+                f"--method {other} is scored by squared error, which does not suit a "
+                f"{likelihood.name} response. Leave it out."
+            )
+        knn, kinds = knn or any(one.name == "knn" for one in kinds), []  # both are lined up anyway
     designs = designs_of(frame, rivals, weights)
     source = None if unseen is None else source_to_test(designs, unseen, run)
     announce([*frame.source.notes, *(source.notes if source else ())])
     splitting = replace(splitting, group=next(iter(groups), None), order=frame.order)
-    outcome = contest(frame, designs, source, splitting, Rivals(degree, knn, k, kinds))
+    outcome = contest(frame, designs, source, splitting, Rivals(degree, knn, k, kinds), likelihood)
     for read in filter(None, [frame.source, source]):
         read.check_unchanged()
-    options = {"weights": weights, "order": order, **reading, "scheduler": scheduler}
+    options = {**of_family, "weights": weights, "order": order, **reading, "scheduler": scheduler}
     return reported(
         Comparison(outcome, Request("fit", formula, file_names(data), options), inputs), report
     )

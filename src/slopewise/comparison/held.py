@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from slopewise.comparison.folds import each_in_turn
+from slopewise.comparison.folds import Scheme, each_in_turn
 from slopewise.comparison.lineup import Linear
 from slopewise.comparison.losses import Losses, moments
 from slopewise.comparison.rows import Rows
 from slopewise.comparison.scoring import Scorer
-from slopewise.comparison.training import fit_to, relearned
+from slopewise.comparison.training import Units, fit_to, relearned
 from slopewise.engine.summaries.base import Batch
 from slopewise.engine.threads import Threads
 from slopewise.fitting.frame import ModelFrame
@@ -21,44 +22,65 @@ from slopewise.fitting.kind import Kind
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import parametric_part
 from slopewise.fitting.prediction import predicted_rows
-from slopewise.fitting.registry import model_class
+from slopewise.fitting.registry import fitted_by
+from slopewise.inference.classification import Classification, area_under_curve
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
 MOST_ROWS_LEFT_OUT_SINGLY = 300
 
 # From the training and the test rows to (models, test rows), in the units of the comparison.
+# For log loss, to (models, classes, test rows).
 Predict: TypeAlias = Callable[[Batch, Batch], Floats]
 
 
 class Score(NamedTuple):
     training: float
     test: Losses
+    classified: Classification | None = None
+
+
+class Predictions(NamedTuple):
+    training: Floats  # of the `whole`, from itself
+    test: Floats  # of every row that is held; NaN for one that is not tested
 
 
 @dataclass(frozen=True, eq=False)
 class HeldSplits:
     frame: ModelFrame
-    scorer: Scorer
+    main: Linear  # the user's own formula
+    scheme: Scheme
+    units: Units
     batch: Batch
     blocks: Integers
-    scored: Flags  # the rows that the linear models were scored on
+    scored: Flags  # the rows that the formulas were scored on
     sets: Sequence[tuple[Integers, Integers]]  # training and test; none for a long leave-one-out
+    unit: float = 1.0  # errors are in multiples of it
+    classes: Sequence[str] = ()
 
     @staticmethod
-    def of(frame: ModelFrame, rows: Rows, scorer: Scorer, all_scored: bool) -> HeldSplits:
-        batch, splits = rows.held.batch, scorer.scheme.splits
-        dealt = blocks = scorer.scheme.blocks_of(rows.held)
-        scored = np.zeros(len(batch), dtype=bool)
-        for block in filter(scorer.is_tested, np.unique(blocks).tolist()):
-            here = blocks == block
-            scored[here] = all_scored or scorer.errors(block, batch.filter(here))[1]
+    def of(frame: ModelFrame, rows: Rows, main: Linear, scheme: Scheme, units: Units) -> HeldSplits:
+        batch, splits = rows.held.batch, scheme.splits
+        dealt = blocks = scheme.blocks_of(rows.held)
+        scored = np.isin(blocks, [at for split in splits for at in split.tested]) | (not splits)
         if not splits and len(batch) <= MOST_ROWS_LEFT_OUT_SINGLY:
             dealt, splits = np.arange(len(batch)), each_in_turn(len(batch))
-        sets = [
-            (np.flatnonzero(s.trains(dealt)), np.flatnonzero(s.tests(dealt) & scored))
-            for s in splits
-        ]
-        return HeldSplits(frame, scorer, batch, blocks, scored, sets)
+        sets = [(np.flatnonzero(s.trains(dealt)), np.flatnonzero(s.tests(dealt))) for s in splits]
+        return HeldSplits(frame, main, scheme, units, batch, blocks, scored, sets)
+
+    @staticmethod
+    def beside(frame: ModelFrame, rows: Rows, scorer: Scorer, all_scored: bool) -> HeldSplits:
+        """On the rows that least squares was scored on, and in its unit."""
+        held = HeldSplits.of(frame, rows, scorer.main, scorer.scheme, scorer.units)
+        lost = np.zeros(len(held.batch), dtype=bool)
+        for block in () if all_scored else np.unique(held.blocks[held.scored]).tolist():
+            here = held.blocks == block
+            lost[here] = ~scorer.losses(block, held.batch.filter(here))[1]
+        return replace(held.without(lost), unit=scorer.unit)
+
+    def without(self, lost: Flags) -> HeldSplits:
+        """Those rows are still trained on, but not tested."""
+        sets = [(training, test[~lost[test]]) for training, test in self.sets]
+        return replace(self, scored=self.scored & ~lost, sets=sets)
 
     @property
     def smallest(self) -> int:
@@ -67,38 +89,84 @@ class HeldSplits:
 
     @property
     def whole(self) -> Integers:
-        return np.flatnonzero(self.scorer.scheme.whole.trains(self.blocks))
+        return np.flatnonzero(self.scheme.whole.trains(self.blocks))
+
+    @cached_property
+    def _observed(self) -> Floats:
+        return self.units.observed(self.main, self.batch)
+
+    @cached_property
+    def _weights(self) -> Floats:
+        return self.units.weights(self.main, self.batch)
+
+    def losses(self, predicted: Floats, rows: Flags | Integers | slice) -> Floats:
+        """(models, rows) from the predictions of those rows."""
+        with np.errstate(over="ignore"):
+            return self.units.loss(self._observed[..., rows] / self.unit, predicted / self.unit)
+
+    def predictions(
+        self,
+        predict: Predict,
+        left_out: Callable[[Batch], Floats] | None,
+        fitted: Floats | None = None,
+    ) -> Predictions:
+        """`left_out` predicts each row from the others, where there are no `sets`.
+
+        Give what is `fitted` to the whole, if that is known.
+        """
+        batch, pairs = self.batch, [*self.sets, *[(self.whole, self.whole)] * (fitted is None)]
+        results = list(Threads()(lambda pair: predict(*map(batch.take, pair)), pairs, "Refitting"))
+        training = results.pop() if fitted is None else fitted
+        predicted = np.full((*training.shape[:-1], len(batch)), np.nan)
+        if left_out and not self.sets:
+            predicted = left_out(batch)
+        for (_, tested), found in zip(self.sets, results, strict=True):
+            predicted[..., tested] = found
+        return Predictions(training, predicted)
+
+    def scores_of(self, predictions: Predictions, partly: bool = False) -> list[Score]:
+        """`partly` passes over rows that have no prediction, which otherwise spoil the score."""
+        fitted, predicted = predictions
+
+        def summed(values: Floats, some: Flags | Integers) -> Floats:
+            return moments(self.losses(values, some), self._weights[some])
+
+        scored = self.scored & (np.isfinite(predicted).all(axis=0) if partly else True)
+        in_blocks = (scored & (self.blocks == block) for block in range(self.scheme.blocks))
+        sums = np.stack([summed(predicted[..., here], here) for here in in_blocks], axis=1)
+        scores = []
+        for training, own, chances in zip(summed(fitted, self.whole), sums, predicted, strict=True):
+            test = Losses(own)
+            classified = self._classified(chances) if self.classes and test.mean < np.inf else None
+            scores.append(Score(Losses(training[None]).mean, test, classified))
+        return scores
 
     def scores(
         self, predict: Predict, left_out: Callable[[Batch], Floats] | None, partly: bool = False
     ) -> list[Score]:
-        """`left_out` predicts each row from the others, where there are no `sets`.
+        return self.scores_of(self.predictions(predict, left_out), partly)
 
-        `partly` passes over rows that have no prediction, which otherwise spoil the score.
-        """
-        scorer, batch, whole = self.scorer, self.batch, self.whole
-        *results, fitted = Threads()(
-            lambda pair: predict(*map(batch.take, pair)), [*self.sets, (whole, whole)], "Refitting"
-        )
-        predicted = np.full((len(fitted), len(batch)), np.nan)
-        if left_out and not self.sets:
-            predicted = left_out(batch)
-        for (_, tested), found in zip(self.sets, results, strict=True):
-            predicted[:, tested] = found
-        observed = scorer.units.observed(scorer.main, batch)
-        weights = scorer.main.rows(batch).weights_or_ones
+    def _classified(self, chances: Floats) -> Classification:
+        def entries(rows: Integers) -> tuple[Integers, Floats, Floats]:
+            """A row of several trials is one for its failures and one for its successes."""
+            weights = self._observed[:, rows] * self._weights[rows]
+            truth, at = np.nonzero(weights)
+            return truth, np.nan_to_num(chances[:, rows[at]]), weights[truth, at]
 
-        def summed(predictions: Floats, some: Flags | Integers) -> Floats:
-            return moments((observed[some] - predictions) / scorer.unit, weights[some])
-
-        scored = self.scored & (np.isfinite(predicted).all(axis=0) if partly else True)
-        in_blocks = (scored & (self.blocks == block) for block in range(scorer.scheme.blocks))
-        sums = np.stack([summed(predicted[:, here], here) for here in in_blocks], axis=1)
-        pairs = zip(summed(fitted, whole), sums, strict=True)
-        return [Score(Losses(training[None]).mean, Losses(test)) for training, test in pairs]
+        found = Classification.of(self.classes, *entries(np.flatnonzero(self.scored)))
+        if len(self.classes) > 2:
+            return found
+        # Ranking rows that different fits predicted is biased, so pairs stay within a fold.
+        ordered = pairs = 0.0
+        for truth, own, weights in (entries(tested) for _, tested in self.sets):
+            if count := float((weights @ truth) * (weights @ (1 - truth))):
+                odds = np.log(own.clip(1e-300))
+                area = area_under_curve((odds[1] - odds[0]).round(9), truth == 1, weights)
+                ordered, pairs = ordered + count * (area or 0.0), pairs + count
+        return replace(found, auc=ordered / pairs if pairs else None)
 
     def score_linear(self, linear: Linear) -> Score:
-        units = self.scorer.units
+        units = self.units
 
         def predict(training: Batch, test: Batch) -> Floats:
             return fit_to([linear], training)[0].predict(test, units)[None]
@@ -113,11 +181,11 @@ class HeldSplits:
 
         def fitted(training: Batch) -> Model:
             design = relearned(self.frame.design, lambda task: task(training))
-            return model_class(kind).fit(kind, replace(self.frame.holding(training), design=design))
+            return fitted_by(kind, replace(self.frame.holding(training), design=design))
 
         def predict(training: Batch, test: Batch) -> Floats:
             model = fitted(training).standalone()
-            column = "prediction" if self.scorer.units.target.kind == "column" else "fitted"
+            column = "prediction" if self.units.target.kind == "column" else "fitted"
             return predicted_rows(model, kind.level, test)[column].to_numpy()[None]
 
         part = parametric_part(fitted(self.batch.take(self.whole)))

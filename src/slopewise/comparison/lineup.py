@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
 from slopewise.engine.summaries.base import Batch
-from slopewise.errors import InputError, quoted
+from slopewise.errors import InputError
 from slopewise.formula.arithmetic import LEARNED, evaluate
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Column, Expression, bare, base_and_power, walk
@@ -96,10 +96,14 @@ def learns_nothing_that_matters(design: Design) -> bool:
     )
 
 
+def _text(like: Design, response: Variable, terms: Iterable[str]) -> str:
+    offsets = [f"offset({part.expression})" for part in like.formula.offsets]
+    return f"{response.label} ~ {' + '.join([*terms, *offsets]) or '1'}"
+
+
 def _design(like: Design, response: Variable, terms: Sequence[Term]) -> Design:
-    text = f"{response.label} ~ {' + '.join(map(term_label, terms)) or '1'}"
-    formula = Formula(text, response, tuple(terms), True)
-    return replace(like, formula=formula)
+    text = _text(like, response, map(term_label, terms))
+    return replace(like, formula=Formula(text, response, tuple(terms), True, like.formula.offsets))
 
 
 def _variable(node: Expression) -> Variable:
@@ -121,16 +125,6 @@ def target_of(designs: Sequence[Design], undone: Sequence[bool]) -> Variable:
             "one-to-one function of it such as its log."
         )
     return responses[0]
-
-
-def refuse_classes(designs: Sequence[Design]) -> None:
-    for design in designs:
-        if design.is_factor(response := design.formula.response):
-            raise InputError(
-                f"The response {quoted(response.columns[0])} holds categories "
-                f"({quoted(design.classes[0])}, ...), and squared error needs numbers. "
-                "A fit with --method knn gives a classifier's accuracy on rows left out."
-            )
 
 
 def _bases(variable: Variable) -> list[Expression]:
@@ -165,11 +159,16 @@ def _polynomials(main: Linear, sample: Batch, degree: int, rows: int) -> list[Li
             for base, part in zip(bases, plain, strict=False)
         ]
         written += map(term_label, terms[len(bases) :])
-        formula = f"{design.formula.response.label} ~ {' + '.join(written)}"
+        formula = _text(design, design.formula.response, written)
         name = f"polynomial of degree {reached}"
         found.append(Linear(name, "polynomial", formula, straight, tuple(powers)))
     most = min(MOST_POLYNOMIAL_COEFFICIENTS, rows - 1)
     return [linear for linear in found if bases and linear.width <= most]
+
+
+def mean_alone(like: Design, target: Variable) -> Linear:
+    design = _design(like, target, [])
+    return Linear("mean alone", "mean", design.formula.text, design)
 
 
 def line_up(
@@ -181,8 +180,7 @@ def line_up(
         text, role = design.formula.text, "rival" if lineup else "formula"
         if all(text != linear.formula for linear in lineup):
             lineup.append(Linear(text, role, text, design))  # type: ignore[arg-type]
-    mean = _design(designs[0], target, [])
-    added = [Linear("mean alone", "mean", mean.formula.text, mean)]
+    added = [mean_alone(designs[0], target)]
     if degree > 1:
         added += _polynomials(lineup[0], sample, degree, rows)
     known = {linear.formula for linear in lineup}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from slopewise.comparison.held import HeldSplits, Score
+from slopewise.comparison.losses import LOG_LOSS, POISSON_DEVIANCE
 from slopewise.comparison.training import Units, relearned
 from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError
@@ -24,8 +25,9 @@ HIGHEST_K = 1_000
 
 
 def most_rows(design: Design) -> int:
-    """A search slows with each further axis."""
-    return 100_000 if len(design.numeric) <= 3 and not design.factors else 20_000
+    """A search slows with each further axis, and each class has its own chances to hold."""
+    most = 100_000 if len(design.numeric) <= 3 and not design.factors else 20_000
+    return min(most, 1_000_000 // max(1, len(design.classes)))
 
 
 def ks_of(k: int | Sequence[int] | None, rows: int) -> list[int]:
@@ -42,7 +44,7 @@ def ks_of(k: int | Sequence[int] | None, rows: int) -> list[int]:
 
 @dataclass(frozen=True, eq=False)
 class Nearest:
-    """Predictions are (ks, rows)."""
+    """Predictions are (ks, rows) or, for log loss, (ks, classes, rows)."""
 
     design: Design
     ladder: Ladder
@@ -51,12 +53,12 @@ class Nearest:
     @staticmethod
     def of(design: Design, batch: Batch, units: Units) -> Nearest:
         design = relearned(design, lambda task: task(batch))
-        return Nearest(
-            design, model_class(kind_named("knn")()).ladder(Observations(design, batch)), units
-        )
+        rows, smooth = Observations(design, batch), units.loss in (LOG_LOSS, POISSON_DEVIANCE)
+        return Nearest(design, model_class(kind_named("knn")()).ladder(rows, smooth), units)
 
     def predict(self, batch: Batch, ks: Sequence[int]) -> Floats:
-        return self.units.of(self.design, self.ladder.fitted(Observations(self.design, batch), ks))
+        averages = self.ladder.fitted(Observations(self.design, batch), ks)
+        return self.units.of_averages(self.design, averages, batch)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +71,11 @@ class NearestScores:
     scaled_once: bool  # whether leave-one-out standardised by all the rows
 
 
-def score_nearest(held: HeldSplits, k: int | Sequence[int] | None) -> NearestScores | None:
+def score_nearest(
+    held: HeldSplits, design: Design, k: int | Sequence[int] | None
+) -> NearestScores | None:
     """None if the training sets are too small for any k."""
-    design, units = held.scorer.main.design, held.scorer.units
+    units = held.units
     if not (ks := ks_of(k, held.smallest)):
         return None
     tunes, tuned = bool(held.sets) and held.smallest > 1 and k is None, list[int]()

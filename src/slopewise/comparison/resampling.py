@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.comparison.candidates import Candidate, Contest
+from slopewise.comparison.family import Family
 from slopewise.comparison.lineup import Linear
 from slopewise.comparison.nearest import Nearest
 from slopewise.comparison.rows import Placed
@@ -21,6 +22,7 @@ from slopewise.numeric.double_double import Floats, Integers
 MOST_ROWS = 5_000
 _SIZES = 7
 _CURVE_REPEATS = 20
+_SLOW_SIZES, _SLOW_CURVE_REPEATS = 5, 10  # where each fit is iterated
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +31,26 @@ class Learners:
     design: Design  # that neighbours take their axes from
     ks: Sequence[int]
     units: Units
+    family: Family | None = None
+
+    @staticmethod
+    def of(contest: Contest, lineup: Sequence[Linear], ks: Sequence[int]) -> "Learners":
+        family, shown = contest.family, [one for one in contest.candidates if one.linear in lineup]
+        if family and all(one.always_separated for one in shown):
+            family = family.firth  # as they were scored
+        return Learners(lineup, contest.near, ks, contest.units, family)
 
     def predict(self, training: Batch, test: Batch) -> Floats:
         """(linear models and then ks, test rows); NaN where a prediction is not determined."""
-        found = [trained.predict(test, self.units) for trained in fit_to(self.lineup, training)]
+        if self.family:
+            found = [self.family.fit(linear, training).predict(test) for linear in self.lineup]
+        else:
+            found = [one.predict(test, self.units) for one in fit_to(self.lineup, training)]
         if self.ks:
             possible = np.minimum(self.ks, len(training)).tolist()
             nearest = Nearest.of(self.design, training, self.units).predict(test, possible)
-            found += list(np.where(np.equal(possible, self.ks)[:, None], nearest, np.nan))
+            nearest[np.not_equal(possible, self.ks)] = np.nan
+            found += list(nearest)
         return np.array(found)
 
 
@@ -58,17 +72,28 @@ class LearningCurve:
     sampled: bool
 
 
+def _pooled(
+    sets: Sequence[tuple[Integers, Integers]], count: int
+) -> list[tuple[Integers, Integers]]:
+    """Fewer folds that still test every row: a few rows could all be of one class."""
+    pools = [sets[at::count] for at in range(count)]
+    tests = [np.concatenate([test for _, test in pool]) for pool in pools]
+    return [(np.setdiff1d(pool[0][0], test), test) for pool, test in zip(pools, tests, strict=True)]
+
+
 def learning_curve(contest: Contest, held: Placed) -> LearningCurve:
-    """The user's formula and its strongest rival, on ever more of each split's training rows."""
+    """The user's formula and a strong rival, on ever more of each split's training rows."""
     own, scheme = contest.own, contest.scheme
     assert own.linear is not None
-    others = [contest.recommended, *contest.candidates]
+    # Beside a family's formula k-NN says more than a polynomial, and is quicker to refit.
+    near = [one for one in contest.candidates if one.k and contest.family]
+    others = [contest.recommended, *near, *contest.candidates]
     rival = next(
         (one for one in others if one is not own and one.role not in ("mean", "method")), None
     )
     shown = [own, *filter(None, [rival])]
     lineup = [one.linear for one in shown if one.linear is not None]
-    learners = Learners(lineup, own.linear.design, [one.k for one in shown if one.k], contest.units)
+    learners = Learners.of(contest, lineup, [one.k for one in shown if one.k])
     random, blocks = np.random.default_rng(contest.seed), scheme.blocks_of(held)
     if scheme.splits:
         splits = scheme.splits[-1:] if scheme.kind == "forward" else scheme.splits
@@ -76,14 +101,20 @@ def learning_curve(contest: Contest, held: Placed) -> LearningCurve:
     else:
         folds = random.permutation(len(held)) % min(len(held), 10)
         sets = [(np.flatnonzero(folds != f), np.flatnonzero(folds == f)) for f in np.unique(folds)]
-    sets = [pair for pair in sets if len(pair[0]) and len(pair[1])][:_CURVE_REPEATS]
-    sets *= _CURVE_REPEATS // max(len(sets), 1) if len(held) < 1_000 else 1 + 2 * (len(sets) == 1)
+    repeats = _SLOW_CURVE_REPEATS if contest.family else _CURVE_REPEATS
+    sets = [pair for pair in sets if len(pair[0]) and len(pair[1])]
+    if len(sets) > repeats and contest.family:
+        sets = _pooled(sets, repeats)
+    sets = sets[:repeats]
+    sets *= repeats // max(len(sets), 1) if len(held) < 1_000 else 1 + 2 * (len(sets) == 1)
     most = min((len(training) for training, _ in sets), default=1)
-    least = min(most, max(2 * max(linear.width for linear in lineup) + 2, most // 30))
-    sizes = np.unique(np.geomspace(least, most, _SIZES).round().astype(np.intp))
+    widest = max(linear.width for linear in lineup) * max(1, len(contest.near.classes) - 1)
+    least = min(most, max(2 * widest + 2, most // 30))
+    count = _SLOW_SIZES if contest.family else _SIZES
+    sizes = np.unique(np.geomspace(least, most, count).round().astype(np.intp))
     observed = contest.units.observed(own.linear, held.batch)
-    weights = own.linear.rows(held.batch).weights_or_ones
-    # For the training and the test rows: squared errors, weight with a prediction, all weight.
+    weights = contest.units.weights(own.linear, held.batch)
+    # For the training and the test rows: losses, weight with a prediction, all weight.
     sums = np.zeros((2, 3, len(shown), len(sizes)))
     for training, test in tracked(sets, len(sets), "Drawing the learning curve", "folds"):
         order = random.permutation(training)
@@ -91,10 +122,9 @@ def learning_curve(contest: Contest, held: Placed) -> LearningCurve:
             both = np.concatenate([order[:size], test])
             try:
                 predicted = learners.predict(held.batch.take(order[:size]), held.batch.take(both))
-            except InputError:  # too few distinct values for what the formula learns
-                predicted = np.full((len(shown), len(both)), np.nan)
-            with np.errstate(over="ignore"):
-                losses = (observed[both] - predicted) ** 2
+                losses = contest.units.loss(observed[..., both], predicted)
+            except InputError:  # too few distinct values for what the formula learns, or one class
+                losses = np.full((len(shown), len(both)), np.nan)
             for total, part in zip(sums, (slice(size), slice(size, None)), strict=True):
                 w, known = weights[both[part]], ~np.isnan(losses[:, part])
                 total[:, :, at] += np.broadcast_arrays(

@@ -121,7 +121,8 @@ def _counted(
             raise InputError(f"In the test table: {error}") from error
         raise
     table = rows.batch.frame
-    reach = Reach.of(values_of(table, designs[0].formula.response.columns))
+    response = designs[0].formula.response
+    reach = Reach.of(values_of(table, [] if designs[0].is_factor(response) else response.columns))
     groups = None if group is None else _few(table[group].alias("group").value_counts(name="rows"))
     return _Count(len(rows), rows.left_out, reach, groups, drawn)
 
@@ -191,7 +192,9 @@ def source_to_test(designs: list[Design], table: Table, run: Run) -> Source:
     design = designs[0]
     roles = {name: Role.TEXT if kind == "text" else Role.ANY for name, kind in design.kinds.items()}
     for one in designs:
-        roles |= dict.fromkeys([*one.numeric_columns, *one.formula.response.columns], Role.NUMBER)
+        numbers = [*one.numeric_columns, *one.offset_columns, *filter(None, [one.trials])]
+        numbers += [] if one.is_factor(one.formula.response) else one.formula.response.columns
+        roles |= dict.fromkeys(numbers, Role.NUMBER)
     try:
         source = new_source(design, table, run, roles)
     except InputError as error:

@@ -15,7 +15,8 @@ from slopewise.engine.fold import merged
 from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.left_out import NAMED_ROWS, LeftOut
 from slopewise.errors import quoted
-from slopewise.numeric.double_double import Flags, Floats, power_of_two_above
+from slopewise.formula.design import Design
+from slopewise.numeric.double_double import Flags, Floats, Integers, power_of_two_above
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,19 +61,20 @@ class Scorer:
     def is_tested(self, block: int) -> bool:
         return not self.scheme.splits or block in self._tested_by
 
-    def errors(self, block: int, batch: Batch) -> tuple[Floats, Flags]:
+    def losses(self, block: int, batch: Batch) -> tuple[Floats, Flags]:
         """(models, rows) for rows of a tested block, and which of the rows are scored."""
         if self.scheme.splits:
             at = self._tested_by[block]
             predicted = [fit.splits[at].predict(batch, self.units) for fit in self.fits.values()]
         else:
             predicted = [fit.whole.leave_one_out(batch, self.units) for fit in self.fits.values()]
-        errors = self._missed_by(predicted, batch)
-        return errors, np.isnan(errors[self._asked]).sum(axis=0) == 0
+        losses = self._missed_by(predicted, batch)
+        return losses, np.isnan(losses[self._asked]).sum(axis=0) == 0
 
     def _missed_by(self, predicted: list[Floats], batch: Batch) -> Floats:
         observed = self.units.observed(self.main, batch)
-        return (observed - np.array(predicted)) / self.unit
+        with np.errstate(over="ignore"):
+            return ((observed - np.array(predicted)) / self.unit) ** 2
 
     def score(self, rows: Rows) -> Scored:
         if self._needs_no_rows:
@@ -127,25 +129,31 @@ class Scorer:
                     fitted = [fit.whole.predict(batch, self.units) for fit in self.fits.values()]
                     training += moments(self._missed_by(fitted, batch), weights)
                 if self.is_tested(block):
-                    errors, scored = self.errors(block, batch)
-                    missing += (np.isnan(errors) & (scored | self._asked[:, None])).sum(axis=1)
+                    losses, scored = self.losses(block, batch)
+                    missing += (np.isnan(losses) & (scored | self._asked[:, None])).sum(axis=1)
                     test[:, block] += moments(
-                        errors[:, scored], None if weights is None else weights[scored]
+                        losses[:, scored], None if weights is None else weights[scored]
                     )
-                    lost = np.sort(batch.numbers[~scored])
-                    unscored = unscored.merge(
-                        LeftOut(len(lost), first_rows=tuple(lost[:NAMED_ROWS].tolist()))
-                    )
+                    unscored = unscored.merge(unscored_rows(batch.numbers[~scored]))
         return Several(Sums(test), Sums(training), Sums(missing), unscored, *map(Sums, seen))
 
     def _lonely(self, seen: list[Floats]) -> list[str]:
-        blocks, said = np.arange(self.scheme.blocks), []
-        for counts, (label, linear) in zip(seen, self._factors.items(), strict=True):
-            lonely = (counts[0] == 1) & (not self.scheme.splits)
-            for split in self.scheme.splits:
-                lonely |= counts[split.tests(blocks)].any(axis=0) & ~counts[
-                    split.trains(blocks)
-                ].any(axis=0)
-            names = [*map(quoted, linear.design.levels[label]), "a new level"]
-            said += [f"{names[at]} of {label}" for at in np.flatnonzero(lonely)]
-        return said
+        return [
+            said
+            for counts, (label, linear) in zip(seen, self._factors.items(), strict=True)
+            for said in lonely_levels(self.scheme, linear.design, label, counts)
+        ]
+
+
+def unscored_rows(numbers: Integers) -> LeftOut:
+    return LeftOut(len(numbers), first_rows=tuple(np.sort(numbers)[:NAMED_ROWS].tolist()))
+
+
+def lonely_levels(scheme: Scheme, design: Design, label: str, counts: Floats) -> list[str]:
+    """Those that a test set has and its training set lacks, from counts by block and level."""
+    blocks, lonely = np.arange(scheme.blocks), (counts[0] == 1) & (not scheme.splits)
+    for split in scheme.splits:
+        tested, trained = counts[split.tests(blocks)], counts[split.trains(blocks)]
+        lonely |= tested.any(axis=0) & ~trained.any(axis=0)
+    names = [*map(quoted, design.levels[label]), "a new level"]
+    return [f"{names[at]} of {label}" for at in np.flatnonzero(lonely)]

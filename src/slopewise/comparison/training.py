@@ -13,6 +13,7 @@ import numpy as np
 
 from slopewise.comparison.folds import Scheme, Split
 from slopewise.comparison.lineup import Linear, learns_nothing_that_matters
+from slopewise.comparison.losses import LOG_LOSS, SQUARED_ERROR, Loss
 from slopewise.comparison.rows import Placed, Rows
 from slopewise.engine.fold import merged
 from slopewise.engine.progress import tracked
@@ -28,11 +29,14 @@ from slopewise.fitting.least_squares import (
 )
 from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.back_transform import BackTransform, back_transform
-from slopewise.formula.design import Design
+from slopewise.formula.cells import numbers_of
+from slopewise.formula.design import Design, values_of
 from slopewise.formula.learning import Fold, learn
+from slopewise.formula.observations import Observations
 from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding, atoms, rounding_of, sensitivities
 from slopewise.formula.variables import Variable
-from slopewise.numeric.double_double import DoubleDouble, Ends, Floats
+from slopewise.numeric.columns import Columns
+from slopewise.numeric.double_double import DoubleDouble, Ends, Flags, Floats
 from slopewise.numeric.kernels import Kernel
 from slopewise.numeric.projection import slack_of
 
@@ -41,10 +45,16 @@ MOST_PRODUCTS = 15_000_000  # held at once, over all the blocks
 
 @dataclass(frozen=True)
 class Units:
-    """What every prediction is brought to."""
+    """What every prediction is brought to, and how it is judged."""
 
     target: Variable
     ranges: Mapping[str, Ends]
+    loss: Loss = SQUARED_ERROR
+    exposure: Variable | None = None  # times a rate, gives the target
+
+    @property
+    def is_squared(self) -> bool:
+        return self.loss == SQUARED_ERROR
 
     def back(self, design: Design) -> BackTransform | None:
         response = design.formula.response
@@ -56,8 +66,43 @@ class Units:
         back = self.back(design)
         return fitted if back is None else back(fitted)
 
+    def of_averages(self, design: Design, averages: Floats, batch: Batch) -> Floats:
+        """From each model's averages of the design's response, which may be a rate or a share."""
+        if self.is_squared:
+            return self.of(design, averages)
+        if self.loss == LOG_LOSS:
+            chances = averages if averages.ndim == 3 else np.stack([1 - averages, averages], 1)
+            return np.where(chances > 0, chances, np.nan)  # no training row has that class
+        if self.exposure is None:
+            return averages
+        values = values_of(batch.frame, self.exposure.columns)
+        return averages * design.evaluate(self.exposure, values, len(batch))[0].high
+
     def observed(self, linear: Linear, batch: Batch) -> Floats:
-        return linear.design.evaluate(self.target, linear.rows(batch).values, len(batch))[0].high
+        """For log loss, each class's share of each row; NaN for a class that is new."""
+        design, rows = linear.design, linear.rows(batch)
+        if self.loss != LOG_LOSS:
+            return design.evaluate(self.target, rows.values, len(batch))[0].high
+        y = rows.response.high
+        if design.is_factor(self.target):
+            return np.where(y < 0, np.nan, y == np.arange(len(design.classes))[:, None])
+        y = y / _trials(design, batch)
+        return np.array([1 - y, y])
+
+    def weights(self, linear: Linear, batch: Batch) -> Floats:
+        return linear.rows(batch).weights_or_ones * _trials(linear.design, batch)
+
+
+def _trials(design: Design, batch: Batch) -> Floats | float:
+    return 1.0 if design.trials is None else numbers_of(batch.frame[design.trials])
+
+
+def determined(solution: Solution, rows: Observations, columns: Columns) -> Flags:
+    """Whether the rows behind a solution settle the fit at each of these."""
+    known: Flags = np.logical_and.reduce([codes >= 0 for codes in rows.codes.values()])
+    if solution.aliased.any():
+        known = known & solution.determines(columns, solution.distances(columns))
+    return known
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +117,7 @@ class Trained:
         columns = self.linear.columns(rows)
         with np.errstate(all="ignore"):
             fitted = units.of(self.linear.design, solution.fitted(columns))
-            known = np.logical_and.reduce([codes >= 0 for codes in rows.codes.values()])
-            if solution.aliased.any():
-                known = known & solution.determines(columns, solution.distances(columns))
+            known = determined(solution, rows, columns)
         return np.where(
             known, np.nan_to_num(fitted, nan=np.inf, posinf=np.inf, neginf=np.inf), np.nan
         )
@@ -248,12 +291,14 @@ def _over(rows: Rows, scheme: Scheme, split: Split, task: Callable[[Batch], Any]
 
 
 def relearned(design: Design, fold: Fold) -> Design:
+    return design if learns_nothing_that_matters(design) else taught(design, fold)
+
+
+def taught(design: Design, fold: Fold) -> Design:
     """With means, spreads and bases from these rows alone. Levels stay those of the table."""
-    if learns_nothing_that_matters(design):
-        return design
     numbers = replace(design.formula, terms=tuple((variable,) for variable in design.numeric))
-    taught = learn(replace(design, formula=numbers, constants={}), fold)[0]
-    return replace(design, constants=taught.constants)
+    learned = learn(replace(design, formula=numbers, constants={}), fold)[0]
+    return replace(design, constants=learned.constants)
 
 
 def _refitted(members: Sequence[Linear], fold: Fold) -> list[Trained]:

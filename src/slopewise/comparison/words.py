@@ -3,11 +3,22 @@
 import math
 
 from slopewise.comparison.candidates import Candidate, Contest
+from slopewise.comparison.family import OPTIONS, Family
+from slopewise.comparison.losses import GAMMA_DEVIANCE, LOG_LOSS
 from slopewise.document.blocks import Block, Bullets, Code, Paragraph, Table, Verdict
 from slopewise.document.request import Request
 from slopewise.errors import quoted
-from slopewise.figures import counted, digits_to_tell_apart, figure, listed, named_rows
+from slopewise.figures import (
+    capitalised,
+    counted,
+    digits_to_tell_apart,
+    figure,
+    listed,
+    named_rows,
+    percent,
+)
 from slopewise.fitting.words import left_out_sentences
+from slopewise.inference.classification_words import classification_sentences, confusion_table
 
 
 def comparison_blocks(contest: Contest, request: Request) -> list[Block]:
@@ -19,13 +30,17 @@ def comparison_blocks(contest: Contest, request: Request) -> list[Block]:
         *map(Paragraph, [scheme_sentence(contest), *lost]),
         scores_table(contest),
     ]
-    blocks += [Paragraph(recommendation(contest)), Code(fit_command(contest.recommended, request))]
+    blocks += [Paragraph(recommendation(contest)), Code(fit_command(contest, request))]
+    if (found := contest.recommended.classified) is not None:
+        blocks += [Paragraph(classification_sentences(found)), confusion_table(found)]
     return [*blocks, verdict(contest), *([Bullets(notes)] if notes else [])]
 
 
 def scheme_sentence(contest: Contest) -> str:
     scheme, count, seed = contest.scheme, contest.rows.count, f" (seed {contest.seed})"
     rows, folds, column = counted(count, "row"), len(scheme.splits), scheme.column
+    if contest.family and (sample := int((contest.rows.held.positions < count).sum())) < count:
+        rows = f"{sample:,} sampled rows"
     tested = next(iter(contest.scored.test.values())).rows + contest.scored.unscored.rows
     if scheme.kind == "hold-out":
         how = f"a random {tested:,} of {rows} held out{seed}"
@@ -44,21 +59,38 @@ def scheme_sentence(contest: Contest) -> str:
         }[scheme.kind]
     weights = contest.rows.design.weights
     weighted = f", weighted by {weights.label}," if weights else ""
-    return f"Mean squared error of {contest.units.target.label}{weighted} from {how}."
+    units, trials = contest.units, contest.rows.design.trials
+    each = f" for each trial in {trials}" if trials else ""
+    said = f"{capitalised(units.loss.words)} of {units.target.label}{each}{weighted} from {how}."
+    return (
+        f"{said} Formulas are fitted by {_fitted_by(contest.family)}." if contest.family else said
+    )
+
+
+def _fitted_by(family: Family) -> str:
+    title = family.kind.title
+    return title if title.startswith("Poisson") else title[0].lower() + title[1:]
 
 
 def scores_table(contest: Contest) -> Table:
     best, chosen = contest.candidates[0], contest.recommended
-    digits = min(7, digits_to_tell_apart(best.test_mse, contest.ceiling, 4))
+
+    rates = ["Accuracy"] * (best.accuracy is not None) + ["AUC"] * (best.auc is not None)
+    # Those columns leave the others less room.
+    training, error, fewest = ("Train", "SE", 3) if rates else ("Training", "Std. error", 4)
+    digits = min(7, digits_to_tell_apart(best.test_loss, contest.ceiling, fewest))
 
     def cells(one: Candidate) -> list[str]:
-        near = "near best" if one.test_mse <= contest.ceiling else ""
-        errors = [figure(error, digits) for error in (one.train_mse, one.test_mse)]
-        errors.append(figure(one.test_mse_se, 2))
+        near = "near best" if one.test_loss <= contest.ceiling else ""
+        errors = [figure(error, digits) for error in (one.train_loss, one.test_loss)]
+        errors.append(figure(one.test_loss_se, 2))
+        errors += [] if one.accuracy is None else [percent(one.accuracy, 3)]
+        errors += [] if one.auc is None else [f"{one.auc:.3f}"]
         return [one.name, *errors, "our pick" if one is chosen else near]
 
     rows = [*map(cells, contest.candidates)]
-    return Table(["Model", "Training", "Test", "Std. error", ""], rows, "lrrrl")
+    headings = ["Model", training, "Test", error, *rates, ""]
+    return Table(headings, rows, f"lrrr{'r' * len(rates)}l")
 
 
 def _called(one: Candidate) -> str:
@@ -72,30 +104,39 @@ def recommendation(contest: Contest) -> str:
     why = f"the simplest model within one standard error of the best ({_called(best)})"
     if chosen is best:
         why = "it predicts best, and nothing simpler comes within one standard error"
+    loss, size = contest.units.loss.words, chosen.test_loss
+    if chosen.is_squared:
+        loss, size = f"root {loss}", math.sqrt(size)
     return (
-        f"Recommended: {_called(chosen)}, {'as ' if chosen is best else ''}{why}. Its root mean "
-        f"squared error on unseen rows is {figure(math.sqrt(chosen.test_mse), 3)}."
+        f"Recommended: {_called(chosen)}, {'as ' if chosen is best else ''}{why}. Its {loss} on "
+        f"unseen rows is {figure(size, 3)}."
     )
 
 
-def fit_command(one: Candidate, request: Request) -> str:
-    """`request` is for `fit`, with the options that carry over to it."""
+def fit_command(contest: Contest, request: Request) -> str:
+    """Of the recommended model. `request` is for `fit`, with the options that carry over to it."""
+    one, family = contest.recommended, contest.family
     if one.role != "knn":
-        return request.command(one.formula, method=one.kind and one.kind.name)
-    return request.command(one.formula, method="knn", k=None if one.tuned else one.k)
+        firth = {"firth": True} if one.always_separated and family and family.takes_firth else {}
+        return request.command(one.formula, method=one.kind and one.kind.name, **firth)
+    changes: dict[str, str | None] = dict.fromkeys(OPTIONS)
+    if contest.near is not contest.rows.design:
+        changes["weights"] = contest.near.weights_label
+    return request.command(one.formula, **changes, method="knn", k=None if one.tuned else one.k)
 
 
 def verdict(contest: Contest) -> Verdict:
     """On the user's own formula."""
     own, chosen = contest.own, contest.recommended
+    loss = "error" if own.is_squared else contest.units.loss.words
     errors = (
-        f"Its error is {figure(own.train_mse)} on the rows that it was fitted to and "
-        f"{figure(own.test_mse)} on others"
+        f"Its {loss} is {figure(own.train_loss)} on the rows that it was fitted to and "
+        f"{figure(own.test_loss)} on others"
     )
     if own is chosen:
         text = f"{own.name} shows no sign of underfitting or overfitting. {errors}"
         return Verdict("ok", "Good enough", f"{text}, and nothing else tried does clearly better.")
-    if own.test_mse <= contest.ceiling:
+    if own.test_loss <= contest.ceiling:
         simpler = chosen.flexibility < own.flexibility
         risky = "so its extra terms risk overfitting for no clear gain"
         spare = risky if simpler else "so choose by meaning"
@@ -103,8 +144,8 @@ def verdict(contest: Contest) -> Verdict:
         if simpler:
             return Verdict("unclear", "More than is needed", text)
         return Verdict("ok", "Good enough", text)
-    rival = f"{_called(chosen)} reaches {figure(chosen.test_mse)}"
-    if own.train_mse < chosen.train_mse:
+    rival = f"{_called(chosen)} reaches {figure(chosen.test_loss)}"
+    if own.train_loss < chosen.train_loss:
         text = f"{own.name} overfits: it follows detail that does not carry over."
         return Verdict("problem", "Overfitting", f"{text} {errors}, where {rival}.")
     text = f"{own.name} underfits: it misses a pattern in the data. {errors}, where {rival}."
@@ -128,7 +169,7 @@ def note_sentences(contest: Contest) -> list[str]:
             f"Predictions of {listed(others)} are transformed back to {target.label} before they "
             "are scored, as predict gives them."
         )
-    if target.kind != "column":
+    if target.kind != "column" and not contest.family:
         said.append(f"{quoted(target.label)} cannot be undone, so errors are on that scale.")
     if nearest is not None and nearest.tuned:
         low, high = min(nearest.tuned), max(nearest.tuned)
@@ -138,11 +179,56 @@ def note_sentences(contest: Contest) -> list[str]:
         said.append(
             "k-NN left each row out of one search, with predictors standardised by all rows."
         )
+    if contest.family:
+        return said + _family_sentences(contest, contest.family)
     refitted = {one.name if one.kind else "k-NN": 0 for one in contest.candidates if not one.linear}
     if refitted and contest.rows.is_sampled:
         said.append(
             f"{listed([*refitted])} used a random sample of {len(contest.rows.held):,} rows, in "
             "the same folds, and would do somewhat better on all. Those errors are scaled by how "
             "the best formula's error on all rows compares with that on the sample."
+        )
+    return said
+
+
+def _family_sentences(contest: Contest, family: Family) -> list[str]:
+    said, units, sets = [], contest.units, len(contest.scheme.splits)
+    separated = [
+        _called(one) + (f" ({one.separated} of {sets} folds)" if one.separated < sets else "")
+        for one in sorted(contest.candidates, key=lambda one: one.flexibility)
+        if one.separated or one.always_separated
+    ]
+    if separated:
+        firth = family.firth
+        instead = "" if family.takes_firth else f" on a {firth.name} {firth.link} model"
+        said.append(
+            f"The training rows are separated under {listed(separated, 8)}: some estimates run "
+            "off to infinity, and so could the loss. Those fits use Firth's method"
+            f"{instead}."
+        )
+    if contest.nearest is not None:
+        if units.exposure is not None:
+            said.append(
+                f"k-NN predicts its neighbours' total {units.target.label} over their total "
+                f"{units.exposure.label}, times the row's own."
+            )
+        if family.ignored_offset:
+            said.append("k-NN has no linear predictor to add the offset to, and ignores it.")
+        if units.loss != GAMMA_DEVIANCE:
+            what = "chance" if units.loss == LOG_LOSS else "mean"
+            said.append(
+                "k-NN counts one more neighbour, the average of its training rows, since a "
+                f"{what} of 0 could make the loss infinite."
+            )
+    found = contest.own.classified
+    if found is not None and len(found.classes) == 2 and found.auc is None:
+        said.append(
+            "AUC is undefined: it pairs rows within a fold, and no fold has both classes to test."
+        )
+    if contest.rows.is_sampled:
+        said.append(
+            f"Every model was fitted and scored on a random sample of {len(contest.rows.held):,} "
+            f"of the {contest.rows.count + contest.rows.test_count:,} rows. On all of them the "
+            "flexible models would do somewhat better."
         )
     return said

@@ -49,7 +49,7 @@ class Statistics:
 class Ladder(Protocol):
     """The models of some rows at every setting of one dial, such as k, for the cost of one.
 
-    Fitted values are (settings, rows).
+    Fitted values are (settings, rows) or, as chances, (settings, classes, rows).
     """
 
     def fitted(self, rows: Predictors, settings: Sequence[int]) -> Floats: ...
@@ -170,7 +170,8 @@ class Model(ABC):
         return ""
 
     @classmethod
-    def ladder(cls, rows: Observations) -> Ladder:
+    def ladder(cls, rows: Observations, smooth: bool = False) -> Ladder:
+        """If `smooth`, it fits the chances of any classes, and no chance or rate is 0."""
         raise InputError("This kind of model has no setting to try over a range.")
 
     # Figures

@@ -66,10 +66,15 @@ def neighbours_of(
     return Neighbours(points, levels, response, classes, weights, by_distance, roundings)
 
 
-def smoothed(neighbours: Neighbours, shares: Floats, k: int) -> Floats:
-    """From (classes, rows) of votes. One more voter, split as the classes are, rules out 0."""
-    totals = np.bincount(neighbours.response.astype(np.intp), neighbours.weights, len(shares))
-    return np.asarray((k * shares + totals[:, None] / totals.sum()) / (k + 1))
+def smoothed(neighbours: Neighbours, estimates: Floats, k: int | Integers) -> Floats:
+    """From (outputs, rows). One more voter, who gives the average of all rows, rules out 0."""
+    response, weights = neighbours.response, neighbours.weights
+    if neighbours.classes:
+        totals = np.bincount(response.astype(np.intp), weights, neighbours.classes)
+        overall = totals[:, None] / totals.sum()
+    else:
+        overall = np.average(response, weights=weights)
+    return np.asarray((k * estimates + overall) / (k + 1))
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,11 +83,15 @@ class NeighboursLadder:
 
     design: Design
     neighbours: Neighbours
+    smooth: bool
 
     def fitted(self, rows: Predictors, settings: Sequence[int]) -> Floats:
         ascending, places = np.unique(settings, return_inverse=True)
         found = self.neighbours.estimates(points_of(self.design, rows), ascending.tolist())
-        return np.asarray(found[0].T[places])
+        found = np.moveaxis(found, -1, 0)[places]
+        if self.smooth:
+            found = smoothed(self.neighbours, found, np.reshape(settings, (-1, 1, 1)))
+        return found if self.neighbours.classes else found[:, 0]
 
     def left_out(self, settings: Sequence[int]) -> Floats:
         fitted = np.full((len(settings), len(self.neighbours)), np.nan)
@@ -138,11 +147,11 @@ class FittedNeighbours(Model, Classifying):
         )
 
     @classmethod
-    def ladder(cls, rows: Observations) -> NeighboursLadder:
+    def ladder(cls, rows: Observations, smooth: bool = False) -> NeighboursLadder:
         design, points = rows.design, points_of(rows.design, rows)
-        return NeighboursLadder(
-            design, neighbours_of(design, points, rows.response.high, rows.weights)
-        )
+        classes = len(design.classes) if smooth else 0
+        found = neighbours_of(design, points, rows.response.high, rows.weights, classes)
+        return NeighboursLadder(design, found, smooth)
 
     @property
     def n(self) -> int:
