@@ -125,7 +125,7 @@ class Contest:
 def units_of(designs: Sequence[Design], ranges: Mapping[str, Ends]) -> Units:
     def is_undone(design: Design) -> bool:
         response = design.formula.response
-        known = set(response.columns) <= set(ranges)
+        known = set(response.columns) <= set(ranges) and not design.is_factor(response)
         return known and back_transform(response.expression, design.constants, ranges) is not None
 
     return Units(target_of(designs, [*map(is_undone, designs)]), ranges)

@@ -163,7 +163,8 @@ def fits(contest: Contest, held: Placed) -> tuple[Figure, str]:
         f"a sample of {len(batch):,} rows" if len(batch) < contest.rows.count else "the same rows"
     )
     return figure, f"Fits to {rows}. " + bool(ks) * (
-        "One neighbour copies every row, noise and all: low bias, high variance. More neighbours "
+        f"One neighbour {'follows' if contest.family else 'copies'} every row, "
+        "noise and all: low bias, high variance. More neighbours "
         "smooth that out. The formula is steadiest, but can only take its own shape."
     )
 

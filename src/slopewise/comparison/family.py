@@ -100,8 +100,8 @@ class Family:
         """The nearest that Firth's method can fit: it takes only some families and links."""
         name = "poisson" if self.name == "negative-binomial" else self.name
         link = "log" if name == "poisson" else "logit" if self.link == "log" else self.link
-        options = {**self.options, "family": name, "link": link, "firth": True}
-        return Family(self.frame, options, link)
+        changes = {"family": name, "firth": True} | ({} if link == self.link else {"link": link})
+        return Family(self.frame, {**self.options, **changes}, link)
 
     @property
     def takes_firth(self) -> bool:

@@ -15,6 +15,7 @@ from slopewise.errors import InputError
 from slopewise.figures import counted
 from slopewise.fitting.model import Ladder
 from slopewise.fitting.registry import kind_named, model_class
+from slopewise.formula.cells import numbers_of
 from slopewise.formula.design import Design
 from slopewise.formula.observations import Observations
 from slopewise.numeric.double_double import Floats
@@ -42,6 +43,23 @@ def ks_of(k: int | Sequence[int] | None, rows: int) -> list[int]:
     return ks or [one for one in KS if one < rows]
 
 
+def _prior(rows: Observations, units: Units) -> float:
+    """The say of the overall average, in rows: one row, but at most one trial or one event.
+
+    A whole row of many trials or events would swamp the few neighbours that they make enough.
+    """
+    if units.loss not in (LOG_LOSS, POISSON_DEVIANCE):
+        return 0.0
+    y, design = rows.response.high, rows.design
+    if units.loss == POISSON_DEVIANCE:
+        sizes = units.of_averages(design, y, rows.batch)
+    elif design.trials:
+        sizes = numbers_of(rows.batch.frame[design.trials])
+    else:
+        sizes = rows.weights_or_ones if (y % 1).any() else np.ones(1)
+    return 1 / max(1.0, float(sizes.mean()))
+
+
 @dataclass(frozen=True, eq=False)
 class Nearest:
     """Predictions are (ks, rows) or, for log loss, (ks, classes, rows)."""
@@ -53,8 +71,8 @@ class Nearest:
     @staticmethod
     def of(design: Design, batch: Batch, units: Units) -> Nearest:
         design = relearned(design, lambda task: task(batch))
-        rows, smooth = Observations(design, batch), units.loss in (LOG_LOSS, POISSON_DEVIANCE)
-        return Nearest(design, model_class(kind_named("knn")()).ladder(rows, smooth), units)
+        rows, model = Observations(design, batch), model_class(kind_named("knn")())
+        return Nearest(design, model.ladder(rows, _prior(rows, units)), units)
 
     def predict(self, batch: Batch, ks: Sequence[int]) -> Floats:
         averages = self.ladder.fitted(Observations(self.design, batch), ks)

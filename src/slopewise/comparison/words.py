@@ -215,9 +215,11 @@ def _family_sentences(contest: Contest, family: Family) -> list[str]:
         if family.ignored_offset:
             said.append("k-NN has no linear predictor to add the offset to, and ignores it.")
         if units.loss != GAMMA_DEVIANCE:
-            what = "chance" if units.loss == LOG_LOSS else "mean"
+            what, say = "mean", "row or one event, whichever is less"
+            if units.loss == LOG_LOSS:
+                what, say = "chance", "more row" if contest.near.classes else "more trial"
             said.append(
-                "k-NN counts one more neighbour, the average of its training rows, since a "
+                f"k-NN gives the average of its training rows the say of one {say}, since a "
                 f"{what} of 0 could make the loss infinite."
             )
     found = contest.own.classified

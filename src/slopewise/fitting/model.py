@@ -170,8 +170,11 @@ class Model(ABC):
         return ""
 
     @classmethod
-    def ladder(cls, rows: Observations, smooth: bool = False) -> Ladder:
-        """If `smooth`, it fits the chances of any classes, and no chance or rate is 0."""
+    def ladder(cls, rows: Observations, prior: float = 0.0) -> Ladder:
+        """With a `prior` it fits the chances of any classes, and no chance or rate is 0.
+
+        That is the say, in rows, that the average of all the rows has in each fit.
+        """
         raise InputError("This kind of model has no setting to try over a range.")
 
     # Figures

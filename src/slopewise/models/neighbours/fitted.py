@@ -66,7 +66,9 @@ def neighbours_of(
     return Neighbours(points, levels, response, classes, weights, by_distance, roundings)
 
 
-def smoothed(neighbours: Neighbours, estimates: Floats, k: int | Integers) -> Floats:
+def smoothed(
+    neighbours: Neighbours, estimates: Floats, k: int | Integers, prior: float = 1.0
+) -> Floats:
     """From (outputs, rows). One more voter, who gives the average of all rows, rules out 0."""
     response, weights = neighbours.response, neighbours.weights
     if neighbours.classes:
@@ -74,7 +76,7 @@ def smoothed(neighbours: Neighbours, estimates: Floats, k: int | Integers) -> Fl
         overall = totals[:, None] / totals.sum()
     else:
         overall = np.average(response, weights=weights)
-    return np.asarray((k * estimates + overall) / (k + 1))
+    return np.asarray((k * estimates + prior * overall) / (k + prior))
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,14 +85,14 @@ class NeighboursLadder:
 
     design: Design
     neighbours: Neighbours
-    smooth: bool
+    prior: float
 
     def fitted(self, rows: Predictors, settings: Sequence[int]) -> Floats:
         ascending, places = np.unique(settings, return_inverse=True)
         found = self.neighbours.estimates(points_of(self.design, rows), ascending.tolist())
         found = np.moveaxis(found, -1, 0)[places]
-        if self.smooth:
-            found = smoothed(self.neighbours, found, np.reshape(settings, (-1, 1, 1)))
+        if self.prior:
+            found = smoothed(self.neighbours, found, np.reshape(settings, (-1, 1, 1)), self.prior)
         return found if self.neighbours.classes else found[:, 0]
 
     def left_out(self, settings: Sequence[int]) -> Floats:
@@ -147,11 +149,11 @@ class FittedNeighbours(Model, Classifying):
         )
 
     @classmethod
-    def ladder(cls, rows: Observations, smooth: bool = False) -> NeighboursLadder:
+    def ladder(cls, rows: Observations, prior: float = 0.0) -> NeighboursLadder:
         design, points = rows.design, points_of(rows.design, rows)
-        classes = len(design.classes) if smooth else 0
+        classes = len(design.classes) if prior else 0
         found = neighbours_of(design, points, rows.response.high, rows.weights, classes)
-        return NeighboursLadder(design, found, smooth)
+        return NeighboursLadder(design, found, prior)
 
     @property
     def n(self) -> int:
