@@ -293,7 +293,7 @@ def test_tiny_tables_give_finite_scores_or_a_message(count, options):
         ("y ~ x + a", {"group": "a"}, "cannot be scored.*they lack 'hi' of a"),
         ("y ~ x", {"with_": 3}, "takes a formula"),
         ("y ~ x", {"group": "u", "holdout": 0.01}, "Only one test row"),
-        ("a ~ x", {}, "holds categories"),
+        ("y ~ x", {"with_": "a ~ x"}, "same units"),
         ("I(y * 1e200) ~ x", {}, "too large"),
     ],
 )

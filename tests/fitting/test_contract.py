@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 from samples import mixed_table
+from sklearn import metrics
 
 import slopewise as sw
 from slopewise.cli.fit import command
@@ -232,6 +233,20 @@ def test_compare_scores_it_as_refitting_by_hand_would(case):
     (ours,) = found.filter(name=f"{FORMULA} by {method}").to_dicts()
     errors = case.fit(FORMULA, case.rows).predict(case.new)["prediction"] - case.new["y"]
     assert ours["method"] == method and ours["test_mse"] == pytest.approx((errors**2).mean())
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.family], ids=str)
+def test_compare_trains_a_family_as_fit_does(case):
+    result = sw.compare(FORMULA, case.rows, family=case.family, folds=2, knn=False, degree=1)
+    (ours,) = result.candidates.filter(name=FORMULA).to_dicts()
+    fit = case.fit(firth=result._contest.own.always_separated or None)
+    predicted, y = fit.predict(case.rows), case.rows["y"].to_numpy()
+    if case.family == "multinomial":
+        wanted = -np.log([predicted[f"p_{own}"][at] for at, own in enumerate(y)]).mean()
+    else:
+        peers = {"binomial": metrics.log_loss, "gamma": metrics.mean_gamma_deviance}
+        wanted = peers.get(case.family, metrics.mean_poisson_deviance)(y, predicted["prediction"])
+    assert ours["method"] == case.method and ours["train_loss"] == pytest.approx(wanted)
 
 
 def test_row_order_changes_nothing(fit, case):

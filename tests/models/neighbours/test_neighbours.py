@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 from samples import frame_cut_at, mixed_table
-from sklearn.metrics import confusion_matrix
+from sklearn.metrics import confusion_matrix, log_loss, roc_auc_score
 from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
@@ -271,3 +271,20 @@ def test_k_may_be_every_row():
 def test_bad_input_is_explained(formula, options, message):
     with pytest.raises(sw.InputError, match=message):
         knn(formula, mixed_table(), **options)
+
+
+def test_how_well_it_classifies_matches_scikit_learn_on_the_default_table(public):
+    table = public("ISLR", "Default")
+    fit, y = knn("default ~ balance + income", table, k=9), (table["default"] == "Yes").to_numpy()
+    x = table.select("balance", "income").to_numpy()
+    # With no query, each row's neighbours are among the others.
+    votes = y[KNeighborsClassifier(9).fit(x / x.std(axis=0), y).kneighbors()[1]].sum(axis=1)
+    (kept, raised), (missed, found) = confusion_matrix(y, votes > 4)
+    assert fit.auc == pytest.approx(roc_auc_score(y, votes))
+    assert fit.log_loss == pytest.approx(log_loss(y, (votes + y.mean()) / 10))
+    figures = fit.classification
+    assert figures["sensitivity"] == pytest.approx(found / (found + missed))
+    assert figures["specificity"] == pytest.approx(kept / (kept + raised))
+    assert figures["baseline_accuracy"] == pytest.approx(0.9667)
+    curve = fit.plot("calibration").axes[0].lines[0]
+    assert curve.get_ydata()[0] == pytest.approx(y[votes == 0].mean())
