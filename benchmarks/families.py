@@ -34,7 +34,7 @@ def streaks(random):
 
 BINOMIAL, TRIALS = {"family": "binomial"}, {"family": "binomial", "trials": "n"}
 POISSON, NEGATIVE = {"family": "poisson"}, {"family": "negative-binomial"}
-# Each is the options, the check that should fail if any, and the response from the linear predictor.
+# The options, the check that should fail if any, and the response from the linear predictor.
 DESIGNS = {
     "Logistic": (BINOMIAL, None, lambda r, e, x, n: r.binomial(1, expit(e))),
     "Logistic, strong": (BINOMIAL, None, lambda r, e, x, n: r.binomial(1, expit(4 * e))),

@@ -197,7 +197,7 @@ class LogisticClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
             raise InputError("y has only one class, so there is nothing to tell apart. Add rows.")
         frame = _frame(X, codes, weights, singles, self.fit_intercept, "factor(y)")
         model = _logistic(frame, firth=False)
-        self.classes_, self.separated_ = classes, model.direction is not None
+        self.classes_, self.separated_ = classes, model.is_separated
         if self.separated_ and not self.firth:
             warnings.warn(_SEPARATED, ConvergenceWarning, stacklevel=2)
         if self.separated_ or self.firth:

@@ -87,7 +87,7 @@ def unlikely_rows(model: Parametric, extremes: Residuals, held: Residuals) -> Su
     design = model.geometry.working(extremes.observations)
     found = replace(find_suspects(design, held, continuous=False), extremes=extremes)
     solution, squares = extremes.solution, np.nan_to_num(extremes.weighted**2 / extremes.slack)
-    if solution.df_residual < FEWEST_DF or not extremes.scale > 0:
+    if solution.df_residual < FEWEST_DF or not solution.rank or not extremes.scale > 0:
         return found
     others = (model.squares - squares.max()) / (solution.df_residual - 1) / extremes.scale**2
     found = replace(found, dispersion=max(1.0, others))

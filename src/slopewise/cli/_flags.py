@@ -7,6 +7,8 @@ from typing import Any
 import click
 from click import option
 
+from slopewise.figures import listed
+
 
 def together(*flags: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return lambda command: reduce(lambda inner, flag: flag(inner), reversed(flags), command)
@@ -31,3 +33,16 @@ reading = together(
     option("--not-missing", multiple=True, metavar="CODE", help="Is a real value, such as 999."),
     option("--similar-levels", type=_LEVELS, help="For such as Low and low, or 1.1 and 1.10."),
 )
+
+
+def of_kinds(name: str) -> Any:
+    """The flag for an option of some kinds of model, which its help names."""
+    from slopewise.fitting.registry import BY_FAMILY, every_kind
+
+    takers = {kind.name: kind.options()[name] for kind in every_kind() if name in kind.options()}
+    own, flag = next(iter(takers.values())), name.replace("_", "-")
+    reads, methods = own["type"], "" if BY_FAMILY in takers else f"{listed([*takers])}: "
+    spelling = f"--{flag}/--no-{flag}" if reads is bool else f"--{flag}"
+    reads = click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads
+    text = f"{methods}{own['help']}."
+    return click.option(spelling, type=reads, default=None, metavar=own["metavar"], help=text)

@@ -4,7 +4,6 @@ import click
 
 from slopewise.cli import _flags as flags
 from slopewise.cli._output import show_result
-from slopewise.cli.fit import _kinds_flag
 from slopewise.fitting.registry import KINDS
 
 
@@ -13,7 +12,7 @@ from slopewise.fitting.registry import KINDS
 @click.argument("data", nargs=-1, required=True)
 @click.option("--with", "with_", multiple=True, metavar="FORMULA", help="A rival; may be repeated.")
 @click.option("--method", type=click.Choice([*KINDS]), multiple=True, help="Try it on the formula.")
-@flags.together(*map(_kinds_flag, ("family", "link", "exposure", "trials", "firth")))
+@flags.together(*map(flags.of_kinds, ("family", "link", "exposure", "trials", "firth")))
 @click.option("--folds", metavar="N", help="By default 10; loo leaves out one row at a time.")
 @click.option("--holdout", type=float, metavar="SHARE", help="Test on this share, such as 0.2.")
 @click.option("--test", metavar="FILE", help="Test on the rows of this table.")

@@ -4,19 +4,7 @@ import click
 
 from slopewise.cli import _flags as flags
 from slopewise.cli._output import show_result
-from slopewise.figures import listed
-from slopewise.fitting.registry import BY_FAMILY, DEFAULT_METHOD, KINDS, every_kind
-
-
-def _kinds_flag(name: str) -> Any:
-    """The flag for an option of some kinds of model, which its help names."""
-    takers = {kind.name: kind.options()[name] for kind in every_kind() if name in kind.options()}
-    own, flag = next(iter(takers.values())), name.replace("_", "-")
-    reads, methods = own["type"], "" if BY_FAMILY in takers else f"{listed([*takers])}: "
-    spelling = f"--{flag}/--no-{flag}" if reads is bool else f"--{flag}"
-    reads = click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads
-    text = f"{methods}{own['help']}."
-    return click.option(spelling, type=reads, default=None, metavar=own["metavar"], help=text)
+from slopewise.fitting.registry import DEFAULT_METHOD, KINDS, every_kind
 
 
 @click.command("fit")
@@ -34,7 +22,7 @@ def _kinds_flag(name: str) -> Any:
 @flags.json
 @flags.scheduler
 @click.option("--method", type=click.Choice([*KINDS]), default=DEFAULT_METHOD)
-@flags.together(*map(_kinds_flag, {name: 0 for kind in every_kind() for name in kind.options()}))
+@flags.together(*map(flags.of_kinds, {name: 0 for kind in every_kind() for name in kind.options()}))
 @flags.reading
 def command(formula: str, data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Fit a formula to a table, and say whether to believe it.

@@ -46,12 +46,6 @@ class Refit:
     def rank(self) -> int:
         return self.model.geometry.solution.rank * max(1, len(self.present) - 1)
 
-    @property
-    def is_separated(self) -> bool:
-        """Whether some estimates are undefined, and not for being aliased."""
-        undefined = np.isnan(self.model.estimates.values)
-        return bool(undefined.mean() > self.model.geometry.solution.aliased.mean())
-
     def predict(self, batch: Batch) -> Floats:
         rows = Observations(self.model.design, batch)
         with np.errstate(all="ignore"):
@@ -169,4 +163,4 @@ class Family:
         """By Firth's method if the rows are separated, since a chance of 0 has no finite loss."""
         design = self._design(linear, training)
         refit = self.plain_fit(design, training)
-        return self.firth.plain_fit(design, training) if refit.is_separated else refit
+        return self.firth.plain_fit(design, training) if refit.model.is_separated else refit

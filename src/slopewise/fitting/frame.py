@@ -16,7 +16,7 @@ from slopewise.engine.threads import Threads
 from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
 from slopewise.figures import attributes
-from slopewise.fitting.kind import Needs
+from slopewise.fitting.kind import Needs, offset_error
 from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.cells import kind_of
 from slopewise.formula.design import Design
@@ -168,10 +168,7 @@ def _formula(text: str, table: Table, needs: Needs) -> Formula:
     sizes = [table.resolve(name) for name in (needs.exposure, needs.trials) if name]
     formula = read_formula(text, table, sizes)
     if formula.offsets and not needs.offsets:
-        raise InputError(
-            "offset() needs a family, such as --family poisson. Otherwise subtract it from the "
-            "response, as in I(y - z) ~ x."
-        )
+        raise offset_error()
     if needs.categorical and formula.response.kind == "column":
         classes = variable(Call("factor", formula.response.expression), text)
         return replace(formula, response=classes)

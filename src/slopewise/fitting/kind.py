@@ -94,3 +94,10 @@ class ParametricKind(Kind):
     @property
     def errors(self) -> str:
         return str(self.se or ("classical" if self.cluster is None else "cluster")).lower()
+
+
+def offset_error() -> InputError:
+    return InputError(
+        "offset() needs a family, such as --family poisson. Otherwise subtract it from the "
+        "response, as in I(y - z) ~ x."
+    )

@@ -149,7 +149,8 @@ def _tally(
     is_plain = kernel is not Kernel.PRECISE and _is_plain(design)
     # What is not doubles is copied, and so is worked on in pieces.
     copied = sum(kind != pl.Float64 for kind in batch.frame.dtypes) + (also is not _nothing)
-    rows = 4 * batch_rows(4 * copied) if copied else len(batch)
+    copied = batch.frame.width if design.factors else copied
+    rows = 4 * batch_rows(2 * copied) if copied else len(batch)
     return merged(unchecked(piece) for chunk in _chunks(batch) for piece in chunk.pieces(rows))
 
 
@@ -167,7 +168,7 @@ def _is_plain(design: Design) -> bool:
     formula = design.formula
     return (
         design.weights is None
-        and not design.factors
+        and all(design.kinds[factor.columns[0]] in ("text", "boolean") for factor in design.factors)
         and all(len(term) == 1 for term in formula.terms)
         and all(part.kind == "column" for part in [formula.response, *formula.variables])
         and len(design.kinds) == len(formula.terms) + 1

@@ -57,13 +57,13 @@ class Logit(Link):
         return np.log(mean / (1 - mean))
 
     def means(self, linear: Floats) -> Means:
-        odds = np.exp(np.clip(linear, -_FARTHEST, _FARTHEST))
-        rest = 1 / (1 + odds)
-        mean = odds * rest
+        mean = np.exp(np.clip(linear, -_FARTHEST, _FARTHEST))
+        rest = 1 / (mean + 1)
+        mean *= rest
         return Means(mean, mean * rest, rest)
 
     def mean(self, linear: Floats) -> Floats:
-        return np.asarray(1 / (1 + np.exp(-linear)))
+        return np.asarray(1 / (np.exp(-linear) + 1))
 
     def bend(self, linear: Floats, means: Means) -> Floats:
         return means.complement - means.mean

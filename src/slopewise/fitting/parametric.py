@@ -83,6 +83,11 @@ class Parametric(Model):
         return self
 
     @property
+    def is_separated(self) -> bool:
+        """Whether some estimates are infinite, since the likelihood has no maximum."""
+        return False
+
+    @property
     def misfit(self) -> float:
         """The deviance, or −2 log-likelihood, if nested models are tested by it. Otherwise NaN."""
         return math.nan

@@ -41,7 +41,7 @@ def _check_estimable(model: Parametric, restrictions: list[Restriction], matrix:
         model.estimates.coefficients[place].label
         for place in np.flatnonzero(nulls[relation]).tolist()
     ]
-    if model.solution.aliased.mean() > model.geometry.solution.aliased.mean():
+    if model.is_separated:
         raise InputError(
             f"{quoted(restrictions[which].text)} cannot be tested: the estimate of {names[-1]} is "
             "infinite or aliased. Use --against, or refit with --firth."

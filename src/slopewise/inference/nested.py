@@ -71,8 +71,8 @@ def _wald(model: Parametric, added: Sequence[Floats]) -> Wald:
     whitening[:, estimated] = np.linalg.inv(design.root[estimated])
     matrix = np.vstack([np.kron(equations, directions @ whitening) for directions in added])
     df = len(equations) * len(added[-1])
-    if model.solution.rank < len(equations) * design.rank or not model.estimates.slopes:
-        return Wald(df, math.nan, math.nan, math.nan)  # some estimates are infinite
+    if model.is_separated:
+        return Wald(df, math.nan, math.nan, math.nan)
     return model.estimates.wald(matrix, given=len(matrix) - df)
 
 

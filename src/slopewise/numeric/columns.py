@@ -146,28 +146,39 @@ class Columns:
 
     def times_compiled(self, centre: Floats, vector: Floats) -> Floats:
         """As `times`, reading the columns where they lie."""
-        from slopewise.numeric.compiled import add_multiples
+        from slopewise.numeric.compiled import add_levels, add_multiples
 
         product, places = np.full(self.rows, vector[0]), self.places
         add_multiples(product, self._addressed.addresses, centre[places], vector[places])
         for coded in self.coded:
-            product += coded.weigh(coded.pick(vector))
+            if coded.values is None:
+                add_levels(
+                    product,
+                    np.ascontiguousarray(coded.codes, np.int64),
+                    np.append(vector[coded.places], 0.0),
+                )
+            else:
+                product += coded.weigh(coded.pick(vector))
         return product
 
-    def sums(self, centre: Floats, weights: Floats, compiled: bool = False) -> Floats:
+    def sums(self, centre: Floats, weights: Floats) -> Floats:
         """weights @ (columns − centre), in plain doubles."""
-        totals, places = np.zeros(self.width), self.places
-        if compiled:
-            from slopewise.numeric.compiled import weighted_sums
-
-            own = np.zeros(len(places))
-            weighted_sums(own, self._addressed.addresses, centre[places], weights)
-            totals[0], totals[places] = weights.sum(), own
-        else:
-            totals[[0, *places]] = self._centred(centre) @ weights
+        totals = np.zeros(self.width)
+        totals[[0, *self.places]] = self._centred(centre) @ weights
         for coded in self.coded:
             sums = np.bincount(coded.codes, coded.weigh(weights), len(coded.places) + 1)
             totals[coded.places] = sums[:-1]
+        return totals
+
+    def sums_compiled(self, centre: Floats, weights: Floats) -> Floats:
+        from slopewise.numeric.compiled import grouped_products, weighted_sums
+
+        totals, own = np.zeros(self.width), np.zeros(len(self.places))
+        weighted_sums(own, self._addressed.addresses, centre[self.places], weights)
+        totals[0], totals[self.places] = weights.sum(), own
+        for coded in self.coded:
+            sums = grouped_products(coded.codes, len(coded.places) + 1, [coded.weigh(weights)])
+            totals[coded.places] = sums.high[:-1]
         return totals
 
     def times_precisely(self, centre: Floats, matrix: DoubleDouble, norms: Floats) -> DoubleDouble:

@@ -274,3 +274,9 @@ def cross_products(
     ends = np.array([(column[0], column[0]) for column in held])
     _accumulate(addresses, shifts, at, len(held[0]), tiles, block, totals, ends)
     return DoubleDouble(*two_sum(totals[0], totals[1]))[places], ends
+
+
+@_compiled("void(f8[::1], i8[::1], f8[::1])")
+def add_levels(total: Floats, codes: Any, effects: Floats) -> None:
+    for row in range(len(total)):
+        total[row] += effects[np.uint64(codes[row])]

@@ -143,6 +143,7 @@ def _add_factors(
         shift = shifts[place]
         exact = kernel is Kernel.PRECISE
         partners[place] = [column - shift if exact else DoubleDouble(shifted(column, shift))]
+    counting = next((coded for coded in reversed(columns.coded) if coded.values is None), None)
     for index, coded in enumerate(columns.coded):
         size = len(coded.places) + 1
         values = [] if coded.values is None else [coded.values]
@@ -150,7 +151,7 @@ def _add_factors(
         for place, partner in partners.items():
             sums = grouped_products(coded.codes, size, own + partner, kernel)
             matrix[coded.places, place] = matrix[place, coded.places] = sums[:-1]
-            if not values:
+            if coded is counting:  # the constant's sums are then as exact as the groups'
                 matrix[0, place] = matrix[place, 0] = sums.sum()
         squares = grouped_products(coded.codes, size, own + values, kernel)
         matrix[coded.places, coded.places] = squares[:-1]

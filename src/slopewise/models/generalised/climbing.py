@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,7 +12,8 @@ import numpy as np
 from slopewise.engine.fold import Merged
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.fitting.families import NegativeBinomial
-from slopewise.fitting.frame import batch_rows
+from slopewise.fitting.frame import MOST_BATCH_ROWS, batch_rows
+from slopewise.fitting.newton import Secants, descend
 from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.rounding import Rounding
 from slopewise.models.generalised.likelihood import Likelihood, Single
@@ -21,11 +22,9 @@ from slopewise.models.generalised.reweighting import Plane, Reweighting, assembl
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import Kernel
 
-# Of a step, in the root mean square of its change to the linear predictor. The estimates take it,
-# and are far closer still; the standard errors are from the point before.
-SETTLED = 2e-9
 _FLAT = 1e-12  # a curvature beside the greatest, below which a step cannot be trusted
 _MOST_CANCELLATION = 1e3
+_NEAR = 0.3  # a step from which the curvature changes little
 _LARGEST_THETA = 1e10
 
 
@@ -86,6 +85,7 @@ class Step:
     products: CrossProducts
     coordinates: Coordinates
     pull: tuple[float, Floats] | None = None  # a penalty's strength, and the way to its centre
+    corrected: Floats | None = None  # a better change than Newton's under this curvature
 
     @cached_property
     def derivatives(self) -> tuple[Floats, Floats]:
@@ -104,12 +104,17 @@ class Step:
             return True
         return bool(pivots.min(initial=np.inf) <= _FLAT * curvature.max(initial=0))
 
-    @cached_property
-    def change(self) -> Floats:
-        gradient, curvature = self.derivatives
+    def along(self, gradient: Floats) -> Floats:
+        curvature = self.derivatives[1]
         if self.is_flat:
             curvature = curvature + (1e-15 * curvature.max() + 1e-300) * np.eye(len(curvature))
-        change = np.asarray(np.linalg.solve(curvature, gradient), np.float64)
+        return np.asarray(np.linalg.solve(curvature, gradient), np.float64)
+
+    @cached_property
+    def change(self) -> Floats:
+        if self.corrected is not None:
+            return self.corrected
+        change = self.along(self.derivatives[0])
         if len(self.sums) == 2:
             return change
         slope, bend = self.sums[3:]
@@ -136,16 +141,19 @@ class Climb:
         theta = math.exp(min(point[-1], math.log(_LARGEST_THETA)))
         return replace(self.likelihood, family=NegativeBinomial(theta))
 
-    def fold(self, task: Callable[[Outcomes], Merged], width: int = 0) -> Merged:
-        """Batches stay in the cache, unless the task's `width` says that it needs less of it."""
+    def fold(self, task: Callable[[Outcomes], Merged], rows: int = 0) -> Merged:
+        """By default in batches that stay in the cache."""
         own = self.coordinates
         values = int(own.products.numeric.sum()) if own.equations == 1 else len(own.basis.kept)
-        return self.passes(task, batch_rows(width or values + 1))
+        return self.passes(task, rows or batch_rows(values + 1))
 
     def tally(self, task: Reweighting) -> tuple[Floats, CrossProducts]:
         own = self.coordinates
-        # The compiled kernel makes its own blocks, and merging wide sums is not free.
-        summary = self.fold(task, self.kernel is Kernel.COMPILED and own.equations == 1)
+        # The compiled kernel makes its own blocks, and merging wide sums or a factor's is not free.
+        rows = MOST_BATCH_ROWS * (1 if own.products.numeric[1:].all() else 4)
+        summary = self.fold(
+            task, rows if self.kernel is Kernel.COMPILED and own.equations == 1 else 0
+        )
         return summary.parts[0].total, assembled(summary, own.equations, own.intercept)
 
     def solved(self, products: CrossProducts) -> Solution:
@@ -168,6 +176,19 @@ class Climb:
             loss = loss - float(penalty) if likelihood.is_canonical else 0.0
             products = self.tally(replace(task, expected=expected, firth=solution))[1]
         return Step(loss, sums, products, self.coordinates)
+
+    def steps(self, start: Floats, safe: Floats) -> Iterator[tuple[Floats, Step]]:
+        secants = Secants()
+
+        def corrected(point: Floats) -> Step:
+            """Firth's steps lack the penalty's curvature, and in few rows would only creep."""
+            step = self.step(point)
+            if not math.isfinite(step.loss) or self.size(point, step.change) > _NEAR:
+                return step
+            return replace(step, corrected=secants.change(point, step.derivatives[0], step.along))
+
+        has_slope = self.firth and self.likelihood.is_canonical
+        return descend(corrected if has_slope else self.step, start, safe)
 
     def size(self, point: Floats, change: Floats) -> float:
         """The root mean square of a change to the linear predictors."""

@@ -144,7 +144,7 @@ def others_of(chances: Floats) -> Floats:
 def whitened_equations(solution: Solution, columns: Columns) -> Floats:
     """(equations, rows, rank): the products of these give the covariances of the log odds."""
     count = columns.width - 1 + columns.intercept
-    roots = solution.root.reshape(-1, count, solution.rank)
+    roots = solution.root.reshape(len(solution.root) // count, count, solution.rank)
     roots = np.pad(roots, [(0, 0), (not columns.intercept, 0), (0, 0)])
     return np.array([columns.times(np.zeros(columns.width), root) for root in roots])
 

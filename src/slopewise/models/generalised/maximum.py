@@ -15,11 +15,10 @@ from slopewise.fitting.families import Binomial, Family, Gamma, Poisson
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.least_squares import FEWEST_DIGITS, LeastSquares, first_pass
 from slopewise.fitting.links import LINKS, Link
-from slopewise.fitting.newton import descend
 from slopewise.fitting.solution import Solution
 from slopewise.formula.observations import Observations
 from slopewise.formula.terms import WIDEST
-from slopewise.models.generalised.climbing import SETTLED, Climb, Coordinates, Step
+from slopewise.models.generalised.climbing import Climb, Coordinates, Step
 from slopewise.models.generalised.kind import GeneralisedKind
 from slopewise.models.generalised.likelihood import SEPARATED, Likelihood, Multinomial, Single
 from slopewise.models.generalised.outcomes import Held, Outcomes, Passes, Streamed, is_held
@@ -30,15 +29,17 @@ from slopewise.models.generalised.response import (
     response_of,
 )
 from slopewise.models.generalised.reweighting import Plane, Reweighting, working_rounding
-from slopewise.models.generalised.starting import STRIDE, warm_start
+from slopewise.models.generalised.starting import POLISHED, STRIDE, warm_start
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import Kernel
 
-MOST_STEPS = 200
-MOST_FIRTH_STEPS = 2000  # they lack the penalty's curvature, so that in a few rows they creep
+MOST_STEPS = 500
 SAMPLE_CELLS = 1 << 22
+# Of a step, in the root mean square of its change to the linear predictor. The estimates take it,
+# and are far closer still; the standard errors are from the point before.
+SETTLED = 1e-9
 # A step this small that fails to shrink is only rounding.
-_STALLED = 1e-6
+_STALLED, _STEPS_TO_STALL = 1e-6, 4
 # While no row moves by this much, its residual keeps its sign, which proves that none is separated.
 _LARGEST_MOVE = 1e-3
 _STEPS_BEFORE_DOUBT = 12
@@ -83,7 +84,8 @@ def maximum(kind: GeneralisedKind, frame: ModelFrame) -> Maximum:
     search = _Search(kind, sums, response, climb)
     if sum(map(len, drawn.total)) < fewest / 2:
         return search.run(None)
-    return search.run(warm_start(climb, Outcomes.joined(drawn.total), fewest, search.safe(climb)))
+    start = warm_start(climb, Outcomes.joined(drawn.total), fewest, search.safe(climb))
+    return replace(search, settled=POLISHED).run(start)
 
 
 def _first_look(
@@ -135,6 +137,7 @@ class _Search:
     sums: LeastSquares
     response: Response
     climb: Climb
+    settled: float = SETTLED
 
     @property
     def mean(self) -> float:
@@ -189,18 +192,17 @@ class _Search:
             start = climb.first_guess(safe, self.mean) if self.sums.solution.df_model else safe
         safe = np.append(safe, start[len(safe) :])
         reach = math.sqrt(climb.weight / self.response.lightest)
-        point, step, last = None, None, math.inf
-        most = MOST_FIRTH_STEPS if climb.firth else MOST_STEPS
-        for count, (point, step) in enumerate(islice(descend(climb.step, start, safe), most), 1):
+        point, step, least, improved = None, None, math.inf, 0
+        for count, (point, step) in enumerate(islice(climb.steps(start, safe), MOST_STEPS), 1):
             size = climb.size(point, step.change)
             if len(point) > climb.coordinates.basis.rank:  # theta counts as far as it is known
                 known = min(1.0, math.sqrt(abs(step.sums[4]) / climb.weight))
                 size = max(size, abs(step.change[-1]) * known)
             if patience and (step.is_flat or (count >= patience and size * reach > 0.1)):
                 break
-            if size < SETTLED or last <= size < _STALLED:
+            least, improved = (size, count) if size < least else (least, improved)
+            if size < self.settled or (size < _STALLED and count >= improved + _STEPS_TO_STALL):
                 return point, step, not patience or size * reach < _LARGEST_MOVE
-            last = size
         return point, step, False
 
     def finish(self, climb: Climb, point: Floats, step: Step) -> Maximum:
@@ -223,9 +225,8 @@ class _Search:
 
     def failure(self) -> InputError:
         kind, mend = self.kind, "Look for a wild value, and try fewer terms."
-        if kind.link and LINKS[kind.link].limits != (
-            0.0,
-            1.0 if kind.family == "binomial" else np.inf,
+        if kind.link and (
+            LINKS[kind.link].limits is None or (kind.family, kind.link) == ("binomial", "log")
         ):
             mend = (
                 f"With --link {kind.link} the best fit may put a mean at the edge of its range. "

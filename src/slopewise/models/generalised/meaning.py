@@ -86,7 +86,7 @@ class _Ratios(Writer):
 
     def effect(self, parts: Sequence[Part], figures: Figures, step: Part) -> str:
         said, model = super().effect(parts, figures, step), self.model
-        if len(parts) > 1 or self.moderators(parts) or model.direction is not None:
+        if len(parts) > 1 or self.moderators(parts) or model.is_separated:
             return said
         ends = self._typical(step, figures[0] * self.step(step)[1])
         if not np.isfinite(ends).all():

@@ -193,6 +193,10 @@ class Generalised(Parametric, Classifying):
     def coefficients(self) -> Sequence[Coefficient]:
         return self.design.coefficients
 
+    @property
+    def is_separated(self) -> bool:
+        return self.direction is not None
+
     @cached_property
     def infinite(self) -> Flags:
         """The coefficients that the rows which are not separated leave undetermined."""

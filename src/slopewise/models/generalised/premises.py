@@ -121,7 +121,8 @@ def _events(model: Generalised) -> Finding:
     rarest = int(totals.argmin()) if model.classes else 1
     events = totals[rarest]
     count = f"{events:,.0f}" if events >= 100 else figure(events, 3)
-    said = f"There {'is' if events == 1 else 'are'} {count} {'event' if rarest else 'failure'}{'s' if events != 1 else ''}"
+    noun = "event" if rarest else "failure"
+    said = f"There is 1 {noun}" if events == 1 else f"There are {count} {noun}s"
     if model.classes and (model.family == "multinomial" or model.response.binary):
         name = model.design.formula.response.title
         said = f"{name} is {model.classes[rarest]} in {count} row{'' if events == 1 else 's'}"
@@ -133,7 +134,7 @@ def _events(model: Generalised) -> Finding:
         said += f", or {figure(each, 2)} for each of {slopes:,} slopes"
     if status == "ok":
         message = f"{said}, which is enough."
-    elif model.direction is not None:
+    elif model.is_separated:
         status, message = "skipped", f"{said}. Mend the separation first."
     elif model.kind.firth:
         status, message = "ok", f"{said}. Firth's method takes out most of the bias of so few."

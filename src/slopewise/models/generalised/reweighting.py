@@ -28,8 +28,12 @@ class Plane:
     centre: Floats  # over [1 X], as are the slopes
     slopes: Floats  # (equations, width)
 
+    def is_compiled(self, kernel: Kernel) -> bool:
+        """Several equations are a product of matrices, which BLAS does better."""
+        return kernel is Kernel.COMPILED and len(self.slopes) == 1
+
     def at(self, columns: Columns, kernel: Kernel = Kernel.FAST) -> Floats:
-        if kernel is Kernel.COMPILED and len(self.slopes) == 1:
+        if self.is_compiled(kernel):
             return columns.times_compiled(self.centre, self.slopes[0])[None]
         return columns.times(self.centre, self.slopes.T).T
 

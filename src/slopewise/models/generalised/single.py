@@ -114,7 +114,7 @@ class SingleModel(Described):
         return words.prediction_guide(self, level)
 
     def equation(self) -> Equation | None:
-        if self.direction is not None:
+        if self.is_separated:
             return None
         spread = 1.0 if self.ratio_name or self.classes else self.solution.spreads[-1]
         digits = equation_digits(self.design_solution, self.estimates.values, spread)

@@ -11,8 +11,8 @@ from itertools import islice
 import numpy as np
 
 from slopewise.engine.summaries.base import Sums
-from slopewise.fitting.newton import descend
-from slopewise.models.generalised.climbing import SETTLED, Climb, Step
+from slopewise.fitting.newton import Secants, descend
+from slopewise.models.generalised.climbing import Climb, Step
 from slopewise.models.generalised.likelihood import Likelihood
 from slopewise.models.generalised.outcomes import Held, Outcomes
 from slopewise.models.generalised.reweighting import Plane
@@ -22,6 +22,7 @@ from slopewise.numeric.kernels import Kernel
 STRIDE = 17  # a sample takes one row in so many; a prime, which few tables repeat by
 _ROUGH = 0.05  # a step this small leaves less error than a sample has anyway
 _MOST_STEPS = 30
+POLISHED = 2e-8  # a step this small is not worth another pass over a large table
 _LEAST_SHRINKING = 0.6  # of each step beside the last, or else Newton's would be quicker
 
 
@@ -57,21 +58,17 @@ def _on_sample(
 
 
 def _polished(climb: Climb, point: Floats, inverse: Floats) -> Floats:
-    """Steps from the scores of all the rows, with the sample's curvature updated as BFGS does."""
-    best, last, change, slope = point, math.inf, 0 * point, 0 * point
+    """Steps from the scores of all the rows, under the sample's curvature."""
+    best, last, secants = point, math.inf, Secants()
     for _ in range(_MOST_STEPS):
         task = partial(_score_sums, climb.likelihood, climb.kernel, climb.coordinates.plane(point))
         gradient = climb.coordinates.gradient(climb.fold(task).total)
-        if (bend := change @ (turn := slope - gradient)) > 0:
-            moved = inverse @ turn
-            both = np.outer(change, (1 + turn @ moved / bend) / 2 * change - moved) / bend
-            inverse = inverse + both + both.T
-        change, slope = inverse @ gradient, gradient
+        change = secants.change(point, gradient, inverse.dot)
         size = climb.size(point, change)
         if not size < min(_LEAST_SHRINKING * last, 1.0):
             return point if size < last < math.inf else best
         best, point = point, point + change
-        if 3 * size * (size / last or 1.0) < SETTLED:  # the next would be, going by this one
+        if 2 * size * (size / last or 1.0) < POLISHED:  # the next would be, going by this one
             break
         last = size
     return point
@@ -81,5 +78,5 @@ def _score_sums(likelihood: Likelihood, kernel: Kernel, plane: Plane, rows: Outc
     with np.errstate(all="ignore"):
         linear = plane.at(rows.columns, kernel)
         scores = likelihood.scores(rows, linear if rows.offset is None else linear + rows.offset)
-        is_compiled = kernel is Kernel.COMPILED and len(scores) == 1
-        return Sums(np.array([rows.columns.sums(plane.centre, own, is_compiled) for own in scores]))
+        sums = rows.columns.sums_compiled if plane.is_compiled(kernel) else rows.columns.sums
+        return Sums(np.array([sums(plane.centre, own) for own in scores]))

@@ -175,7 +175,7 @@ class SingleRows(_Rows):
 
     @property
     def plotted(self) -> Floats:
-        return np.nan_to_num(self.judged)
+        return self.judged
 
     def figures(self) -> dict[str, Floats]:
         pearson = self.weighted * np.sign(self.means.slope)

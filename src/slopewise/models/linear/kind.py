@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from slopewise.fitting.kind import Kind, Needs, ParametricKind
+from slopewise.fitting.kind import Kind, Needs, ParametricKind, offset_error
 from slopewise.fitting.registry import BY_FAMILY, kind_named
 
 if TYPE_CHECKING:
@@ -16,9 +16,11 @@ class LeastSquaresKind(ParametricKind):
     title = "Least squares"
     model = "slopewise.models.linear.model:LinearModel"
     offers = ("anova",)
-    needs = Needs(patient=True)
+    needs = Needs(offsets=True, patient=True)  # for a response that turns out to be classes
 
     def suited_to(self, design: "Design") -> Kind:
-        if not design.is_factor(design.formula.response):
-            return self
-        return kind_named(BY_FAMILY)(**vars(self)).suited_to(design)
+        if design.is_factor(design.formula.response):
+            return kind_named(BY_FAMILY)(**vars(self)).suited_to(design)
+        if design.offsets:
+            raise offset_error()
+        return self

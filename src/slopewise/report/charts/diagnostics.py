@@ -18,7 +18,7 @@ from slopewise.report.picture.overview import Overview
 from slopewise.report.picture.trend import trend
 
 _MOST_JOINED = 200
-_ALONE = "the leverage is 1, so that there is no residual to standardise"
+_ALONE = "the fit is exact, so that there is no residual to standardise"
 
 
 def residuals_panel(overview: Overview, title: str = "Residuals against fitted") -> Panel:
