@@ -44,7 +44,7 @@ def share_to_draw(model: Parametric, most: int = MOST_ROWS, cells: int = MOST_CE
 def survey_of(model: Parametric, whole: bool = False) -> Survey:
     """`whole` holds all the rows, which are then a sample already."""
     look = _whole_look if whole else checks_look
-    model.survey(look, reach_look, *model.looks_of_summary())
+    model.survey(look, reach_look)
     pairs, tops, determining, response = model.seen(look).parts
     pairs = Pairs(Batch(pairs.batch.frame.rechunk(), pairs.batch.numbers), pairs.share)
     extremes = tops.batch.take(np.argsort(tops.batch.numbers))

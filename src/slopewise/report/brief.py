@@ -42,6 +42,8 @@ _ADDITIONS = (
 def brief_summary(model: Model, diagnosis: "Diagnosis | None") -> Document:
     one = len(model.design.formula.predictors) <= 1
     most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
+    if diagnosis is not None:
+        diagnosis.survey(full=False)
     title, own = shortened(model.design.formula.text, 150), model.blocks(full=False)
     said, count = _Said(model, diagnosis), max(model.terms.height, 1)
 

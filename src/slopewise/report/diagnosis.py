@@ -56,10 +56,10 @@ class Diagnosis:
         found = self.checks and self.attempt("The classical tests", self.model.own_checks)
         return found or ({}, [])
 
-    def survey(self, *looks: Look[Any]) -> None:
+    def survey(self, *looks: Look[Any], full: bool = True) -> None:
         """One pass for the checks, the model's own and these. A failure is met again singly."""
         with suppress(*SURVIVED):
-            own = *self.model.looks_of_summary(), *self.model.looks(audit=False)
+            own = *self.model.looks_of_summary(), *(self.model.looks(audit=False) if full else ())
             self.model.survey(checks_look, reach_look, *own, *looks)
 
     def attempt(self, what: str, work: Callable[[], Result]) -> Result | None:

@@ -14,6 +14,8 @@ from slopewise.numeric.double_double import Flags, Integers
 
 Parts = TypeVarTuple("Parts")
 
+_LONG = 2000  # rows of a batch, whose text is worth letting go
+
 
 class Summary(Protocol):
     def merge(self, other: Self) -> Self:
@@ -67,7 +69,11 @@ class Batch:
     def take(self, places: Integers) -> Batch:
         labels = self.labels
         numbers = places + labels.start if isinstance(labels, range) else labels[places]
-        return Batch(self.frame[pl.Series(places.astype(np.uint32))], numbers)
+        frame = self.frame[pl.Series(places.astype(np.uint32))]
+        if 8 * len(places) < len(self) > _LONG and pl.String in frame.dtypes:
+            # A copy, since a view would keep all of its partition's text alive.
+            frame = pl.DataFrame([c + "" if c.dtype == pl.String else c for c in frame])
+        return Batch(frame, numbers)
 
     def among(self, numbers: Sequence[int]) -> Batch:
         return self.filter(np.isin(self.numbers, numbers))

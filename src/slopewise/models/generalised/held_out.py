@@ -21,7 +21,7 @@ from slopewise.models.generalised.outcomes import Outcomes
 from slopewise.models.generalised.working import ClassRows, SingleRows
 from slopewise.numeric.double_double import Floats
 
-MOST_ROWS, _MOST_CELLS = 200_000, 4_000_000
+MOST_ROWS, _MOST_CELLS = 100_000, 2_000_000
 _MOST_PAIRED = 700  # of each class
 _LEAST_SLACK = 0.01  # one step cannot tell what is left where a row alone settles its fit
 _SEED = 3

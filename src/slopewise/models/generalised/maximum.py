@@ -34,7 +34,7 @@ from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import Kernel
 
 MOST_STEPS = 500
-SAMPLE_CELLS = 1 << 22
+SAMPLE_CELLS = 1 << 21
 # Of a step, in the root mean square of its change to the linear predictor. The estimates take it,
 # and are far closer still; the standard errors are from the point before.
 SETTLED = 1e-9
@@ -74,7 +74,12 @@ def maximum(kind: GeneralisedKind, frame: ModelFrame) -> Maximum:
         )
     rows, fewest = frame.source.rows, max(1000, 10 * count)
     stride = max(STRIDE, rows * (len(design.layout.strands) + 3) // SAMPLE_CELLS | 1)
-    look = partial(_first_look, family, stride if rows >= stride * fewest else 0, is_held(frame))
+    look = partial(
+        _first_look,
+        family,
+        stride if rows >= stride * fewest and count > equations else 0,
+        is_held(frame),
+    )
     sums, summary = first_pass(frame, look)
     response, drawn, held = summary.parts
     refuse_constant(family, design, response)
