@@ -53,3 +53,23 @@ LOOPBACK = {
     "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
     "worker_dashboard_address": "127.0.0.1:0",
 }
+
+
+def outcomes_table(rows=240, seed=4):
+    """Numbers x and z, a factor g and sizes n, with a sound response of every family."""
+    random = np.random.default_rng(seed)
+    x, z, g = random.uniform(-1, 1, rows), random.uniform(0, 2, rows), random.choice([*"abc"], rows)
+    linear, n = 0.8 * x - 0.3 * z + 0.4 * (g == "b"), random.integers(3, 30, rows)
+    chance, mean = 1 / (1 + np.exp(-linear)), np.exp(1.5 + linear / 2)
+    kinds = (np.array([0 * x, linear, -x]) + random.gumbel(size=(3, rows))).argmax(axis=0)
+    yes = random.binomial(1, chance)
+    responses = {
+        "yes": yes,
+        "answer": np.array(["no", "yes"])[yes],
+        "wins": random.binomial(n, chance),
+        "count": random.poisson(mean),
+        "spread": random.poisson(random.gamma(2, mean / 2)),
+        "amount": random.gamma(5, mean / 5),
+        "kind": np.array(["first", "second", "third"])[kinds],
+    }
+    return pl.DataFrame({"x": x, "z": z, "g": g, "n": n, **responses})

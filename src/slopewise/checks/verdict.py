@@ -166,7 +166,7 @@ def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     numbers = held.numbers
     linked = leads_pair(numbers, min(drawn, surveyed.pairs.share))
     linked[0] = False
-    premises = [replace(finding, rows_used=model.n) for finding in model.premises()]
+    premises = model.premises()
     is_binary = any(finding.check == "response" for finding in premises)
     ordered = model.frame.order is not None or not serial.sorted_by_response(held, linked)
 
@@ -187,16 +187,25 @@ def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     if rest is not None and (blamed := to_blame(suspects, rest, model)) != aside.rows:
         aside = Influential(model, extremes.observations.batch.among(blamed))
         rest = patterns(aside)
-    if _has_estimates(model):
-        pull, influential = influence(model, suspects, aside, surveyed.determining)
-    else:
-        pull, influential = Finding("influence", "skipped", _NO_ESTIMATES), aside
+    sampled, others = surveyed.sampled or drawn < 1, collinearity(model.geometry)
 
-    of_rows = [replace(f, rows_used=model.n) for f in (pull, collinearity(model.geometry))]
-    sampled, of_rows = surveyed.sampled or drawn < 1, [*of_rows, *premises]
-    return Checks(
-        model, surveyed, held, sampled, is_binary, ordered, rest, aside, influential, of_rows
-    )
+    def concluded(aside: Influential, rest: Patterns | None) -> Checks:
+        if _has_estimates(model):
+            pull, influential = influence(model, suspects, aside, surveyed.determining)
+        else:
+            pull, influential = Finding("influence", "skipped", _NO_ESTIMATES), aside
+        of_rows = [replace(f, rows_used=model.n) for f in (pull, others, *premises)]
+        found = rest, aside, influential, of_rows
+        return Checks(model, surveyed, held, sampled, is_binary, ordered, *found)
+
+    checks = concluded(aside, rest)
+    if model.assumes_normal or {*aside.rows} & {*suspects.pulling, *suspects.deciding}:
+        return checks
+    # If the other rows scatter wrongly too, that is the one cause.
+    if aside.rows and checks.failed & {"dispersion", "distribution"}:
+        nothing = Influential(model, aside.batch.slice(0, 0))
+        return concluded(nothing, patterns(nothing))
+    return checks
 
 
 def _has_estimates(model: Parametric) -> bool:

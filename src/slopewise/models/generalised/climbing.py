@@ -47,14 +47,26 @@ class Coordinates:
             return Plane(self.basis.centre[:-1], slopes[None])
         return plane_of(slopes[1:], self.equations, self.intercept)
 
+    def flat(self, plane: Plane) -> tuple[Floats, Floats]:
+        """Its slopes and centre, over the columns of the basis."""
+        if self.equations == 1:
+            return plane.slopes[0], plane.centre
+        slopes = np.append(0.0, plane.slopes[:, not self.intercept :])
+        return slopes, 0 * slopes
+
+    def point_of(self, plane: Plane) -> Floats:
+        slopes, centre = self.flat(plane)
+        slopes = np.append(slopes[0] + slopes @ (self.basis.centre[:-1] - centre), slopes[1:])
+        sums = self.products.about(self.basis.centre).matrix[:-1, :-1]
+        return ((sums * slopes).sum() * self.basis.whitener.T).sum().high
+
     def level(self, intercepts: Floats) -> Floats:
         """The point at which each equation is a constant."""
-        size = len(self._whitener)
-        slopes = np.zeros(size)
-        if self.intercept:
-            slopes[self.equations > 1 :: max(size // self.equations, 1)] = intercepts
-        sums = self.products.about(self.basis.centre).matrix.high[:-1, :-1]
-        return np.asarray(slopes @ sums @ self._whitener)
+        width = (len(self._whitener) - 1) // self.equations + (
+            self.equations == 1 or not self.intercept
+        )
+        slopes = np.outer(intercepts * self.intercept, np.arange(width) == 0)
+        return self.point_of(Plane(np.zeros(width), slopes))
 
     def gradient(self, sums: Floats) -> Floats:
         """From each equation's sums of scores times the centred columns."""

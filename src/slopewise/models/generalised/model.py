@@ -28,9 +28,10 @@ from slopewise.inference.hypotheses import ratio_test
 from slopewise.inference.sandwiches import with_errors
 from slopewise.models.generalised.kind import GeneralisedKind
 from slopewise.models.generalised.likelihood import Likelihood, Single
-from slopewise.models.generalised.maximum import Maximum, likelihood_of, maximum
+from slopewise.models.generalised.maximum import likelihood_of, maximum
 from slopewise.models.generalised.response import Response
 from slopewise.models.generalised.reweighting import Plane
+from slopewise.models.generalised.search import Maximum
 from slopewise.models.linear.kind import LeastSquaresKind
 from slopewise.models.linear.model import LinearModel
 from slopewise.numeric.columns import Columns
