@@ -1,6 +1,7 @@
 """The command beside the scripts that it replaces, each as a whole process.
 
-Usage: python benchmarks/whole_process.py [small] [csv] [memory] [factor] [parquet] [--folder DIR]
+Usage: python benchmarks/whole_process.py [small] [csv] [memory] [logistic] [factor] [parquet]
+    [--folder DIR]
 
 The tables take up to 10 GB. They go in a temporary folder, or stay in DIR for the next run.
 """
@@ -43,6 +44,8 @@ def write_table(path, rows):
         names = COLUMNS[:5] if "factor" in path else COLUMNS
         columns = {name: random.normal(size=size) for name in names}
         frame = pl.DataFrame({"y": sum(columns.values()) + random.normal(size=size), **columns})
+        if "binary" in path:
+            frame = frame.with_columns((pl.col("y") + 5 * random.logistic(size=size) > 1).cast(int))
         if "factor" in path:
             group = pl.Series(random.integers(0, 200, size))
             frame = frame.with_columns(pl.col("y") + group / 50, group="g" + group.cast(pl.String))
@@ -120,6 +123,13 @@ def memory(folder):
     )
 
 
+def logistic(folder):
+    path = table(folder, "binary.csv", 20_000_000)
+    for flag in ("--no-checks", "--checks"):
+        own = ours(FORMULA, path, "--family=binomial", flag, repeats=1)
+        print(f"20M x 10 CSV, logistic, {flag}: {own}")
+
+
 def factor(folder):
     path = table(folder, "factor.parquet", 5_000_000)
     theirs = cost(["-c", PYFIXEST, path], 3)
@@ -135,7 +145,7 @@ def parquet(folder):
 
 
 if __name__ == "__main__":
-    works = {work.__name__: work for work in (small, csv, memory, factor, parquet)}
+    works = {work.__name__: work for work in (small, csv, memory, logistic, factor, parquet)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("works", nargs="*", default=list(works))
     parser.add_argument("--folder")

@@ -32,7 +32,7 @@ DEFECTS: dict[Check, str] = {
     "response": "the two-valued response",
     "separation": "the separation",
     "events": "the bias of few events",
-    "dispersion": "the wrong dispersion",
+    "dispersion": "the dispersion",
     "distribution": "the odd residuals",
 }
 FITTED, WEIGHTS = "the fitted values", "the weights"  # in `along`, beside predictors' names

@@ -55,7 +55,7 @@ def _figures(model: Model, rows: NewRows, predicted: Predicted) -> dict[str, Flo
     elif not model.predicts_classes:
         rows.note(known, f"on the scale of {scale}, which cannot be undone")
     none = (np.nan * fitted,) * 2
-    for prefix in dict.fromkeys([*predicted.intervals, "", "mean_"]):
+    for prefix in [*sorted(predicted.intervals.keys() - {"", "mean_"}), "", "mean_"]:
         low, high = np.where(impossible, np.nan, predicted.intervals.get(prefix, none))
         ends = (low, high) if back is None else back.ends(low, high)
         figures[f"{prefix}low"], figures[f"{prefix}high"] = ends

@@ -8,6 +8,7 @@ from slopewise.document.blocks import Block, Bullets, Document, Paragraph, Table
 from slopewise.engine.fold import read_whole
 from slopewise.errors import spoken
 from slopewise.figures import capitalised, counted, digits_to_tell_apart, figure, named_rows, prose
+from slopewise.fitting.parametric import parametric_part
 from slopewise.fitting.prediction import Predictions
 from slopewise.tables.base import Role
 
@@ -24,6 +25,8 @@ def predictions_document(found: Predictions, with_inputs: bool = False) -> Docum
     ends = [name for name in figures.columns if name in _ENDS]
     if len(shown) and all(figures[name].is_null().all() for name in ends):
         figures = figures.drop(ends)
+    elif (part := parametric_part(found.model)) and not part.bounds_new_rows:
+        figures = figures.drop([end for end in ("low", "high") if figures[end].is_null().all()])
     marked = enumerate(zip(figures.rows(named=True), shown["extrapolated"], strict=True), 1)
     table = [[f"{row}{' *' if far else ''}", *_cells(values)] for row, (values, far) in marked]
     header = ["row", *figures.columns]
