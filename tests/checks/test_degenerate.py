@@ -56,7 +56,9 @@ def test_degenerate_tables(first, tmp_path):
     fits = [fit for seed in range(first, first + 40) if (fit := degenerate_fit(seed))]
     assert len(fits) > 20
     for fit in fits:
-        assert len(fit.to_dict()["findings"]) == 6 and "Independence" in fit.summary(full=True)
+        assert len(
+            [f for f in fit.to_dict()["findings"] if f["check"] != "response"]
+        ) == 6 and "Independence" in fit.summary(full=True)
         assert len(str(fit).splitlines()) <= (
             80 if "*" in fit.formula or "+" in fit.formula else 30
         )

@@ -13,7 +13,7 @@ from slopewise.remedies.advice import find_remedies
 
 
 def assert_alike(mine, theirs, tolerance):
-    for a, b in zip(mine, theirs, strict=True):
+    for a, b in zip(*(getattr(one, "findings", one) for one in (mine, theirs)), strict=True):
         assert (a.status, a.rows, a.along, a.rows_used) == (b.status, b.rows, b.along, b.rows_used)
         assert (a.statistic, a.size) == pytest.approx((b.statistic, b.size), rel=tolerance)
 

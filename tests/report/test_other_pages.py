@@ -25,14 +25,14 @@ QUICK = {"degree": 2, "k": [1, 3]}
 
 @pytest.mark.slow
 def test_pages_open_offline_fit_a_phone_and_keep_users_text_as_text(tmp_path):
-    results = {
-        4: sw.compare(f"y ~ {NAME}", TABLE, with_="log(y) ~ x + kind", folds=3, **QUICK),
-        2: sw.fit(f"kind ~ {NAME} + y", TABLE, method="knn"),
-        3: sw.fit(f"y ~ {NAME}", TABLE, method="descent", max_steps=5),
-        1: sw.bias_variance(f"y ~ {NAME}", TABLE, repeats=10, **QUICK),
-    }
+    results = [
+        (4, sw.compare(f"y ~ {NAME}", TABLE, with_="log(y) ~ x + kind", folds=3, **QUICK)),
+        (3, sw.fit(f"kind ~ {NAME} + y", TABLE, method="knn")),
+        (3, sw.fit(f"y ~ {NAME}", TABLE, method="descent", max_steps=5)),
+        (1, sw.bias_variance(f"y ~ {NAME}", TABLE, repeats=10, **QUICK)),
+    ]
     with chromium() as browser:
-        for charts, result in results.items():
+        for charts, result in results:
             result.report(tmp_path / "page.html")
             with visiting(browser, tmp_path / "page.html", width=375) as visit:
                 assert visit.page.locator("figure svg").count() == charts
@@ -94,7 +94,7 @@ def test_contours_join_points_of_equal_cost_and_the_path_is_the_history():
     [
         ("y ~ a", {"method": "knn", "k": 60}, 2),
         ("a ~ x", {"method": "knn", "k": 60}, 2),
-        ("many ~ x", {"method": "knn"}, 2),
+        ("many ~ x", {"method": "knn"}, 3),
         ("same ~ day", {"method": "knn", "k": 1}, 2),
         ("y ~ 1", {"method": "descent"}, 2),
         ("line ~ x + line2 + a", {"method": "descent"}, 3),

@@ -71,8 +71,12 @@ def may_change(model: Parametric, checks: Checks) -> bool:
 
 
 def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
-    """None if the fit has no scatter, and so no significance to lose."""
-    if not model.estimates.scale > 0 or (checks.patterns is None and not model.assumes_normal):
+    """None if the fit has no scatter, or its rows are cells, which no sandwich suits."""
+    if (
+        not model.estimates.scale > 0
+        or (checks.patterns is None and not model.assumes_normal)
+        or model.cases > model.n
+    ):
         return None
     sandwich, robust = _robust_terms(model, checks)
     classical = replace(model, sandwich=None).terms

@@ -1,7 +1,7 @@
 """What all the checks need of the fitted rows, taken in the model's one survey."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from slopewise.engine.summaries.reach import Reach
 from slopewise.engine.summaries.top_rows import TopRows
 from slopewise.fitting.parametric import Parametric, reach_look
 from slopewise.fitting.residuals import Residuals
+from slopewise.formula.observations import Observations
 from slopewise.numeric.double_double import Ends
 
 MOST_ROWS = 20_000  # enough to find the smallest defect that matters many times over
@@ -67,3 +68,13 @@ def _summarise(share: float, rows: Residuals) -> Several[Pairs, TopRows, Sums, R
     extremes = TopRows.of(batch, np.array(scores), EXTREME_ROWS)
     reach = Reach.of({RESPONSE: rows.observations.response})
     return Several(Pairs.of(batch, share), extremes, Sums(int(determining.sum())), reach)
+
+
+def one_by_one(cells: Observations) -> Observations:
+    """The cases that the weights count, or a sample of them, numbered afresh."""
+    counts = np.rint(cells.weights_or_ones).astype(np.int64)
+    most = max(len(cells), min(MOST_ROWS, MOST_CELLS // cells.design.layout.width))
+    if counts.sum() > most:
+        counts = np.random.default_rng(0).binomial(counts, most / counts.sum())
+    frame = cells.batch.frame[np.repeat(np.arange(len(cells)), counts)]
+    return Observations(replace(cells.design, weights=None), Batch(frame, range(1, len(frame) + 1)))

@@ -15,8 +15,8 @@ from slopewise.checks.left_aside import Influential
 from slopewise.checks.linearity import linearity
 from slopewise.checks.normality import normality
 from slopewise.checks.patterns import Patterns, worst_patterns
-from slopewise.checks.survey import Survey, survey_of
-from slopewise.checks.suspects import find_suspects, to_blame, unlikely_rows
+from slopewise.checks.survey import Survey, one_by_one, survey_of
+from slopewise.checks.suspects import Suspects, find_suspects, to_blame, unlikely_rows
 from slopewise.checks.variance import variance
 from slopewise.engine.summaries.adjacent import leads_pair
 from slopewise.fitting.finding import Check, Finding, behind_curve, too_few
@@ -26,6 +26,7 @@ from slopewise.fitting.residuals import Residuals
 # What a spline leaves of a curve this many times the scatter can pass for any other defect.
 OVERWHELMING_CURVE = 3.0
 _OF_RESIDUALS: tuple[Check, ...] = ("linearity", "variance", "normality", "independence")
+_TALLY = "The weights count cases, so a row is a cell of a table and not one observation."
 _NO_ESTIMATES = "There are no finite estimates to check."
 
 
@@ -143,6 +144,8 @@ class Checks:
         return model.own_findings(rows, ~np.isin(rows.numbers, self.aside.rows), left)
 
     def _independence(self, rest: Patterns, errors: Errors) -> Finding:
+        if self.model.cases > self.model.n:
+            return Finding("independence", "skipped", _TALLY)
         if not self.is_ordered:
             return serial.sorted_rows()
         model, order, evened = self.model, self.model.frame.order, rest.fans.evened
@@ -163,12 +166,15 @@ def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     """`drawn` is below 1 if the model's rows are themselves pairs, drawn with that share."""
     surveyed = survey_of(model, whole=drawn < 1)
     held, extremes = model.working_on(surveyed.pairs.batch), model.working_on(surveyed.extremes)
+    if is_tally := model.cases > model.n:
+        held = model.working(one_by_one(held.observations))
     numbers = held.numbers
     linked = leads_pair(numbers, min(drawn, surveyed.pairs.share))
     linked[0] = False
     premises = model.premises()
     is_binary = any(finding.check == "response" for finding in premises)
     ordered = model.frame.order is not None or not serial.sorted_by_response(held, linked)
+    ordered &= not is_tally
 
     def patterns(aside: Influential) -> Patterns | None:
         fit = aside.without or model
@@ -180,6 +186,8 @@ def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
 
     if model.assumes_normal:
         suspects = find_suspects(extremes, held, continuous=not is_binary)
+    elif is_tally:
+        suspects = Suspects(extremes, [], [], [])
     else:
         suspects = unlikely_rows(model, extremes, held)
     aside = Influential(model, extremes.observations.batch.among(suspects.rows))
@@ -190,7 +198,9 @@ def check_fit(model: Parametric, drawn: float = 1.0) -> Checks:
     sampled, others = surveyed.sampled or drawn < 1, collinearity(model.geometry)
 
     def concluded(aside: Influential, rest: Patterns | None) -> Checks:
-        if _has_estimates(model):
+        if is_tally:
+            pull, influential = Finding("influence", "skipped", _TALLY), aside
+        elif _has_estimates(model):
             pull, influential = influence(model, suspects, aside, surveyed.determining)
         else:
             pull, influential = Finding("influence", "skipped", _NO_ESTIMATES), aside

@@ -161,6 +161,8 @@ def contest(
     )
     units = units or units_of(designs, rows.ranges)
     training = rows.held.batch.filter(rows.held.positions < rows.count)
+    if family and test is None and not (splitting.group or splitting.order):
+        family.refuse_cells(training)
     # Each class but the first has coefficients of its own.
     smallest = _smallest(rows, scheme) // max(1, len(frame.design.classes) - 1)
     lineup = line_up(designs, units.target, training, degree, smallest)

@@ -27,6 +27,7 @@ from slopewise.numeric.double_double import Floats, Integers
 
 OPTIONS = ("family", "link", "exposure", "trials", "firth")
 _LOSSES = {"binomial": LOG_LOSS, "multinomial": LOG_LOSS, "gamma": GAMMA_DEVIANCE}
+_MOST_ROWS_A_CELL = 8  # as where a model leaves out some of a table's factors
 _LEAST_CHANCE = 1e-300  # below which one has only underflowed
 
 
@@ -72,7 +73,7 @@ class Family:
     @staticmethod
     def of(kind: Kind, frame: ModelFrame) -> Family | None:
         """None for least squares."""
-        kind = kind.suited_to(frame.design)
+        kind = kind.suited_to(frame)
         if kind.name != BY_FAMILY:
             return None
         options = attributes(kind, *OPTIONS, "link_name")
@@ -115,6 +116,25 @@ class Family:
     def ignored_offset(self) -> bool:
         """Whether an offset is on a scale that k-NN does not have."""
         return bool(self.frame.design.offsets) and self._exposure is None
+
+    def refuse_cells(self, rows: Batch) -> None:
+        """A fold would hold out all the cases of one outcome, and leave those of the others."""
+        design, table = self.frame.design, rows.frame
+        if design.weights is None or self.name == "gamma" or not design.formula.terms:
+            return
+        weights, given = Observations(design, rows).weights_or_ones, design.inputs
+        are_counts = (weights == np.rint(weights)).all() and weights.max() > 1
+        cells = table.n_unique([*{*given, *design.formula.response.columns}])
+        if (
+            are_counts
+            and 1.5 * table.n_unique(given) <= cells
+            and len(rows) <= _MOST_ROWS_A_CELL * cells
+        ):
+            raise InputError(
+                f"With the weights {design.weights.label} the rows look like the cells of a table "
+                "of frequencies, and folds would hold out whole cells. Repeat each row so many "
+                "times, or use fit, whose held-out figures leave out one case at a time."
+            )
 
     def units(self, designs: Sequence[Design]) -> Units:
         response = designs[0].formula.response

@@ -9,7 +9,7 @@ from slopewise.figures import listed
 from slopewise.options import whole
 
 if TYPE_CHECKING:
-    from slopewise.formula.design import Design
+    from slopewise.fitting.frame import ModelFrame
 
 ERRORS = ("classical", "hc3", "hac")
 MOST_LAGS = 10_000
@@ -55,7 +55,7 @@ class Kind:
     def needs(self) -> Needs:
         return Needs()
 
-    def suited_to(self, design: "Design") -> "Kind":
+    def suited_to(self, frame: "ModelFrame") -> "Kind":
         """The kind to fit, once the response is known."""
         return self
 

@@ -8,7 +8,7 @@ import scipy
 
 from slopewise.numeric.double_double import Floats
 
-_FARTHEST = 300.0  # the log of a mean whose square is still a double
+FARTHEST = 300.0  # the log of a mean whose square is still a double
 
 
 class Means(NamedTuple):
@@ -25,6 +25,7 @@ class Link:
     name: ClassVar[str]
     # The least and greatest mean, which it nears but never meets. None if any mean can be met.
     limits: ClassVar[tuple[float, float] | None] = None
+    edges: ClassVar[tuple[float, float]] = (-FARTHEST, FARTHEST)  # past which `means` stand still
 
     def __call__(self, mean: Floats) -> Floats:
         raise NotImplementedError
@@ -40,6 +41,10 @@ class Link:
         """The mean's second derivative over its first."""
         raise NotImplementedError
 
+    def tail(self, linear: Floats) -> Floats:
+        """Past an edge: the log of the mean's distance from its limit, and its two derivatives."""
+        return np.array([linear, np.ones(len(linear)), np.zeros(len(linear))])
+
     def inverse(self, linear: Floats) -> Floats:
         """An infinite linear predictor gives the limit itself."""
         with np.errstate(all="ignore"):
@@ -47,7 +52,7 @@ class Link:
         if self.limits is None:
             return mean
         low, high = self.limits
-        return np.where(linear < -_FARTHEST, low, np.where(linear > _FARTHEST, high, mean))
+        return np.where(linear < -FARTHEST, low, np.where(linear > FARTHEST, high, mean))
 
 
 class Logit(Link):
@@ -57,7 +62,7 @@ class Logit(Link):
         return np.log(mean / (1 - mean))
 
     def means(self, linear: Floats) -> Means:
-        mean = np.exp(np.clip(linear, -_FARTHEST, _FARTHEST))
+        mean = np.exp(np.clip(linear, -FARTHEST, FARTHEST))
         rest = 1 / (mean + 1)
         mean *= rest
         return Means(mean, mean * rest, rest)
@@ -70,33 +75,41 @@ class Logit(Link):
 
 
 class Probit(Link):
-    name, limits = "probit", (0.0, 1.0)
+    name, limits, edges = "probit", (0.0, 1.0), (-25.0, 25.0)
 
     def __call__(self, mean: Floats) -> Floats:
         return scipy.special.ndtri(mean)
 
     def means(self, linear: Floats) -> Means:
-        z = np.clip(linear, -25.0, 25.0)
+        z = np.clip(linear, *self.edges)
         tail, slope = scipy.special.ndtr(-np.abs(z)), np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
         return Means(np.where(z < 0, tail, 1 - tail), slope, np.where(z < 0, 1 - tail, tail))
 
     def bend(self, linear: Floats, means: Means) -> Floats:
-        return -np.clip(linear, -25.0, 25.0)
+        return -np.clip(linear, *self.edges)
+
+    def tail(self, linear: Floats) -> Floats:
+        size = np.abs(linear)
+        hazard = math.sqrt(2 / math.pi) / scipy.special.erfcx(size / math.sqrt(2))
+        return np.array([scipy.special.log_ndtr(-size), -np.sign(linear) * hazard, 1 / size**2 - 1])
 
 
 class Cloglog(Link):
-    name, limits = "cloglog", (0.0, 1.0)
+    name, limits, edges = "cloglog", (0.0, 1.0), (-FARTHEST, math.log(FARTHEST))
 
     def __call__(self, mean: Floats) -> Floats:
         return np.log(-np.log1p(-mean))
 
     def means(self, linear: Floats) -> Means:
-        hazard = np.exp(np.clip(linear, -_FARTHEST, math.log(_FARTHEST)))
+        hazard = np.exp(np.clip(linear, *self.edges))
         rest = np.exp(-hazard)
         return Means(-np.expm1(-hazard), hazard * rest, rest)
 
     def bend(self, linear: Floats, means: Means) -> Floats:
         return 1 - means.slope / means.complement
+
+    def tail(self, linear: Floats) -> Floats:
+        return np.where(linear > 0, -np.exp(linear.clip(max=FARTHEST)), super().tail(linear))
 
 
 class Log(Link):
@@ -106,7 +119,7 @@ class Log(Link):
         return np.log(mean)
 
     def means(self, linear: Floats) -> Means:
-        mean = np.exp(np.clip(linear, -_FARTHEST, _FARTHEST))
+        mean = np.exp(np.clip(linear, -FARTHEST, FARTHEST))
         return Means(mean, mean)
 
     def bend(self, linear: Floats, means: Means) -> float:
@@ -114,7 +127,7 @@ class Log(Link):
 
 
 class Identity(Link):
-    name = "identity"
+    name, edges = "identity", (-math.inf, math.inf)
     power = 1.0  # the mean is the linear predictor to this power
 
     def __call__(self, mean: Floats) -> Floats:

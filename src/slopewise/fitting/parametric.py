@@ -83,6 +83,11 @@ class Parametric(Model):
         return self
 
     @property
+    def cases(self) -> int:
+        """More than `n` if its weights count how often each row was seen."""
+        return self.n
+
+    @property
     def is_separated(self) -> bool:
         """Whether some estimates are infinite, since the likelihood has no maximum."""
         return False
@@ -290,7 +295,7 @@ class Parametric(Model):
         elif self.sandwich is not None:
             undefined = determined & np.isnan(intervals["mean_"][0])
             rows.note(undefined, "no interval for the mean: the robust errors are undefined")
-        unusual = determined & ~(distances <= self.reach.distance * (1 + 1e-6))
+        unusual = determined & self.reach.is_beyond(distances)
         return Predicted(fitted, intervals, {}, unusual)
 
 

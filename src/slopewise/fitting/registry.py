@@ -42,7 +42,7 @@ def model_class(kind: Kind) -> type[Model]:
 
 
 def fitted_by(kind: Kind, frame: ModelFrame) -> Model:
-    kind = kind.suited_to(frame.design)
+    kind = kind.suited_to(frame)
     return model_class(kind).fit(kind, frame)
 
 

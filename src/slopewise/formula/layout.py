@@ -58,6 +58,10 @@ class Coefficient:
     outcome: str | None = None  # whose equation it is in, if the model has several
 
     @property
+    def full_name(self) -> str:
+        return self.name if self.outcome is None else f"{self.name} [{self.outcome}]"
+
+    @property
     def label(self) -> str:
         own = " × ".join(part.label for part in self.parts) or "Intercept"
         return own if self.outcome is None else f"{own} [{self.outcome}]"

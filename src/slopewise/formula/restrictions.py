@@ -95,8 +95,8 @@ class _Names:
         self.exact: dict[str, list[int]] = {}
         self.loose: dict[str, list[int]] = {}
         for place, coefficient in enumerate(coefficients):
-            self.exact.setdefault(coefficient.name, []).append(place)
-            self.loose.setdefault(_plain(coefficient.name), []).append(place)
+            self.exact.setdefault(coefficient.full_name, []).append(place)
+            self.loose.setdefault(_plain(coefficient.full_name), []).append(place)
         labels: dict[str, list[int]] = {}
         for place, coefficient in enumerate(coefficients):
             labels.setdefault(coefficient.label, []).append(place)
@@ -108,7 +108,7 @@ class _Names:
         return self.exact.get(name) or self.loose.get(_plain(name), [])
 
     def unknown(self, name: str) -> str:
-        members = [c.name for c in self.coefficients if _plain(c.term) == _plain(name)]
+        members = [c.full_name for c in self.coefficients if _plain(c.term) == _plain(name)]
         if members:
             return (
                 f"{quoted(name)} is a term whose coefficients are {listed(members)}. Name those, "
@@ -120,7 +120,7 @@ class _Names:
                     f"{quoted(name)} is the reference level, from which the other levels are "
                     "measured. Write 0 in its place."
                 )
-        names = [coefficient.name for coefficient in self.coefficients]
+        names = [coefficient.full_name for coefficient in self.coefficients]
         near = get_close_matches(name, names, 1)
         hint = f"Did you mean {near[0]}?" if near else f"They are {listed(names, 10)}."
         return f"{quoted(name)} is not one of the coefficients. {hint}"

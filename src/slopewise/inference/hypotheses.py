@@ -14,7 +14,6 @@ from slopewise.figures import listed
 from slopewise.fitting.estimates import Wald
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import NEGLIGIBLE_SHARE, Solution
-from slopewise.formula.layout import Coefficient
 from slopewise.formula.restrictions import Restriction, read_restrictions
 from slopewise.formula.terms import term_label
 from slopewise.numeric.distributions import f_p_value
@@ -82,12 +81,8 @@ def _combination(model: Parametric, restriction: Restriction) -> str:
     for place, multiple in restriction.multiples.items():
         sign = ((" + ", " - ") if text else ("", "-"))[multiple < 0]
         times = "" if abs(multiple) == 1 else f"{abs(float(multiple)):.6g}*"
-        text += sign + times + _name(model.estimates.coefficients[place])
+        text += sign + times + model.estimates.coefficients[place].full_name
     return text
-
-
-def _name(coefficient: Coefficient) -> str:
-    return coefficient.name if coefficient.outcome is None else coefficient.label
 
 
 def term_tests(model: Parametric) -> pl.DataFrame:

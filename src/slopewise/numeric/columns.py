@@ -146,7 +146,7 @@ class Columns:
 
     def times_compiled(self, centre: Floats, vector: Floats) -> Floats:
         """As `times`, reading the columns where they lie."""
-        from slopewise.numeric.compiled import add_levels, add_multiples
+        from slopewise.numeric.compiled_sums import add_levels, add_multiples
 
         product, places = np.full(self.rows, vector[0]), self.places
         add_multiples(product, self._addressed.addresses, centre[places], vector[places])
@@ -171,7 +171,7 @@ class Columns:
         return totals
 
     def sums_compiled(self, centre: Floats, weights: Floats) -> Floats:
-        from slopewise.numeric.compiled import grouped_products, weighted_sums
+        from slopewise.numeric.compiled_sums import grouped_products, weighted_sums
 
         totals, own = np.zeros(self.width), np.zeros(len(self.places))
         weighted_sums(own, self._addressed.addresses, centre[self.places], weights)

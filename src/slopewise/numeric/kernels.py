@@ -94,11 +94,11 @@ def grouped_products(
     if not factors:
         return DoubleDouble(np.bincount(groups, minlength=size).astype(np.float64))
     if kernel is Kernel.COMPILED:
-        from slopewise.numeric import compiled
+        from slopewise.numeric import compiled_sums
 
         first, *others = (factor.high for factor in factors)
         pair = [first, reduce(mul, others)] if others else [first]
-        return compiled.grouped_products(groups, size, pair)
+        return compiled_sums.grouped_products(groups, size, pair)
     precise = kernel is Kernel.PRECISE
     product = factors[0]
     for factor in factors[1:]:

@@ -126,7 +126,7 @@ class _Refits:
                 enough = own is not None and (own.lags or 0) >= lags
                 return {} if enough else {"se": "hac", "lags": lags}
         # HC3 is undefined where a row has leverage 1.
-        defined = not self.checks.survey.determining
+        defined = not self.checks.survey.determining and model.cases == model.n
         uneven = after.failed & {"variance", "dispersion"}
         return {"se": "hc3"} if uneven and not own and defined else {}
 

@@ -196,3 +196,28 @@ def test_the_report_shows_what_suits_the_family(formula, options, words, tmp_pat
     sw.fit(formula, table, report=tmp_path / "r.html", **options)
     page = (tmp_path / "r.html").read_text(encoding="utf-8")
     assert [word for word in words if word not in page] == [] and "for a new row<" not in page
+
+
+def test_a_table_of_frequencies_is_checked_as_its_cases_are():
+    cells = TABLE.group_by("spread", "g").len("cases").sort("g", "spread")
+    tallied = sw.fit("spread ~ g", cells, family="poisson", weights="cases")
+    plain = sw.fit("spread ~ g", TABLE, family="poisson")
+    assert problems(tallied) == ["dispersion"] and tallied.to_dict()["survival"] is None
+    assert tallied.check()["dispersion"].size == pytest.approx(plain.check()["dispersion"].size)
+    assert [remedy.options for remedy in tallied.remedies()] == [{"family": "negative-binomial"}]
+    assert tallied.predict(at="g=a")["high"][0] == plain.predict(at="g=a")["high"][0]
+    with pytest.raises(sw.InputError, match="table of frequencies"):
+        sw.compare("spread ~ g", cells, family="poisson", weights="cases")
+
+
+def test_poisson_for_the_risk_of_a_common_outcome_gets_robust_errors():
+    assert sw.fit("yes ~ x", TABLE, family="poisson").remedies()[0].options == {"se": "hc3"}
+
+
+def test_a_stray_cell_does_not_make_a_third_class():
+    table = TABLE.clone()
+    table[9, "answer"] = "?"
+    with pytest.raises(sw.InputError, match=r"Row 10: 'answer' is '\?'.*missing='\?'"):
+        sw.fit("answer ~ x", table)
+    assert sw.fit("answer ~ x", table, missing="?").family == "binomial"
+    assert sw.fit("answer ~ x", table, family="multinomial").classes == ["?", "no", "yes"]

@@ -227,3 +227,37 @@ def test_insurance_claims_are_a_quarter_higher_in_the_fourth_district(public):
     rates = (totals["Claims"] / totals["Holders"]).to_numpy()
     assert_allclose(fit.ratios["ratio"], [rates[0], *rates[1:] / rates[0]], rtol=1e-12)
     assert "1.25 times the rate of Claims" in " ".join(fit.to_dict()["meanings"])
+
+
+LOG_CHANCES = {
+    "logit": lambda linear, y: -np.logaddexp(0, np.where(y, -linear, linear)),
+    "probit": lambda linear, y: stats.norm.logcdf(np.where(y, linear, -linear)),
+    "cloglog": lambda linear, y: np.where(y, np.log(-np.expm1(-np.exp(linear))), -np.exp(linear)),
+}
+
+
+@pytest.mark.parametrize(("link", "wild"), [("logit", 1000), ("probit", 50), ("cloglog", 9)])
+def test_a_row_far_on_the_wrong_side_counts_in_full(link, wild):
+    random = np.random.default_rng(1)
+    x = random.normal(size=40_000)
+    y = random.random(len(x)) < np.exp(LOG_CHANCES[link](x, True))
+    x[5], y[5] = wild, False
+    fit = sw.fit("y ~ x", {"x": x, "y": y}, family="binomial", link=link)
+
+    def deviance(b):
+        return -2 * LOG_CHANCES[link](b[0] + b[1] * x, y).sum()
+
+    found = np.array([*fit.estimates.values()])
+    wanted = optimize.minimize(deviance, found + 0.01, jac="3-point").x
+    assert fit.rows()["fitted"][5] == 1 and fit.deviance == pytest.approx(
+        deviance(found), rel=1e-12
+    )
+    assert_allclose(found, wanted, atol=1e-6)
+    assert fit.check()["influence"].rows == [6]
+
+
+def test_a_coefficient_of_several_outcomes_is_named_with_one():
+    fit = sw.fit("kind ~ g", TABLE)
+    assert fit.test("gb [third] = 0").p_value == pytest.approx(fit.terms["p_value"][4])
+    with pytest.raises(sw.InputError, match=r"gb \[second\]"):
+        fit.test("gb = 0")

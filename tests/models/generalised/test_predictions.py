@@ -141,3 +141,12 @@ def test_least_squares_on_two_values_points_to_the_binomial(codes, tmp_path):
         found = model.predict({"x": [0.0, 20.0]})
         assert found["low"].is_null().all() and not found["mean_low"].has_nulls()
         assert found["note"][0] is None and "outside {} to {}".format(*codes) in found["note"][1]
+
+
+def test_a_log_link_gives_no_chance_above_one(public):
+    fit = sw.fit(
+        "low ~ age + lwt + smoke + ht", public("MASS", "birthwt"), family="binomial", link="log"
+    )
+    assert fit.log_loss is None and "passes 1" in " ".join(fit.undefined)
+    found = fit.predict(at="age=14,lwt=80,smoke=1,ht=1")
+    assert found["prediction"][0] is None and "out of range" in found["note"][0]

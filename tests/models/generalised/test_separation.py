@@ -131,3 +131,16 @@ def test_a_fit_that_does_not_converge_is_an_error():
     table = {"x": [0, 1, 2, 3, 4, 5], "y": [0, 0, 0, 2, 5, 9]}
     with pytest.raises(sw.InputError, match=r"did not converge.*edge of its range"):
         sw.fit("y ~ x", table, family="poisson", link="identity")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_beside_the_separating_predictor_is_not_blamed(seed):
+    table = dict(zip("xabc", np.random.default_rng(seed).normal(size=(4, 100)), strict=True))
+    fit = sw.fit("y ~ a + x + b + c", {**table, "y": table["x"] > 0}, family="binomial")
+    assert separation(fit).along == ["x"] and separation(fit).message.startswith("x predicts y")
+
+
+def test_the_cells_of_an_interaction_are_named(public):
+    fit = sw.fit("Survived ~ Class * Age + Sex", public("datasets", "Titanic"), weights="Freq")
+    wanted = "Survived is always Yes where Class and Age are (1st, Child) or (2nd, Child), so"
+    assert separation(fit).message.startswith(wanted)

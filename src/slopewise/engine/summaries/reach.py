@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopewise.numeric.double_double import DoubleDouble, Ends, Floats
+from slopewise.numeric.double_double import DoubleDouble, Ends, Flags, Floats
 
 MANY = (0.0, 1.0, 2.0)  # stands for any three values or more
 
@@ -22,6 +22,10 @@ class Reach:
     def of(columns: Mapping[str, DoubleDouble], distance: float = 0.0) -> Reach:
         filled = {name: x.high for name, x in columns.items() if x.high.size}
         return Reach({n: (float(x.min()), float(x.max())) for n, x in filled.items()}, distance)
+
+    def is_beyond(self, distances: Floats) -> Flags:
+        """Allowing for rounding."""
+        return ~(distances <= self.distance * (1 + 1e-6))
 
     def merge(self, other: Reach) -> Reach:
         ranges = dict(self.ranges)

@@ -57,7 +57,8 @@ def sample_of(model: Generalised) -> Batch:
     return joined(model.seen(held_out_look).total)
 
 
-def two_classes(model: Generalised) -> Classification:
+def two_classes(model: Generalised) -> Classification | None:
+    """None if a row's chance would pass 1, as the log link allows."""
     rows, shares = model.working_on(sample_of(model)), _shares(model)
     assert isinstance(rows, SingleRows)
     y, link, family = rows.outcomes.y, rows.likelihood.link, rows.likelihood.family
@@ -72,6 +73,8 @@ def two_classes(model: Generalised) -> Classification:
     pulls = own * score / np.maximum(1 - own * information * distance, _LEAST_SLACK)
     left_out, weights = linear - pulls * distance, weights / _drawn_share(shares, y)[at]
     means = link.means(left_out)
+    if means.mean.max() > 1:
+        return None
     chances = np.array([means.complement, means.mean]).clip(1e-300, 1)
     found = Classification.of(model.classes, truth, chances, weights)
 
@@ -106,6 +109,10 @@ def _left_out(rows: Residuals) -> Floats:
     own = np.minimum(rows.outcomes.weights_or_ones, 1)[:, None, None]
     spreads, chances = own * whitened @ whitened.mT, rows.chances[1:].T[:, :, None]
     identity = np.eye(len(rows.linear))
-    slack = identity - (1 - _LEAST_SLACK) * spreads @ (chances * identity - chances * chances.mT)
-    moves = np.linalg.solve(slack, spreads @ rows.gaps[1:].T[:, :, None])
+    hats = spreads @ (chances * identity - chances * chances.mT)
+    high = np.trace(hats, axis1=1, axis2=2) > 1 - _LEAST_SLACK
+    hats[high] /= (np.abs(np.linalg.eigvals(hats[high])).max(axis=1) / (1 - _LEAST_SLACK)).clip(1)[
+        :, None, None
+    ]
+    moves = np.linalg.solve(identity - hats, spreads @ rows.gaps[1:].T[:, :, None])
     return chances_of(rows.linear - moves[:, :, 0].T)

@@ -9,7 +9,7 @@ from slopewise.fitting.kind import Needs, ParametricKind, option
 from slopewise.options import one_of
 
 if TYPE_CHECKING:
-    from slopewise.formula.design import Design
+    from slopewise.fitting.frame import ModelFrame
 
 # The default comes first.
 LINKS_OF = {
@@ -92,9 +92,11 @@ class GeneralisedKind(ParametricKind):
             patient=True,
         )
 
-    def suited_to(self, design: "Design") -> Self:
+    def suited_to(self, frame: "ModelFrame") -> Self:
         from slopewise.formula.learning import many_classes_error
+        from slopewise.models.generalised.response import refuse_strays
 
+        design = frame.design
         response, classes = design.formula.response, design.classes
         name, family = quoted(response.title), self.family
         if not design.is_factor(response):
@@ -109,6 +111,8 @@ class GeneralisedKind(ParametricKind):
             return self
         if len(classes) > MOST_CLASSES:
             raise many_classes_error(response.columns[0], f"{len(classes):,}", MOST_CLASSES)
+        if classes[2:] and family != "multinomial" and response.kind == "column":
+            refuse_strays(frame)
         fitting = "binomial" if len(classes) == 2 else "multinomial"
         if family not in (None, fitting, "multinomial") or self.trials:
             flag = "--trials" if self.trials else f"--family {family}"

@@ -6,9 +6,10 @@ from itertools import combinations
 from typing import NamedTuple, Protocol
 
 import numpy as np
+import scipy
 
 from slopewise.fitting.families import Family, NegativeBinomial
-from slopewise.fitting.links import Link
+from slopewise.fitting.links import FARTHEST, Link, Means
 from slopewise.fitting.solution import Solution
 from slopewise.models.generalised.outcomes import Outcomes
 from slopewise.numeric.columns import Columns
@@ -16,7 +17,7 @@ from slopewise.numeric.double_double import Flags, Floats
 
 # Along a separating direction, a row's margin is 0 or else at least 1.
 SEPARATED = 0.999
-_FARTHEST = 300.0
+LARGEST_RESIDUAL = 1e14  # on the link's scale; past it, a row's weight is raised by a trifle
 
 
 class Derivatives(NamedTuple):
@@ -58,6 +59,25 @@ class Likelihood(Protocol):
     def sides(self, rows: Outcomes) -> list[Side]: ...
 
 
+class Units(NamedTuple):
+    """For one unit of each row's weight."""
+
+    means: Means
+    score: Floats
+    information: Floats
+    beyond: Floats | float  # the deviance that a row adds past the edge where its mean stands still
+
+
+def working(score: Floats, information: Floats) -> tuple[Floats, Floats]:
+    """The working residual and weight, whose product is the score. No information gives 0 and 0."""
+    with np.errstate(all="ignore"):
+        residual = score / information
+    if residual.min(initial=0) > -LARGEST_RESIDUAL and residual.max(initial=0) < LARGEST_RESIDUAL:
+        return residual, information
+    weights = np.maximum(information, np.abs(score) / LARGEST_RESIDUAL)
+    return score / np.where(weights > 0, weights, 1.0), weights
+
+
 def pairs(equations: int) -> Iterator[tuple[int, int]]:
     """Of outcomes, of which 0 is the reference."""
     return combinations(range(equations + 1), 2)
@@ -80,6 +100,21 @@ class Single:
             return self.link((sizes * y + 0.5) / (sizes + 1)).clip(-6, 6)
         return self.link(y + 0.1 * min(mean, 1.0))
 
+    def units(self, y: Floats, linear: Floats, expected: bool = True) -> Units:
+        link, (low, high) = self.link, self.link.edges
+        means = link.means(linear)
+        score, information = self.family.derivatives(link, y, linear, means, expected)
+        if not (linear.min(initial=low) < low or linear.max(initial=high) > high):
+            return Units(means, score, information, 0.0)
+        # So far out, a row's log-likelihood is a multiple of the link's tail.
+        far, beyond = (linear < low) | (linear > high), np.zeros(len(y))
+        edge, tail = link.tail(linear[far].clip(low, high)), link.tail(linear[far])
+        multiple, information = score[far] / edge[1], information.copy()
+        score[far], beyond[far] = multiple * tail[1], 2 * multiple * (edge[0] - tail[0])
+        if not expected:
+            information[far] = np.maximum(information[far], -multiple * tail[2])
+        return Units(means, score, information, beyond.clip(0))
+
     def derivatives(
         self,
         rows: Outcomes,
@@ -93,16 +128,17 @@ class Single:
         if margins is not None:
             counts = np.abs(margins[0]) < SEPARATED
             weights, own = rows.weighed(counts.astype(np.float64)), np.where(counts, own, 0.0)
-        means = link.means(own)
-        score, information = family.derivatives(link, rows.y, own, means, expected or bool(firth))
-        deviances, squares = family.deviances(rows.y, means), score / information * score
-        sums = [deviances.sum(), squares.sum()]
+        means, score, information, beyond = self.units(rows.y, own, expected or bool(firth))
+        deviances = family.deviances(rows.y, means)
+        if np.ndim(beyond):
+            deviances += beyond
         if weights is not None:
-            score, information = score * weights, information * weights
-            sums = [deviances @ weights, squares @ weights]
+            score, information, deviances = (v * weights for v in (score, information, deviances))
+        sums = [deviances.sum(), score @ working(score, information)[0]]
         if isinstance(family, NegativeBinomial):
             counted = rows.weights_or_ones if weights is None else weights
             sums += [*family.along_theta(rows.y, means.mean, counted)]
+            sums[2] -= np.sum(counted * beyond) / 2
         if firth is not None:
             distances = firth.distances(rows.columns)
             score = score + information * distances * link.bend(own, means) / 2
@@ -115,7 +151,7 @@ class Single:
         (own,), link = linear, self.link
         if self.is_canonical:
             return rows.weighed(rows.y - link.mean(own))[None]
-        return rows.weighed(self.family.derivatives(link, rows.y, own, link.means(own))[0])[None]
+        return rows.weighed(self.units(rows.y, own).score)[None]
 
     def sides(self, rows: Outcomes) -> list[Side]:
         low, high = self.link.limits or (np.nan, np.nan)
@@ -131,7 +167,7 @@ def chances_of(linear: Floats, margins: Floats | None = None) -> Floats:
         margins = np.vstack([np.zeros(linear.shape[1]), margins])
         possible = margins.max(axis=0) - margins < SEPARATED
         logs = np.where(possible, logs, -np.inf)
-    odds = np.exp(np.maximum(logs - logs.max(axis=0), -_FARTHEST)) * possible
+    odds = np.exp(np.maximum(logs - logs.max(axis=0), -FARTHEST)) * possible
     return np.asarray(odds / odds.sum(axis=0))
 
 
@@ -180,11 +216,14 @@ class Multinomial:
     ) -> Derivatives:
         chances, seen = chances_of(linear, margins), self.indicators(rows)
         own, missed = np.sum(chances * seen, axis=0), np.sum(chances * ~seen, axis=0)
-        weights = rows.weights_or_ones
-        sums, counts = (
-            np.array([-2 * np.log(own) @ weights, missed / own @ weights]),
-            seen * weights,
-        )
+        weights, logs = rows.weights_or_ones, np.log(own)
+        if (far := logs < 1 - FARTHEST).any():  # where a chance stands still
+            whole = np.where(
+                chances[:, far] > 0, np.vstack([0 * own[far], linear[:, far]]), -np.inf
+            )
+            logs[far] = whole.T[seen[:, far].T] - scipy.special.logsumexp(whole, axis=0)
+        sums = np.array([-2 * logs @ weights, np.minimum(missed / own, LARGEST_RESIDUAL) @ weights])
+        counts = seen * weights
         if firth is not None:  # as if each class had been seen a little more
             counts += weights * chances * class_distances(firth, rows.columns, chances) / 2
             weights = weights if expected else counts.sum(axis=0)

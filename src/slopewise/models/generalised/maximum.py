@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -60,11 +61,14 @@ def maximum(kind: GeneralisedKind, frame: ModelFrame) -> Maximum:
     passes = Held(held.total) if held.total else Streamed(frame, not sums.left_out.rows)
     likelihood = likelihood_of(kind, len(design.classes), response.binary)
     climb = climb_of(passes, likelihood, sums, kind.firth)
-    search = Search(kind, sums, response, climb)
-    if sum(map(len, drawn.total)) < fewest / 2:
-        return search.run(None)
-    start = warm_start(climb, Outcomes.joined(drawn.total), fewest, search.safe(climb))
-    return replace(search, settled=POLISHED).run(start)
+    labels = [coefficient.term for coefficient in design.coefficients if coefficient.parts]
+    terms = np.append(0, 1 + np.unique(labels, return_inverse=True)[1])
+    search = Search(kind, sums, response, climb, terms)
+    if sum(map(len, drawn.total)) >= fewest / 2:
+        start = warm_start(climb, Outcomes.joined(drawn.total), fewest, search.safe(climb))
+        with suppress(InputError):  # the sample may have missed a wild row
+            return replace(search, settled=POLISHED).run(start)
+    return search.run(None)
 
 
 def _first_look(

@@ -172,6 +172,12 @@ class Generalised(Parametric, Classifying):
         return self.family != "gamma" and (self.response.whole or self.response.whole_by_weight)
 
     @property
+    def cases(self) -> int:
+        weighted = self.design.weights is not None and self.response.tallied
+        is_tally = weighted and self.is_counted and self.response.whole
+        return round(self.design_solution.weight) if is_tally else self.n
+
+    @property
     def dispersion(self) -> float | None:
         """1 for counts and classes. Otherwise Pearson's estimate."""
         if self.is_counted:
@@ -315,7 +321,7 @@ class Generalised(Parametric, Classifying):
     # Classes
 
     @abstractmethod
-    def _held_out(self) -> Classification: ...
+    def _held_out(self) -> Classification | None: ...
 
     @property
     def held_out(self) -> Classification | None:

@@ -106,7 +106,7 @@ class MultinomialModel(Described):
             for prefix, table in (("p", chances), ("low", low), ("high", high))
             for name, values in zip(self.classes, table, strict=True)
         }
-        unusual = known & ~(distances <= self.reach.distance * (1 + 1e-6))
+        unusual = known & self.reach.is_beyond(distances)
         return Predicted(np.where(known, likeliest(chances), np.nan), {}, more, unusual)
 
     def prediction_guide(self, level: float) -> list[str]:
@@ -115,8 +115,6 @@ class MultinomialModel(Described):
     def charts(self) -> dict[str, Drawing]:
         from slopewise.inference.classification_charts import confusion
         from slopewise.models.generalised.charts import chances
-
-        pass
 
         own: dict[str, Drawing] = {}
         if self.training is not None and self.design.formula.terms:

@@ -32,8 +32,8 @@ def new_value_ends(
         )
         return {name: mean * end / shape for name, end in zip(("low", "high"), ends, strict=True)}
     own: Floats | float = 1 / (model.theta or np.inf)
-    if model.family == "poisson" and model.df_residual and model.design.weights is None:
-        own = max(model.pearson / model.df_residual - 1, 0.0) / mean
+    if model.family == "poisson" and (df := model.cases - model.rank) > 0:
+        own = max(model.pearson / model.design_solution.weight * model.cases / df - 1, 0.0) / mean
     theta = 1 / np.maximum((1 + own) * (1 + doubt) - 1, 1e-9)
     found = {"low": _quantile(mean, theta, tail), "high": _quantile(mean, theta, 1 - tail)}
     return {name: np.where((mean == 0) & (high == 0), 0.0, end) for name, end in found.items()}

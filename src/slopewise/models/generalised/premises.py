@@ -1,13 +1,16 @@
 """Whether the rows can carry such a model at all: separation, and too few events."""
 
+import math
 from functools import partial
 
 import numpy as np
 
 from slopewise.engine.summaries.base import Several, Sums
-from slopewise.figures import counted, figure, listed
+from slopewise.figures import figure, listed
 from slopewise.fitting.finding import Finding, Status
+from slopewise.formula.design import Design
 from slopewise.formula.observations import Observations
+from slopewise.formula.terms import Term, term_label
 from slopewise.models.generalised.likelihood import SEPARATED, Likelihood
 from slopewise.models.generalised.model import Generalised, once
 from slopewise.models.generalised.outcomes import Outcomes
@@ -58,60 +61,88 @@ def separation_sentence(model: Generalised) -> str:
     )
 
 
+def _crossings(design: Design) -> list[Term]:
+    """The terms that are factors alone, and so have cells."""
+    return [term for term in design.formula.terms if all(map(design.is_factor, term))]
+
+
+def _shape(design: Design, term: Term) -> list[int]:
+    return [len(design.levels[factor.label]) for factor in term]
+
+
 def _tally(
     likelihood: Likelihood, direction: Plane, rows: Observations
 ) -> Several[*tuple[Sums, ...]]:
-    """The separated rows; then for each factor, by level and class, whether any row is so."""
+    """The separated rows; then for each crossing, the rows by outcome and cell."""
     outcomes, design = Outcomes.of(rows), rows.design
     margins, y = direction.at(rows.columns), outcomes.y
-    apart = [
-        np.sum(side.multiples * margins, axis=0) >= SEPARATED for side in likelihood.sides(outcomes)
-    ]
+    sides = likelihood.sides(outcomes)
+    apart = [np.sum(side.multiples * margins, axis=0) >= SEPARATED for side in sides]
     seen = y == np.arange(likelihood.equations + 1)[:, None]
     if likelihood.equations == 1:
         seen = np.array([y != 1, y > 0])
-    tables = [
-        np.array([np.bincount(codes, own, len(design.levels[label])) for own in seen]).T
-        for label, codes in rows.codes.items()
-    ]
+    tables = []
+    for term in _crossings(design):
+        shape = _shape(design, term)
+        cells = np.ravel_multi_index([rows.codes[factor.label] for factor in term], shape)
+        tables.append(np.array([np.bincount(cells, own, math.prod(shape)) for own in seen]))
     counts = np.array([np.any(apart, axis=0).sum(), np.all(apart, axis=0).sum()])
     return Several(Sums(counts), *map(Sums, tables))
 
 
+def _never(model: Generalised, outcome: int) -> str:
+    design, name = model.design, model.design.formula.response.title
+    if model.family == "multinomial":
+        return f"{name} is never {model.classes[outcome]}"
+    return f"{name} is always {(design.classes or (0, design.trials or 1))[1 - outcome]}"
+
+
 def _cause(model: Generalised) -> str:
     assert model.direction is not None
-    design, name = model.design, model.design.formula.response.title
-    task = partial(_tally, model.likelihood, model.direction)
-    (some, whole), *tables = (
-        part.total for part in model.frame.fold(task, "Naming the cause").parts
-    )
-    terms, said = _terms_along(model), []
-    for factor, table in zip(design.factors, tables, strict=True):
-        if (factor,) not in design.formula.terms:
-            continue
-        for at, empty in enumerate((table == 0).T):
-            levels = [design.levels[factor.label][code] for code in np.flatnonzero(empty)]
-            if not levels or (not at and model.family not in ("binomial", "multinomial")):
-                continue
-            where = f"where {factor.columns[0]} is {listed(levels, 4, 'or')}"
-            if model.family == "multinomial":
-                said.append(f"{name} is never {model.classes[at]} {where}")
-            elif design.classes or at:
-                said.append(f"{name} is always {(design.classes or '01')[1 - at]} {where}")
-            else:
-                said.append(f"{name} is always {design.trials or 1} {where}")
-            terms = [term for term in terms if term != factor.label]
-    if terms or not said:
-        rows = "every row" if some == model.n else f"{some:,} of {counted(model.n, 'row')}"
-        subject = f"{listed(terms, 4)} {'together ' if terms[1:] else ''}" if terms else "the fit "
-        one = "" if terms[1:] else "s"
-        does = (
-            f"predict{one} {name} without fail"
-            if whole == some
-            else f"rule{one} out a class of {name}"
-        )
-        said.insert(0, f"{subject}{does} in {rows}")
+    design, task = model.design, partial(_tally, model.likelihood, model.direction)
+    counts, *tables = (part.total for part in model.frame.fold(task, "Naming the cause").parts)
+    said, explained, named = [], set[str](), list[tuple[int, set[tuple[str, str]]]]()
+    for term, table in zip(_crossings(design), tables, strict=True):
+        names = [factor.columns[0] for factor in term]
+        # Only a count's zero is a limit.
+        for outcome in range(model.family not in ("binomial", "multinomial"), len(table)):
+            empty = np.flatnonzero((table[outcome] == 0) & table.any(axis=0))
+            places = np.unravel_index(empty, _shape(design, term))
+            levels = [
+                np.array(design.levels[f.label])[at].tolist()
+                for f, at in zip(term, places, strict=True)
+            ]
+            cells = [
+                cell
+                for cell in zip(*levels, strict=True)
+                if not any(
+                    was == outcome and part <= {*zip(names, cell, strict=True)}
+                    for was, part in named
+                )
+            ]
+            if cells:
+                named += [(outcome, {*zip(names, cell, strict=True)}) for cell in cells]
+                explained |= {term_label(t) for t in design.formula.terms if {*t} <= {*term}}
+                where = listed([f"({', '.join(c)})" if c[1:] else c[0] for c in cells], 4, "or")
+                subject = " and ".join(names) + (" are" if names[1:] else " is")
+                said.append(f"{_never(model, outcome)} where {subject} {where}")
+    if (terms := [term for term in _terms_along(model) if term not in explained]) or not said:
+        said.insert(0, _predicting(model, terms, *counts))
     return f"{listed(said, 3)}, so the likelihood has no maximum and some estimates are infinite."
+
+
+def _predicting(model: Generalised, terms: list[str], some: int, whole: int) -> str:
+    """So many rows have some other outcome ruled out, and so many have all."""
+    name, ending = model.design.formula.response.title, "" if terms[1:] else "s"
+    subject = f"{listed(terms, 4)} together" if terms[1:] else listed(terms) or "the fit"
+    does = (
+        f"predict{ending} {name} without fail"
+        if whole == some
+        else f"rule{ending} out a class of {name}"
+    )
+    return (
+        f"{subject} {does} in {'every row' if some == model.n else f'{some:,} of {model.n:,} rows'}"
+    )
 
 
 def _events(model: Generalised) -> Finding:

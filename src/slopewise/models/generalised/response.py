@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from slopewise.engine.summaries.base import Several, Sums
 from slopewise.errors import InputError, quoted
+from slopewise.figures import counted, listed
+from slopewise.fitting.frame import ModelFrame
 from slopewise.formula.arithmetic import why_undefined
 from slopewise.formula.cells import numbers_of
 from slopewise.formula.design import Design, values_of
@@ -15,6 +18,8 @@ from slopewise.formula.observations import Observations
 from slopewise.models.generalised.outcomes import Outcomes, trials_of
 from slopewise.numeric.double_double import Flags, Floats
 
+# Classes of so few rows, or so small a share, are strays if together they are under the last share.
+_FEW_STRAYS, _STRAY_SHARE, _ALL_STRAYS = 2, 0.001, 0.05
 _ROUNDING = 1e-9
 _ROUNDED_SHARE = 1e-3  # R's allowance, for a share that was written with few digits
 
@@ -27,6 +32,7 @@ class Response:
     whole: bool  # every value is a count, or 0 or 1
     whole_by_weight: bool  # every value is a share or rate, of as many units as its weight
     binary: bool
+    tallied: bool  # every weight is a whole number, and so a count of rows
 
     def merge(self, other: Response) -> Response:
         return Response(
@@ -36,6 +42,7 @@ class Response:
             self.whole and other.whole,
             self.whole_by_weight and other.whole_by_weight,
             self.binary and other.binary,
+            self.tallied and other.tallied,
         )
 
 
@@ -55,10 +62,10 @@ def response_of(family: str, design: Design, outcomes: Outcomes) -> Response:
     binary = family == "binomial" and bool(((y == 0) | (y == 1)).all())
     whole = binary or bool(design.trials) or not _fractional(y).any()
     by_weight = weights is not None and not _fractional(y * weights, _ROUNDED_SHARE).any()
-    if by_weight and family == "binomial":
-        by_weight = not _fractional(outcomes.weights_or_ones).any()
+    tallied = weights is not None and not _fractional(weights).any()
+    by_weight &= tallied or family != "binomial"
     lightest = 1.0 if weights is None else weights.min(initial=np.inf)
-    return Response(totals, float(exposure), float(lightest), whole, by_weight, binary)
+    return Response(totals, float(exposure), float(lightest), whole, by_weight, binary, tallied)
 
 
 def refuse_constant(family: str, design: Design, response: Response) -> None:
@@ -137,3 +144,28 @@ def _check_range(family: str, rows: Observations) -> None:
         _refuse(rows, y > trials, y, name, why)
         why = f"and --trials needs a count of successes. For a share, give {total} to --weights."
         _refuse(rows, _fractional(y), y, name, why)
+
+
+def refuse_strays(frame: ModelFrame) -> None:
+    """A few cells such as "?" or "yse" must not turn yes or no into a model of several classes."""
+    design = frame.design
+    counts, firsts = frame.fold(_class_rows, "Counting classes").parts
+    rare = counts.total <= max(_FEW_STRAYS, _STRAY_SHARE * counts.total.sum())
+    if np.sum(~rare) != 2 or counts.total[rare].sum() > _ALL_STRAYS * counts.total.sum():
+        return
+    row, place = min(pair for pair in firsts.total if rare[pair[1]])
+    usual = listed([quoted(design.classes[at]) for at in np.flatnonzero(~rare)], word="or")
+    stray, count = quoted(design.classes[place]), int(counts.total[rare].sum())
+    raise InputError(
+        f"Row {row}: {quoted(design.formula.response.title)} is {stray}, but it is {usual} in all "
+        f"but {counted(count, 'row')}. Correct those or, for a gap, add --missing {stray}. "
+        "If it is a class of its own, use --family multinomial."
+    )
+
+
+def _class_rows(rows: Observations) -> Several[Sums, Sums]:
+    """How many rows each class has, and a list of their first."""
+    codes = rows.response.high.astype(np.intp)
+    places, firsts = np.unique(codes, return_index=True)
+    found = [*zip(rows.numbers[firsts].tolist(), places.tolist(), strict=True)]
+    return Several(Sums(np.bincount(codes, minlength=len(rows.design.classes))), Sums(found))

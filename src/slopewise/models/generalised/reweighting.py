@@ -12,13 +12,11 @@ from slopewise.engine.summaries.base import Several, Sums
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.fitting.solution import Solution
 from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding
-from slopewise.models.generalised.likelihood import Likelihood, Single, pairs
+from slopewise.models.generalised.likelihood import Likelihood, Single, pairs, working
 from slopewise.models.generalised.outcomes import Outcomes
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import DoubleDouble, Floats
 from slopewise.numeric.kernels import Kernel
-
-_LARGEST_RESIDUAL = 1e16  # on the link's scale; past it, a row's weight is raised by a trifle
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +64,6 @@ class Reweighting:
                 response = DoubleDouble(residual if reached is None else residual + reached)
                 blocks.append(CrossProducts.of(columns, response, weights, self.kernel, logs=False))
         return Several(Sums(found.sums), *blocks)
-
-
-def working(score: Floats, information: Floats) -> tuple[Floats, Floats]:
-    """The working residual and weight, whose product is the score. No information gives 0 and 0."""
-    with np.errstate(all="ignore"):
-        residual = score / information
-    if residual.min(initial=0) > -_LARGEST_RESIDUAL and residual.max(initial=0) < _LARGEST_RESIDUAL:
-        return residual, information
-    weights = np.maximum(information, np.abs(score) / _LARGEST_RESIDUAL)
-    return score / np.where(weights > 0, weights, 1.0), weights
 
 
 def assembled(summary: Any, equations: int, intercept: bool) -> CrossProducts:

@@ -23,8 +23,8 @@ from slopewise.fitting.finding import (
 from slopewise.models.generalised.working import SingleRows
 from slopewise.numeric.double_double import Flags, Floats
 
-# The dispersions that matter: standard errors are then 15% too small, or 40% too large.
-OVER, UNDER = 4 / 3, 0.5
+# The dispersions that matter: standard errors are then 15% too small, or too large.
+OVER, UNDER = 4 / 3, 3 / 4
 ZEROS = 1.2, 0.02  # excess zeros matter from this ratio, if they are also this share of the rows
 _CURVE_LEAVES = 0.25  # if a curve leaves no more than this of the excess, it is the one cause
 

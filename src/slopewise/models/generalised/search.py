@@ -21,7 +21,7 @@ from slopewise.models.generalised.likelihood import SEPARATED, Likelihood, Singl
 from slopewise.models.generalised.outcomes import Outcomes, Passes
 from slopewise.models.generalised.response import Response
 from slopewise.models.generalised.reweighting import Plane, Reweighting, working_rounding
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Floats, Integers
 from slopewise.numeric.kernels import Kernel
 
 MOST_STEPS, MOST_ROUNDS = 100, 6
@@ -86,6 +86,7 @@ class Search:
     sums: LeastSquares
     response: Response
     climb: Climb
+    terms: Integers  # the number of each column's term, from 1; the constant's is 0
     settled: float = SETTLED
 
     @property
@@ -111,7 +112,7 @@ class Search:
             from slopewise.models.generalised.separation import separating_direction
 
             start = reached.point
-            if direction := separating_direction(climb, self.sums.solution):
+            if direction := separating_direction(climb, self.sums.solution, self.terms):
                 if (rest := _rebased(climb, self.sums.solution, direction)) is None:
                     # The likelihood then has no curvature, so the design's stands in.
                     found = climb.coordinates.basis, 0.0, 0.0, direction

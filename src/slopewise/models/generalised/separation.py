@@ -19,10 +19,10 @@ from slopewise.models.generalised.climbing import Climb, plane_of
 from slopewise.models.generalised.likelihood import Likelihood
 from slopewise.models.generalised.outcomes import Outcomes
 from slopewise.models.generalised.reweighting import Plane, Reweighting, assembled
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Floats, Integers
 from slopewise.numeric.kernels import Kernel
 
-_MOST_ROUNDS = 100
+_MOST_ROUNDS, _MOST_TRIES = 100, 30
 _CONSTRAINTS_A_ROUND = 1000
 _WHOLE = 0.9999  # of a margin of 1
 _NOTHING = 1e-8  # of a row's distance from a span, in standard deviations of the columns
@@ -48,13 +48,16 @@ class _Some:
         return _Some(self.most, both.take(places.astype(np.intp)))
 
 
-def separating_direction(climb: Climb, design: Solution) -> Plane | None:
-    """The one that separates most rows, with the least slopes. None if there is none."""
+def separating_direction(climb: Climb, design: Solution, terms: Integers) -> Plane | None:
+    """The one that separates most rows, with no needless term. None if there is none.
+
+    `terms` numbers the term of each column of [1 X], from 1.
+    """
     likelihood = climb.likelihood
     most = max(_CONSTRAINTS_A_ROUND // likelihood.equations, 2 * design.rank)
     rows = climb.fold(partial(_any_rows, most)).rows
     for _ in range(_MOST_ROUNDS):
-        direction = _direction(likelihood, design, rows)
+        direction = _direction(likelihood, design, terms, rows)
         if (loose := _loose(climb, design, rows, direction)) is None:
             return None
         more = climb.fold(partial(_unsettled, likelihood, direction, loose, most)).rows
@@ -80,7 +83,7 @@ def _unsettled(
     return _Some.of(most, rows, np.flatnonzero(unsettled))
 
 
-def _direction(likelihood: Likelihood, design: Solution, rows: Outcomes) -> Plane:
+def _direction(likelihood: Likelihood, design: Solution, terms: Integers, rows: Outcomes) -> Plane:
     sparse, equations = scipy.sparse, likelihood.equations
     kept = np.flatnonzero(design.kept[:-1])
     scales = sparse.diags_array(1 / design.spreads[kept])
@@ -100,13 +103,32 @@ def _direction(likelihood: Likelihood, design: Solution, rows: Outcomes) -> Plan
     found = _least(gains, both, np.zeros(count), np.where(fixed, 0.0, np.inf), ends)
     slopes = np.zeros((equations, len(design.kept) - 1))
     if found is not None and (separated := found[size:] > 0.5).any():
-        # Of the directions that do so, the one with the least slopes names the fewest terms.
-        costs = np.tile(np.where(kept, 1.0, 1e-6), 2 * equations)
-        both = sparse.hstack([matrix, -matrix])
-        least = _least(costs, both, separated, np.where(separated, np.inf, 0.0), (0, np.inf))
-        found = found[:size] if least is None else least[:size] - least[size:]
+        owners = np.tile(terms[kept], equations)
+        found = _simplest(matrix, separated, owners, found[:size])
         slopes[:, kept] = found.reshape(equations, -1) / design.spreads[kept]
     return Plane(design.centre[:-1], slopes)
+
+
+def _simplest(matrix: Any, separated: Any, owners: Integers, found: Floats) -> Floats:
+    """Of the directions that separate those rows, the least, and then without each term in turn."""
+    both, costs = scipy.sparse.hstack([matrix, -matrix]), np.tile(np.where(owners, 1.0, 1e-6), 2)
+    allowed, needed = np.ones(len(owners), dtype=bool), {0}
+    term = -1
+    for _ in range(_MOST_TRIES):
+        ends = 0, np.tile(np.where(allowed & (owners != term), np.inf, 0.0), 2)
+        least = _least(costs, both, separated, np.where(separated, np.inf, 0.0), ends)
+        if least is None:
+            needed.add(term)
+        else:
+            found, allowed = np.subtract(*least.reshape(2, -1)), allowed & (owners != term)
+        sizes = np.bincount(owners, np.abs(found))
+        used = np.flatnonzero(sizes > 1e-9 * sizes.max()).tolist()
+        spare = [one for one in used if one not in needed]
+        if not spare or len({*used} - {0}) < 2:
+            break
+        term = min(spare, key=sizes.__getitem__)
+        allowed &= np.isin(owners, [0, *used])
+    return found
 
 
 def _least(costs: Floats, matrix: Any, low: Any, high: Any, ends: Any) -> Floats | None:

@@ -95,6 +95,9 @@ class SingleModel(Described):
         rows.note(~spanned, UNDETERMINED)
         rows.note(at_limit, words.AT_LIMIT)
         rows.note(spanned & ~finite & ~at_limit, words.BETWEEN)
+        impossible = finite & np.isnan(self.in_own_units(fitted))
+        rows.note(impossible, f"here the {self.link} link gives a mean that is out of range")
+        finite &= ~impossible
         fitted = np.where(finite | at_limit, fitted, np.nan)
         intervals = self.intervals(
             np.where(finite, fitted, np.nan), columns, distances, fitted, level
@@ -103,7 +106,7 @@ class SingleModel(Described):
         rows.note(finite & np.isnan(low), "no intervals: the standard errors are undefined")
         mean = self.in_own_units(fitted)
         ends = new_value_ends(self, rows, mean, self.back(low), self.back(high), level)
-        unusual = finite & ~(design.distances(columns) <= self.reach.distance * (1 + 1e-6))
+        unusual = finite & self.reach.is_beyond(design.distances(columns))
         predicted = Predicted(fitted, intervals, ends, unusual)
         if not (self.classes and self.response.binary):
             return predicted
@@ -134,7 +137,7 @@ class SingleModel(Described):
             return None
         return float(self.seen(_likelihood_look).total)
 
-    def _held_out(self) -> Classification:
+    def _held_out(self) -> Classification | None:
         return two_classes(self)
 
     def own_findings(self, rows: Residuals, kept: Flags, left: float) -> list[Finding]:
@@ -156,4 +159,5 @@ def _log_likelihood(rows: Residuals) -> Sums:
         sizes, repeats = 1.0, rows.outcomes.weights_or_ones
     with np.errstate(all="ignore"):
         densities = family.log_densities(rows.outcomes.y, rows.means, sizes)
+        densities -= sizes * rows.units.beyond / 2
     return Sums(np.where(rows.separated, 0.0, densities) @ repeats)

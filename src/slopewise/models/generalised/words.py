@@ -6,6 +6,7 @@ import numpy as np
 
 from slopewise.figures import figure, listed, p_phrase, percent, prose
 from slopewise.fitting.undefined import alias_reasons, robust_reasons
+from slopewise.formula.expressions import Call, Column, bare
 from slopewise.inference.words import phrase_of_test
 from slopewise.models.generalised.model import Generalised
 
@@ -24,8 +25,9 @@ def per(model: Generalised) -> str:
     design = model.design
     if not design.offsets:
         return ""
-    if design.exposure is not None and not design.formula.offsets:
-        return f" per unit of {design.exposure}"
+    match [bare(offset.expression) for offset in design.offsets]:
+        case [Call("log", inner)] if model.link == "log":
+            return f" per unit of {inner.name if isinstance(inner, Column) else inner}"
     return " at an offset of 0"
 
 
@@ -111,6 +113,8 @@ def undefined(model: Generalised, separation: str) -> list[str]:
     if not model.is_counted and model.family != "gamma":
         what = "a share with no trials" if model.family == "binomial" else "not whole counts"
         found.append(f"AIC is undefined: the response is {what}, so only its mean is modelled.")
+    if model.link == "log" and model.classes and not model.is_separated and not model.held_out:
+        found.append("Held-out figures are undefined: some row's chance passes 1 without it.")
     if not model.estimates.scale > 0:
         found.append(
             "The fit passes through every row, which leaves no scatter to measure, so tests, "

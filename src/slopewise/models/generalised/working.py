@@ -14,16 +14,18 @@ from slopewise.fitting.links import Means
 from slopewise.fitting.residuals import Residuals
 from slopewise.models.generalised.climbing import plane_of
 from slopewise.models.generalised.likelihood import (
+    LARGEST_RESIDUAL,
     SEPARATED,
     Multinomial,
     Single,
+    Units,
     chances_of,
     class_distances,
     others_of,
+    working,
 )
 from slopewise.models.generalised.model import Generalised
 from slopewise.models.generalised.outcomes import Outcomes, trials_of
-from slopewise.models.generalised.reweighting import working
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import Flags, Floats
 from slopewise.numeric.projection import slack_of
@@ -70,9 +72,9 @@ class SingleRows(_Rows):
         linear = linear if offset is None else linear + offset
         return linear if self.model.direction is None else np.where(self.separated, 0.0, linear)
 
-    @cached_property
+    @property
     def means(self) -> Means:
-        return self.likelihood.link.means(self.linear)
+        return self.units.means
 
     def _counted(self, values: Floats, otherwise: Any = 0.0) -> Floats:
         return (
@@ -80,14 +82,12 @@ class SingleRows(_Rows):
         )
 
     @cached_property
-    def unit(self) -> tuple[Floats, Floats]:
-        """The score and information of one unit of each row's weight."""
-        own = self.likelihood
-        return own.family.derivatives(own.link, self.outcomes.y, self.linear, self.means)
+    def units(self) -> Units:
+        return self.likelihood.units(self.outcomes.y, self.linear)
 
     @cached_property
     def _working(self) -> tuple[Floats, Floats]:
-        score, information = (self._counted(self.outcomes.weighed(v)) for v in self.unit)
+        score, information = (self._counted(self.outcomes.weighed(v)) for v in self.units[1:3])
         return working(score, information)
 
     @cached_property
@@ -101,10 +101,7 @@ class SingleRows(_Rows):
     @cached_property
     def weighted(self) -> Floats:
         """Pearson's residual."""
-        score, information = self.unit
-        return self._counted(
-            score / np.sqrt(information) * np.sqrt(self.outcomes.weighed(np.ones(())))
-        )
+        return self.residual * self.root_weights
 
     @cached_property
     def fitted(self) -> Floats:
@@ -121,9 +118,8 @@ class SingleRows(_Rows):
 
     @cached_property
     def deviance_residual(self) -> Floats:
-        deviances = self.outcomes.weighed(
-            self.likelihood.family.deviances(self.outcomes.y, self.means)
-        )
+        deviances = self.likelihood.family.deviances(self.outcomes.y, self.means)
+        deviances = self.outcomes.weighed(deviances + self.units.beyond)
         return np.asarray(np.sign(self.outcomes.y - self.fitted) * np.sqrt(deviances.clip(0)))
 
     @cached_property
@@ -225,9 +221,8 @@ class ClassRows(_Rows):
 
     @cached_property
     def weighted(self) -> Floats:
-        return np.asarray(
-            np.sqrt(self.outcomes.weighed(np.sum(self.gaps * self.seen, axis=0) / self.fitted))
-        )
+        odds = np.minimum(np.sum(self.gaps * self.seen, axis=0) / self.fitted, LARGEST_RESIDUAL)
+        return np.sqrt(self.outcomes.weighed(odds))
 
     @cached_property
     def _distances(self) -> Floats:

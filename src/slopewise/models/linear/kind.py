@@ -7,7 +7,7 @@ from slopewise.fitting.kind import Kind, Needs, ParametricKind, offset_error
 from slopewise.fitting.registry import BY_FAMILY, kind_named
 
 if TYPE_CHECKING:
-    from slopewise.formula.design import Design
+    from slopewise.fitting.frame import ModelFrame
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,9 +18,9 @@ class LeastSquaresKind(ParametricKind):
     offers = ("anova",)
     needs = Needs(offsets=True, patient=True)  # for a response that turns out to be classes
 
-    def suited_to(self, design: "Design") -> Kind:
-        if design.is_factor(design.formula.response):
-            return kind_named(BY_FAMILY)(**vars(self)).suited_to(design)
-        if design.offsets:
+    def suited_to(self, frame: "ModelFrame") -> Kind:
+        if frame.design.is_factor(frame.design.formula.response):
+            return kind_named(BY_FAMILY)(**vars(self)).suited_to(frame)
+        if frame.design.offsets:
             raise offset_error()
         return self
