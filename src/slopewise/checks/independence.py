@@ -79,7 +79,11 @@ def sorted_rows() -> Finding:
 def sorted_by_response(rows: Residuals, linked: Flags) -> bool:
     """A steady trend sorts the response too, but then the rows are in order of a predictor."""
     steps = np.diff(rows.observations.response.high)
-    if leading_predictor(rows) is None and (_is_monotone(steps) or _one_way(steps[linked[1:]])):
+    # Classes may stand in blocks in any order, and again within each of a few groups.
+    changes = np.count_nonzero(steps)
+    in_blocks = changes < min(max(10, 2 * len(rows.observations.design.classes)), len(steps) / 20)
+    is_sorted = in_blocks or _is_monotone(steps) or _one_way(steps[linked[1:]])
+    if is_sorted and leading_predictor(rows) is None:
         return True
     # Or the response only breaks the ties of a sort by the predictors.
     fitted = rows.linear_predictor

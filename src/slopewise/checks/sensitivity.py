@@ -153,8 +153,9 @@ def _robust_terms(model: Parametric, checks: Checks) -> tuple[Sandwich, pl.DataF
 
 def _without(model: Parametric, checks: Checks) -> Parametric | None:
     """The fit to the other rows, with the kind of errors that was reported."""
-    if model.n > LARGE and not model.assumes_normal and checks["influence"].status == "ok":
-        return None  # it takes a whole refit, to learn nothing
+    is_slow = model.is_separated or (model.n > LARGE and not model.assumes_normal)
+    if is_slow and checks["influence"].status == "ok":
+        return None  # it would take a whole refit to learn nothing
     without, sandwich = checks.influential.without, model.sandwich
     if without is None or sandwich is None:
         return without

@@ -85,7 +85,10 @@ def find_suspects(extremes: Residuals, held: Residuals, continuous: bool) -> Sus
 def unlikely_rows(model: Parametric, extremes: Residuals, held: Residuals) -> Suspects:
     """Where errors are not normal: each row on its own, by the deviance that it adds."""
     design = model.geometry.working(extremes.observations)
-    found = replace(find_suspects(design, held, continuous=False), extremes=extremes)
+    found = find_suspects(design, held, continuous=False)
+    # A row far out in the predictors has no say if the fit is all but certain of it.
+    heavy = extremes.numbers[extremes.leverage > DOMINANT_LEVERAGE]
+    found = Suspects(extremes, found.lone, [row for row in found.deciding if row in heavy], [])
     solution, squares = extremes.solution, np.nan_to_num(extremes.weighted**2 / extremes.slack)
     if solution.df_residual < FEWEST_DF or not solution.rank or not extremes.scale > 0:
         return found

@@ -27,7 +27,7 @@ from slopewise.numeric.double_double import Floats, Integers
 
 OPTIONS = ("family", "link", "exposure", "trials", "firth")
 _LOSSES = {"binomial": LOG_LOSS, "multinomial": LOG_LOSS, "gamma": GAMMA_DEVIANCE}
-_MOST_ROWS_A_CELL = 8  # as where a model leaves out some of a table's factors
+_MOST_ROWS_A_CELL = 2  # as where a model leaves out one of a table's factors
 _LEAST_CHANCE = 1e-300  # below which one has only underflowed
 
 

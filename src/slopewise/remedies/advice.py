@@ -19,12 +19,17 @@ from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.parametric import Parametric
 from slopewise.remedies.bench import Bench, Plan, reformulated
 from slopewise.remedies.clusters import find_clusters
-from slopewise.remedies.proposed import MOST_CELLS_TO_REFIT, best_change, score_of
+from slopewise.remedies.proposed import (
+    MOST_CELLS_TO_REFIT,
+    SEARCH_CELLS,
+    SEARCH_ROWS,
+    best_change,
+    score_of,
+)
 from slopewise.remedies.remedy import Remedy
 from slopewise.remedies.scales import BoxCox, box_cox, scales_of
 from slopewise.remedies.search import OF_FORM, Search, Trial, faults
 
-SEARCH_ROWS, SEARCH_CELLS = 4_000, 400_000
 _UNCHECKED = Finding("influence", "unclear", "A sample cannot show this. Run the command to see.")
 
 

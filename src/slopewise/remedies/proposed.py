@@ -3,21 +3,30 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 from slopewise.checks.axes import polynomials
+from slopewise.checks.survey import share_to_draw
 from slopewise.checks.verdict import Checks, check_fit
 from slopewise.checks.words import gravest_first
+from slopewise.engine.summaries.adjacent import Pairs
 from slopewise.errors import InputError
+from slopewise.figures import attributes
 from slopewise.fitting.finding import Finding
+from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.parametric import Parametric, parametric_for
 from slopewise.fitting.registry import fitted_by, kind_with
-from slopewise.remedies.bench import reformulated
+from slopewise.remedies.bench import WIDE, reformulated
 from slopewise.remedies.forms import forms_for, right_side
 
 MOST_CELLS_TO_REFIT = 3_000_000  # beyond this, remedies are rechecked on a sample
+SEARCH_ROWS, SEARCH_CELLS = 4_000, 400_000
+_PRICE = 0.005  # the log density a row that each unit of a form's complexity must bring
 MOST_CHANGES = 3
 MOST_FORMS = 6
+_CLEAR_GAIN = 10  # in BIC, from which a change is worth having though a problem stays
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,84 +44,111 @@ def score_of(model: Parametric) -> float:
 
 def best_change(model: Parametric, checks: Checks) -> Change | None:
     """The gravest problem is mended first. None if nothing helps."""
-    frame, share = model.frame, 1.0
-    if checks.sampled and model.n * model.design.layout.width > MOST_CELLS_TO_REFIT:
-        frame, share = frame.holding(checks.survey.pairs.batch), checks.survey.pairs.share
-    own = {name: getattr(model.kind, name) for name in model.kind.options()}
-
-    def refitted(formula: str, options: Mapping[str, Any]) -> Parametric | None:
-        try:
-            kind = kind_with(model.kind.name, model.level, own | dict(options))[0]
-            changed = reformulated(
-                replace(frame, needs=kind.needs), formula, model.design.weights_label
-            )
-            return parametric_for("A remedy", fitted_by(kind, changed))
-        except InputError:  # a change that this table does not allow is not offered
-            return None
-
-    def checked(fit: Parametric) -> Checks:
-        """A sample cannot speak for the rare rows and levels of the whole."""
-        after = check_fit(fit, share)
-        if share == 1:
-            return after
-        known = {finding.check: finding for finding in checks.of_rows}
-        kept = [known.get(f.check, f) if f.status == "problem" else f for f in after.of_rows]
-        return replace(
-            after, of_rows=[f for f in kept if f.status != "problem" or f in checks.of_rows]
-        )
-
-    text = model.design.formula.text
-    before = model if share == 1 else refitted(text, {})
-    start = best = Change(text, {}, checks, math.nan if before is None else score_of(before))
-    tried = set()
+    bench = _Bench(model, checks)
+    before = model if bench.share == 1 else bench.fit(bench.frame, model.design.formula.text, {})
+    score = math.nan if before is None else score_of(before)
+    start = best = Change(model.design.formula.text, {}, checks, score)
+    tried, cost = set(), math.inf if before is None else _cost(before)
     for _ in range(MOST_CHANGES):
         for problem in gravest_first(best.checks):
-            if (problem.check, best.formula, *best.options) in tried or problem.allowed_for:
+            if (
+                key := (problem.check, best.formula, *best.options)
+            ) in tried or problem.allowed_for:
                 continue
-            tried.add((problem.check, best.formula, *best.options))
-            fits = [(refitted(*each), *each) for each in _changes(best, problem)]
-            ranked = sorted((each for each in fits if each[0]), key=lambda each: _cost(each[0]))
-            found = (
-                replace(best, formula=f, options=o, checks=checked(fit))
-                for fit, f, o in ranked[:2]
-                if fit
-            )
-            if better := next(
-                (one for one in found if _helps(one.checks, best.checks, problem)), None
-            ):
-                best = better
+            tried.add(key)
+            if better := bench.mended(best, problem, cost):
+                best, cost = better, _cost(better.checks.model)
                 break
     return None if best is start else best
 
 
-def _changes(change: Change, problem: Finding) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    model, design = change.checks.model, change.checks.model.design
-    response = design.formula.response.label
-    for options, other in model.proposals(problem):
-        yield f"{other or response} ~ {right_side(design)}", {**change.options, **options}
-    if problem.check == "linearity" and not model.assumes_normal:
-        highest = 2 + max((degree for _, degree in polynomials(design).values()), default=1)
-        left = design.formula.text.rpartition(f" ~ {right_side(design)}")[0]
+@dataclass(frozen=True, eq=False)
+class _Bench:
+    """Changes are ranked on a few rows, and the best are checked on many."""
+
+    model: Parametric
+    checks: Checks
+
+    @cached_property
+    def share(self) -> float:
+        """With which the rows to check on were drawn."""
+        cells = (
+            self.model.n * len(self.model.estimates.values) ** 2 // self.model.design.layout.width
+        )
+        return self.checks.survey.pairs.share if cells > MOST_CELLS_TO_REFIT else 1.0
+
+    @cached_property
+    def frame(self) -> ModelFrame:
+        frame = self.model.frame
+        return frame if self.share == 1 else frame.holding(self.checks.survey.pairs.batch)
+
+    @cached_property
+    def few(self) -> ModelFrame:
+        share = share_to_draw(self.model, SEARCH_ROWS, SEARCH_CELLS)
+        pairs = Pairs.of(self.checks.survey.pairs.batch, share)
+        return self.frame if share == 1 else self.frame.holding(pairs.batch)
+
+    def fit(self, frame: ModelFrame, formula: str, options: Mapping[str, Any]) -> Parametric | None:
+        """None for a change that these rows do not allow."""
+        model = self.model
+        own = attributes(model.kind, *model.kind.options())
+        try:
+            kind = kind_with(model.kind.name, model.level, own | dict(options))[0]
+            frame = reformulated(
+                replace(frame, needs=kind.needs), formula, model.design.weights_label
+            )
+            return parametric_for("A remedy", fitted_by(kind, frame))
+        except InputError:
+            return None
+
+    def checked(self, fit: Parametric) -> Checks:
+        """A sample cannot speak for the rare rows and levels of the whole."""
+        after = check_fit(fit, self.share)
+        if self.share == 1:
+            return after
+        known = {finding.check: finding for finding in self.checks.of_rows}
+        kept = [known.get(f.check) if f.status == "problem" else f for f in after.of_rows]
+        return replace(after, of_rows=[*filter(None, kept)])
+
+    def mended(self, change: Change, problem: Finding, cost: float) -> Change | None:
+        """The first change that ends the problem, or else the first that fits clearly better."""
+        found = []
+        for formula, options, fit in self._likeliest(change, problem):
+            if fit is None or (fit.is_separated and problem.check != "response"):
+                continue
+            after = replace(change, formula=formula, options=options, checks=self.checked(fit))
+            if problem.check not in after.checks.failed:
+                return after
+            found += [after] if _cost(fit) < cost - _CLEAR_GAIN else []
+        return next(iter(found), None)
+
+    def _likeliest(
+        self, change: Change, problem: Finding
+    ) -> Iterator[tuple[str, Mapping[str, Any], Parametric | None]]:
+        model, design = change.checks.model, change.checks.model.design
+        for changes, response in model.proposals(problem):
+            formula = f"{response} ~ {right_side(design)}" if response else change.formula
+            options = {**change.options, **changes}
+            yield formula, options, self.fit(self.frame, formula, options)
+        if problem.check != "linearity" or model.assumes_normal or design.layout.width > WIDE:
+            return
+        highest = 2 + max(
+            (power for _, power in polynomials(self.model.design).values()), default=1
+        )
+        left, ranked = change.formula.rpartition(f" ~ {right_side(design)}")[0], []
         for form in forms_for(change.checks, change.checks.survey.ranges, highest)[1:][
             -MOST_FORMS:
         ]:
-            yield f"{left} ~ {form.text}", change.options
+            if fit := self.fit(self.few, formula := f"{left} ~ {form.text}", change.options):
+                ranked.append((_cost(fit) + 2 * _PRICE * fit.n * form.cost, formula, fit))
+        for _, formula, fit in sorted(ranked, key=itemgetter(0))[:2]:
+            whole = fit if self.few is self.frame else self.fit(self.frame, formula, change.options)
+            yield formula, change.options, whole
 
 
-def _cost(model: Parametric | None) -> float:
+def _cost(model: Parametric) -> float:
     """Schwarz's criterion or, with no likelihood, its like in the model's own scatter."""
-    assert model is not None
     figures, rank = model.statistics(), model.solution.rank
     if math.isfinite(figures.bic):
         return figures.bic
     return model.n * math.log(figures.deviance + 1e-300) + rank * math.log(model.n)
-
-
-def _helps(after: Checks, before: Checks, problem: Finding) -> bool:
-    if "separation" in after.failed - before.failed and problem.check != "response":
-        return False
-    if problem.check not in after.failed:
-        return True
-    if problem.check == "dispersion":  # its size is measured otherwise in the new family
-        return _cost(after.model) < _cost(before.model)
-    return (after[problem.check].size or math.inf) < (problem.size or 0.0) / 2

@@ -221,3 +221,10 @@ def test_a_stray_cell_does_not_make_a_third_class():
         sw.fit("answer ~ x", table)
     assert sw.fit("answer ~ x", table, missing="?").family == "binomial"
     assert sw.fit("answer ~ x", table, family="multinomial").classes == ["?", "no", "yes"]
+
+
+def test_a_wild_predictor_is_blamed_only_if_its_row_disagrees():
+    for answer, blamed in (("yes", []), ("no", [401])):
+        table = pl.concat([TABLE, TABLE[:1].with_columns(x=500.0, answer=pl.lit(answer))])
+        finding = sw.fit("answer ~ x", table).check()["influence"]
+        assert finding.rows == blamed and (finding.status == "problem") == bool(blamed)

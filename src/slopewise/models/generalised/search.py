@@ -33,6 +33,7 @@ _STALLED, _STEPS_TO_STALL = 1e-6, 4
 # While no row moves by this much, its residual keeps its sign, which proves that none is separated.
 _LARGEST_MOVE = 1e-3
 _STEPS_BEFORE_DOUBT = 12
+_MOST_CANCELLATION = 1e5  # in the design, under which a fast kernel's steps still converge
 
 
 class _Reached(NamedTuple):
@@ -58,7 +59,7 @@ def climb_of(passes: Passes, likelihood: Likelihood, sums: LeastSquares, firth: 
     coordinates = Coordinates(sums.products, design, equations, design.intercept)
     rounding = working_rounding(sums.rounding, equations, design.intercept)
     # The steps correct their own rounding, unless the columns are all but dependent.
-    is_hard = design.cancellation[:-1][design.kept[:-1]].max(initial=0) > 1e3
+    is_hard = design.cancellation[:-1][design.kept[:-1]].max(initial=0) > _MOST_CANCELLATION
     kernel = sums.kernel if is_hard or sums.kernel is Kernel.COMPILED else Kernel.FAST
     weight = design.weight
     climb = Climb(passes, likelihood, coordinates, rounding, kernel, weight, firth)

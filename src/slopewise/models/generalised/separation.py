@@ -22,7 +22,7 @@ from slopewise.models.generalised.reweighting import Plane, Reweighting, assembl
 from slopewise.numeric.double_double import Floats, Integers
 from slopewise.numeric.kernels import Kernel
 
-_MOST_ROUNDS, _MOST_TRIES = 100, 30
+_MOST_ROUNDS, _MOST_TRIES = 100, 12
 _CONSTRAINTS_A_ROUND = 1000
 _WHOLE = 0.9999  # of a margin of 1
 _NOTHING = 1e-8  # of a row's distance from a span, in standard deviations of the columns
@@ -56,14 +56,20 @@ def separating_direction(climb: Climb, design: Solution, terms: Integers) -> Pla
     likelihood = climb.likelihood
     most = max(_CONSTRAINTS_A_ROUND // likelihood.equations, 2 * design.rank)
     rows = climb.fold(partial(_any_rows, most)).rows
+    owners = np.minimum(terms, 1)  # at first all the slopes count as one term, which is quicker
     for _ in range(_MOST_ROUNDS):
-        direction = _direction(likelihood, design, terms, rows)
+        direction = _direction(likelihood, design, owners, rows)
         if (loose := _loose(climb, design, rows, direction)) is None:
             return None
         more = climb.fold(partial(_unsettled, likelihood, direction, loose, most)).rows
-        if not len(more):
-            return direction if direction.slopes.any() else None
-        rows = Outcomes.joined([rows, more])
+        if len(more):
+            rows = Outcomes.joined([rows, more])
+        elif not direction.slopes.any():
+            return None
+        elif owners is terms or len({*terms[direction.slopes.any(axis=0)]} - {0}) < 2:
+            return direction
+        else:
+            owners = terms
     return None
 
 
