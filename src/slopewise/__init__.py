@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from slopewise.api.fit import demo as demo, fit as fit
     from slopewise.api.hypotheses import Anova as Anova, HypothesisTest as HypothesisTest
     from slopewise.api.loading import calibrate as calibrate, load as load, predict as predict
+    from slopewise.api.means import Means as Means
     from slopewise.api.result import Fit as Fit
+    from slopewise.api.table import ModelTable as ModelTable, table as table
     from slopewise.calibration.calibrate import Calibration as Calibration
     from slopewise.comparison.bias_variance import (
         BiasVariance as BiasVariance,
@@ -34,7 +36,9 @@ _HOMES = {
     "api.anova": ["anova"],
     "api.findings": ["Advice", "Findings"],
     "api.fit": ["demo", "fit"],
+    "api.means": ["Means"],
     "api.result": ["Fit"],
+    "api.table": ["ModelTable", "table"],
     "api.hypotheses": ["Anova", "HypothesisTest"],
     "api.loading": ["calibrate", "load", "predict"],
     "calibration.calibrate": ["Calibration"],

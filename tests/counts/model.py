@@ -18,7 +18,7 @@ from slopewise.fitting.solution import solve
 from slopewise.formula.back_transform import back_transform
 from slopewise.formula.expressions import Call
 from slopewise.formula.rounding import Rounding
-from slopewise.inference.sandwiches import with_errors
+from slopewise.inference.errors.choice import with_errors
 from slopewise.numeric.double_double import DoubleDouble
 from slopewise.numeric.kernels import Kernel
 

@@ -207,6 +207,10 @@ QUESTIONS = {
     "plot": lambda fit, case: fit.plot("confusion" if "outcome" in fit.terms else "qq"),
     "nested": lambda fit, case: sw.anova(case.fit("y ~ x"), fit),
     "calibrate": lambda fit, case: case.fit("y ~ x").calibrate({"y": [6.0]}),
+    "series errors": lambda fit, case: case.fit(se="hac"),
+    "means": lambda fit, case: str(fit.means("a")),
+    "effects": lambda fit, case: fit.effects(),
+    "table": lambda fit, case: str(sw.table([fit, case.fit("y ~ x")])),
     "robust errors": lambda fit, case: case.fit(cluster="b"),
 }
 

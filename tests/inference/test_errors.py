@@ -11,19 +11,21 @@ from robust_tables import model, table
 
 import slopewise as sw
 from slopewise import InputError
-from slopewise.inference import sandwiches as robust
 from slopewise.inference.basis import Basis
+from slopewise.inference.errors import clusters
 
 KINDS = {
+    "hc1": {"se": "hc1"},
     "hc3": {"se": "hc3"},
     "hac": {"se": "hac", "lags": 7, "order": "time"},
-    "cluster": {"cluster": "firm"},
+    "cluster": {"cluster": "firm", "se": "cr1"},
 }
 
 
 def peer(formula, data, kind, weighted=False):
     frame = data.sort("time").to_pandas()
     settings = {
+        "hc1": {},
         "hc3": {},
         "hac": {"maxlags": 7},
         "cluster": {"groups": frame["firm"].factorize()[0]},
@@ -44,7 +46,7 @@ def test_errors_tests_and_intervals_match_statsmodels(kind, weighted, levels):
     assert_allclose(ours.terms["p_value"], theirs.pvalues, rtol=1e-9)
     assert_allclose(ours.terms.select("low", "high"), theirs.conf_int(), rtol=1e-9)
     if levels == 4:
-        assert_allclose(ours.estimates.overall[2:], [theirs.fvalue, theirs.f_pvalue], rtol=1e-9)
+        assert_allclose(ours.estimates.overall[2:4], [theirs.fvalue, theirs.f_pvalue], rtol=1e-9)
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -78,7 +80,7 @@ def test_gaps_zero_weights_and_aliased_terms_are_as_if_absent(kind):
 
 def test_a_row_with_no_cluster_is_left_out_and_counted():
     data = table().with_columns(firm=pl.when(pl.col("time") > 4).then("firm"))
-    ours = model("y ~ x", data, cluster="firm")
+    ours = model("y ~ x", data, "cr1", cluster="firm")
     assert ours.left_out.gaps == {"firm": 5}
     assert_allclose(
         ours.estimates.std_errors, peer("y ~ x", data.drop_nulls(), "cluster").bse, rtol=1e-9
@@ -95,6 +97,7 @@ def test_an_ill_conditioned_design_keeps_its_digits(kind):
     hat = design * shares
     residuals = sympy.Matrix(y) - hat * sympy.Matrix(y)
     together = {
+        "hc1": lambda i, j: int(i == j) * Fraction(24, 20),
         "hc3": lambda i, j: int(i == j) / (1 - hat[i, i]) ** 2,
         "hac": lambda i, j: max(0, 1 - Fraction(abs(i - j), 8)),
         "cluster": lambda i, j: (i % 6 == j % 6) * Fraction(6, 5) * Fraction(23, 20),
@@ -111,18 +114,13 @@ def test_an_ill_conditioned_design_keeps_its_digits(kind):
 @pytest.mark.parametrize("levels", [4, 60])
 def test_clusters_past_the_memory_of_one_pass_take_several(monkeypatch, levels):
     data = table(6000, levels).with_columns(firm=pl.col("time") // 3)
-    monkeypatch.setattr(robust, "CELLS_A_PASS", 4000)
-    ours = model("y ~ g + x", data, cluster="firm", cuts=[1000, 2000, 2500])
+    monkeypatch.setattr(clusters, "CELLS_A_PASS", 4000)
+    ours = model("y ~ g + x", data, "cr1", cluster="firm", cuts=[1000, 2000, 2500])
     assert ours.estimates.df == 1999
     assert_allclose(ours.estimates.std_errors, peer("y ~ g + x", data, "cluster").bse, rtol=1e-9)
-    monkeypatch.setattr(robust, "CELLS_A_PASS", 100)
+    monkeypatch.setattr(clusters, "CELLS_A_PASS", 100)
     with pytest.raises(InputError, match=r"'firm' has about [12],\d\d\d clusters.*limit"):
-        model("y ~ g + x", data, cluster="firm")
-
-
-def test_default_lags():
-    assert [robust.default_lags(n) for n in (1, 2, 98, 100, 1000, 51_200)] == [0, 1, 3, 4, 6, 16]
-    assert "4 lags, rows as they stand" in model("y ~ x", table(), "hac").sandwich.description
+        model("y ~ g + x", data, "cr1", cluster="firm")
 
 
 def test_no_lags_gives_whites_errors():
@@ -158,7 +156,10 @@ def test_no_residual_degrees_of_freedom(kind):
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"se": "hc9"}, "classical, hc3 or hac"),
+        ({"se": "hc9"}, "classical, hc1, hc3, cr1, cr2 or hac"),
+        ({"se": "cr1"}, "Name the column with cluster="),
+        ({"cluster": "firm,g,time"}, "one column or two"),
+        ({"cluster": "firm,frim"}, "frim"),
         ({"lags": 3}, 'Add se="hac"'),
         ({"se": "hc3", "lags": 3}, 'Add se="hac"'),
         ({"se": "hc3", "cluster": "firm"}, "Give one of them"),
@@ -175,9 +176,9 @@ def test_refusals(options, words):
 
 def test_an_error_that_is_only_rounding_is_undefined():
     panel = table(240, 6).sort("g").with_columns(x=pl.int_range(240) % 40)
-    ours = model("y ~ x + g", panel, cluster="g")
+    ours = model("y ~ x + g", panel, "cr1", cluster="g")
     assert ours.terms["p_value"].is_null().to_list() == [False, False, *[True] * 5]
-    assert "g: L001" in ours.undefined()[0]
+    assert "g: L001" in ours.undefined()[-1]
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -49,7 +49,7 @@ def test_type_two_with_aliased_terms_is_the_drop_in_the_sum_of_squares(terms):
         total=pl.col("x") + 3 * pl.col("z"), region=pl.col("g") > "L001", constant=7.0
     )
     ours = term_tests(model("y ~ " + " + ".join(terms), data))
-    for term, df, squares, f, _ in ours.rows():
+    for term, df, squares, f, *_ in ours.rows():
         others = [other for other in terms if not set(term.split(":")) <= set(other.split(":"))]
         without, including = (
             sse_and_rank("y ~ " + " + ".join(held), data) for held in (others, [*others, term])
@@ -90,7 +90,7 @@ def test_type_two_keeps_its_digits_for_raw_powers():
 )
 @pytest.mark.parametrize("cluster", [None, "firm"])
 def test_restrictions_match_statsmodels(text, matrix, targets, cluster):
-    ours = HypothesisTest(model("y ~ g + x + z", DATA, cluster=cluster), text)
+    ours = HypothesisTest(model("y ~ g + x + z", DATA, cluster and "cr1", cluster=cluster), text)
     groups = {"groups": DATA["firm"].rank("dense").to_numpy().astype(int)}
     errors = {"cov_type": "cluster", "cov_kwds": groups} if cluster else {}
     fit = smf.ols("y ~ g + x + z", DATA.to_pandas()).fit(use_t=True, **errors)
@@ -133,7 +133,7 @@ def test_only_what_the_data_determine_can_be_tested():
 def test_more_restrictions_than_clusters_have_no_f():
     result = HypothesisTest(model("y ~ g + x", DATA, cluster="h"), "gL001 = gL002 = gL003 = 0")
     assert result.f is None and result.p_value is None
-    assert "no more clusters than coefficients" in " ".join(str(result).split())
+    assert "too few clusters" in " ".join(str(result).split())
 
 
 @pytest.mark.parametrize(

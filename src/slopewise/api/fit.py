@@ -32,10 +32,14 @@ def fit(
     weights: str | None = None,
     order: str | None = None,
     level: float = 0.95,
-    se: Literal["classical", "hc3", "hac"] | None = None,
+    se: Literal["classical", "hc1", "hc3", "cr1", "cr2", "hac"] | None = None,
     lags: int | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     checks: bool = True,
+    means: str | None = None,
+    within: str | None = None,
+    versus: Any = None,
+    effects: bool = False,
     test: str | Sequence[str] | None = None,
     against: str | None = None,
     full: bool = False,
@@ -68,9 +72,14 @@ def fit(
         weights: A column, or arithmetic such as "1/x^2".
         order: The column that puts the rows in time order.
         level: Of the intervals.
-        se: "hc3" allows for uneven spread, and "hac" also for dependence over so many `lags`.
-        cluster: Errors may be related within this column's groups.
+        se: "hc3" allows for uneven spread, and "hac" also for dependence in time. "hc1", "cr1",
+            and "hac" with `lags`, are the textbook forms.
+        cluster: Errors may be related within the groups of this column, or of two.
         checks: Whether the summary includes them. They run only when it is shown.
+        means: A factor, whose adjusted means and their differences the summary then gives.
+        within: For `means`, a second factor, within whose levels they are taken.
+        versus: For `means`, the control level that each other is compared with.
+        effects: Whether the summary gives each predictor's average effect.
         test: A hypothesis such as "a = b", or several, each tested in the summary.
         against: A formula that lies inside this one, or holds it, for an F test in the summary.
         full: Whether printing gives `summary(full=True)`.
@@ -89,6 +98,9 @@ def fit(
     """
     given = {name: value for name, value in locals().items() if name not in _NO_KIND_HAS}
     kind, rest = kind_with(method, level, {**given, **reading})
+    if means is None and (within is not None or versus is not None):
+        flag = "--within" if versus is None else "--versus"
+        raise InputError(f"{flag} belongs to --means. Name the factor there, or drop {flag}.")
     parse_sides(formula)  # first, since an unquoted formula spills over into the files
     table = open_table(data, **rest)
     asked_for = ((check_page, report), (check_output, save))
@@ -106,6 +118,8 @@ def fit(
     options = {**asked, **given, **reading, "scheduler": scheduler}
     result = Fit(model, lasting(rest), Request("fit", formula, file_names(data), options))
     result._full = full
+    result._means = None if means is None else result.means(means, within, versus)
+    result._effects = result.effects() if effects else None
     result._tests = [*map(result.test, several(test))]
     if against is not None:
         from slopewise.api.hypotheses import tested_against
@@ -120,7 +134,18 @@ def fit(
 _DEFAULTS = {"method": DEFAULT_METHOD, "level": 0.95, "checks": True}
 _NO_KIND_HAS = {
     *("formula", "data", "method", "weights", "order", "level", "checks", "test", "against"),
-    *("full", "report", "save", "client", "scheduler", "reading"),
+    *(
+        "means",
+        "within",
+        "versus",
+        "effects",
+        "full",
+        "report",
+        "save",
+        "client",
+        "scheduler",
+        "reading",
+    ),
 }
 
 

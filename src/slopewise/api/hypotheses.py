@@ -15,9 +15,10 @@ from slopewise.inference.nested import nested_tests
 from slopewise.inference.words import linear_test_blocks, nested_blocks
 
 
-def _df_residual(model: Parametric) -> float | None:
+def _df_residual(model: Parametric, own: float | None) -> float | None:
     """None where the scale is known, so that the test is χ²."""
-    return model.estimates.df if model.estimates.df < math.inf else None
+    df = own if model.estimates.has_own_df else model.estimates.df
+    return df if df is not None and df < math.inf else None
 
 
 class HypothesisTest(Shown):
@@ -31,9 +32,11 @@ class HypothesisTest(Shown):
         self._model, (self._restrictions, self._test) = model, linear_test(model, hypothesis)
         self.restrictions = self._restrictions.clone()
         self.hypothesis = ", ".join(self.restrictions["restriction"])
-        self.df, self.df_residual = self._test.df, _df_residual(model)
+        self.df, self.df_residual = self._test.df, _df_residual(model, self._test.denominator)
         self.f, self.p_value = defined(self._test.f), defined(self._test.p_value)
-        self.chi_square = None if self.df_residual is not None else defined(self._test.f * self.df)
+        self.chi_square = (
+            defined(self._test.f * self.df) if model.estimates.df == math.inf else None
+        )
         self.undefined = [why_no_f(model)] if self.f is None else []
         only: dict[str, float] = self.restrictions.row(0, named=True) if self.df == 1 else {}
         self.estimate, self.std_error, self.t, self.low, self.high = map(
@@ -60,9 +63,10 @@ class Anova(Shown):
     def __init__(self, models: Sequence[Parametric]) -> None:
         models = sorted(models, key=lambda model: model.geometry.solution.rank)
         self._largest = models[-1]
-        self.table = nested_tests(models)
-        last = self.table.row(-1, named=True)
-        self.n, self.df_residual = self._largest.n, _df_residual(self._largest)
+        self._tests = nested_tests(models)
+        self.table = self._tests.drop("denominator")
+        last = self._tests.row(-1, named=True)
+        self.n, self.df_residual = self._largest.n, _df_residual(self._largest, last["denominator"])
         self.df: int = last["df"]
         self.sum_sq: float = last["sum_sq"]
         self.f: float | None = last["f"]
@@ -71,12 +75,12 @@ class Anova(Shown):
         self.undefined = [why_no_f(self._largest)] if self.table["f"][1:].has_nulls() else []
 
     def document(self) -> Document:
-        return Document("Nested models", nested_blocks(self._largest, self.table))
+        return Document("Nested models", nested_blocks(self._largest, self._tests))
 
     def to_dict(self) -> dict[str, Any]:
         """The same figures, as plain data."""
         names = ("n", "f", "chi_square", "df", "df_residual", "sum_sq", "p_value", "undefined")
-        return {**attributes(self, *names), "models": self.table.to_dicts()}
+        return {**attributes(self, *names), "models": self._tests.to_dicts()}
 
 
 def tested_against(model: Model, formula: str) -> Anova:

@@ -26,7 +26,7 @@ def load(path: PathLike) -> Fit:
     return Fit(*read_model(path))
 
 
-def _opened(model: Fit | PathLike) -> Fit:
+def opened(model: Fit | PathLike) -> Fit:
     if isinstance(model, Fit):
         return model
     fit = load(model)
@@ -51,7 +51,7 @@ def predictions(
     model: Fit | PathLike, data: Data, *, out: PathLike | None, **options: Any
 ) -> Predictions:
     """As `predict`, but to be had a frame at a time."""
-    fit = _opened(model)
+    fit = opened(model)
     if out is not None:
         check_writable(out, fit.inputs)
     found = fit._predictions(data, **options)
@@ -68,4 +68,4 @@ def calibrate(model: Fit | PathLike, data: Data, **options: Any) -> "Calibration
     of known x and readings, whose recovery is wanted. `out` is a .csv, .tsv, .parquet or .xlsx file
     for the input and results. `level`, `report` and the options for reading are as in `fit`.
     """
-    return _opened(model).calibrate(data, **options)
+    return opened(model).calibrate(data, **options)

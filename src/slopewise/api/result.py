@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 
 import polars as pl
 
-from slopewise.document.blocks import Document, Heading
+from slopewise.document.blocks import Block, Document, Heading
 from slopewise.document.request import Request
 from slopewise.document.shown import Reported, Summary
 from slopewise.engine.choice import run_on
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 
     from slopewise.api.findings import Advice, Findings
     from slopewise.api.hypotheses import Anova, HypothesisTest
+    from slopewise.api.means import Means
     from slopewise.calibration.calibrate import Calibration
     from slopewise.checks.verdict import Checks
     from slopewise.report.diagnosis import Diagnosis
@@ -105,6 +106,8 @@ class Fit(Reported):
         self._request = request or Request("fit", self.formula, options={"checks": False})
         self._tests: list[HypothesisTest] = []
         self._against: Anova | None = None
+        self._means: Means | None = None
+        self._effects: pl.DataFrame | None = None
         self._full = self._has_predicted = False
 
     def __getattr__(self, name: str) -> Any:
@@ -173,13 +176,37 @@ class Fit(Reported):
     @property
     def term_tests(self) -> pl.DataFrame:
         """Each term as a whole, after all the others that do not contain it (type II)."""
-        return term_tests(parametric_for("Tests of terms", self._model))
+        return term_tests(parametric_for("Tests of terms", self._model)).drop("denominator")
 
     def test(self, hypothesis: str | Sequence[str]) -> HypothesisTest:
         """Test a linear `hypothesis` on the coefficients, such as "a = b", or several together."""
         from slopewise.api.hypotheses import HypothesisTest
 
         return HypothesisTest(parametric_for("A test", self._model), hypothesis)
+
+    def means(self, column: str, within: str | None = None, versus: Any = None) -> Means:
+        """The adjusted mean at each level of the factor `column`, and their differences.
+
+        They are taken apart for each level of the factor `within`. Every pair is compared, by
+        Tukey's method, or with `versus` each level against that one, by Dunnett's.
+        """
+        from slopewise.api.means import Means
+        from slopewise.inference.means.figures import adjusted_means
+
+        self._check_unchanged()
+        return Means(adjusted_means(parametric_for("Means", self._model), column, within, versus))
+
+    def effects(self) -> pl.DataFrame:
+        """Each predictor's average effect over the fitted rows, in the response's units.
+
+        name, column, level, estimate, std_error, t, p_value, low, high, df and note: a row for the
+        slope of each numeric column, and for each level of a factor against its first.
+        """
+        from slopewise.inference.effects import average_effects, every_change
+
+        self._check_unchanged()
+        model = parametric_for("Average effects", self._model)
+        return average_effects(model, every_change(model.design))
 
     def rows(self) -> pl.DataFrame:
         """row, fitted, residual, leverage, studentised and cooks_distance of each row used.
@@ -215,16 +242,23 @@ class Fit(Reported):
         from slopewise.report.page import report_page
 
         self._check_unchanged()
-        return self._with_tests(report_page(self._model, self._shown_diagnosis, self._request))
+        answers = self._answers(full=True, drawn=True)
+        return self._with_tests(
+            report_page(self._model, self._shown_diagnosis, self._request, answers)
+        )
 
     def plot(self, kind: str | None = None) -> Figure:
         """A matplotlib figure, by default of the fit. An unknown `kind` is refused with a list."""
         from slopewise.report.charts.plots import PLOTS, plot
 
         own, part = self._model.charts(), parametric_part(self._model)
+        if self._means is not None:
+            own = {**own, "means": self._means._drawn}
         kinds = [*own, *(PLOTS if part and part.is_drawable else ())]
         if kind in own or (
-            kind is None and own and not (part and part.is_drawable and self._model is part)
+            kind is None
+            and own.keys() - {"means"}
+            and not (part and part.is_drawable and self._model is part)
         ):
             return own[kind or kinds[0]]()[0]
         if (kind is None or kind in PLOTS) and (part is None or part.is_drawable):
@@ -275,7 +309,9 @@ class Fit(Reported):
         if part := parametric_part(model):
             meanings = [text or None for text in part.meanings(range(len(found["terms"])))]
             found |= {"level": part.level, "sure_digits": int(part.solution.digits)}
-            found |= {"meanings": meanings, "term_tests": self.term_tests.to_dicts()}
+            found |= {"meanings": meanings, "term_tests": term_tests(part).to_dicts()}
+            for term, df in zip(found["terms"], part.estimates.tests["df"], strict=True):
+                term["df"] = defined(df)
         return found | {
             "left_out": {
                 "missing": dict(left_out.gaps),
@@ -287,6 +323,8 @@ class Fit(Reported):
             "undefined": self.undefined,
             "tests": [test.to_dict() for test in self._tests],
             "against": self._against and self._against.to_dict(),
+            **(self._means.to_dict() if self._means else {"means": None, "differences": None}),
+            "effects": None if self._effects is None else self._effects.to_dicts(),
             **(self._shown_diagnosis.to_dict() if self._shown_diagnosis else {}),
             **model.figures(),
         }
@@ -297,15 +335,33 @@ class Fit(Reported):
 
     def _summary(self, full: bool) -> Document:
         from slopewise.report.brief import brief_summary
-        from slopewise.report.summary import full_summary
+        from slopewise.report.summary import full_summary, with_answers
 
-        write = full_summary if full else brief_summary
-        return self._with_tests(write(self._model, self._shown_diagnosis))
+        shown = self._model, self._shown_diagnosis
+        compared = None if self._means is None else self._means.column
+        document = full_summary(*shown) if full else brief_summary(*shown, compared)
+        return self._with_tests(with_answers(document, self._answers(full)))
 
     def _with_tests(self, document: Document) -> Document:
         asked = [result.document() for result in [*self._tests, *filter(None, [self._against])]]
         more = [block for each in asked for block in [Heading(each.title), *each.blocks]]
         return replace(document, blocks=[*document.blocks, *more])
+
+    def _answers(self, full: bool, drawn: bool = False) -> list[Block]:
+        """The means and effects that were asked for with the fit."""
+        blocks: list[Block] = []
+        if self._means is not None:
+            means = self._means.document(full)
+            blocks += [Heading(means.title), *means.blocks]
+            if drawn:
+                from slopewise.document.charts.canvas import chart
+
+                blocks.insert(2, chart(*self._means._drawn()))
+        if self._effects is not None:
+            from slopewise.inference.effects_words import effects_blocks
+
+            blocks += effects_blocks(parametric_for("Average effects", self._model), self._effects)
+        return blocks
 
     @cached_property
     def _diagnosis(self) -> Diagnosis:

@@ -10,7 +10,8 @@ import numpy as np
 
 from slopewise.figures import digits_to_tell_apart, figure, listed, p_phrase
 from slopewise.fitting.parametric import Parametric
-from slopewise.formula.design import Design, Settings
+from slopewise.formula.design import Design
+from slopewise.formula.settings import Settings
 from slopewise.numeric.distributions import t_critical, t_p_value
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
 

@@ -11,14 +11,15 @@ from slopewise.checks.scatter import Scatter, inflation
 from slopewise.errors import spoken
 from slopewise.figures import counted, figure, p_phrase
 from slopewise.fitting.finding import ALARM, FEWEST_DF_TO_TEST, HINT, Finding, status_of, too_few
+from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
+from slopewise.inference.errors.cosines import MOST_COEFFICIENTS
 from slopewise.numeric.double_double import Flags, Floats
 
 SIZE = 0.2  # the lag-1 correlation
 SORTED_SHARE = 0.9  # of the steps that go one way
 FEWEST_EFFECTIVE_ROWS = 8  # with fewer, no standard error can be believed
 LEAST_CAUGHT = 0.5  # the share of the long-run variance that Newey-West lags must take in
-MOST_LAGS = 1_000
 _WIDEST = 4.0  # standard deviations; two wild rows side by side must not decide
 
 
@@ -144,30 +145,27 @@ def _too_long(rows: int, rho: float) -> bool:
     return rows / inflation(rho, 1.0) < FEWEST_EFFECTIVE_ROWS
 
 
-def lags_for(rows: int, rho: float) -> int | None:
-    """Andrews' (1991) Bartlett bandwidth for AR(1) errors; None if no lags would do."""
-    if _too_long(rows, rho):
-        return None
-    lags = 1.1447 * (rows * (2 * rho / (1 - rho * rho)) ** 2) ** (1 / 3)
-    return max(1, min(round(lags), rows // 4, MOST_LAGS))
+def takes_hac(model: Parametric, rho: float) -> bool:
+    return not _too_long(model.n, rho) and model.solution.rank <= MOST_COEFFICIENTS
 
 
-def under_hac(finding: Finding, rows: int, lags: int) -> Finding:
-    """The finding as it stands once the standard errors are Newey-West."""
-    rho = finding.size or 0.0
+def under_hac(finding: Finding, rows: int, lags: int | None) -> Finding:
+    """The finding as it stands once the errors are HAC, and with `lags` Newey-West."""
+    rho, name = finding.size or 0.0, "HAC" if lags is None else "Newey-West"
     streaks = f"Neighbouring residuals have a correlation of {figure(rho, 2)}"
-    if (wanted := lags_for(rows, rho)) is None:
-        message = f"{streaks}, too strong for Newey-West errors to allow for in {rows:,} rows."
+    if _too_long(rows, rho):
+        message = f"{streaks}, too strong for {name} errors to allow for in {rows:,} rows."
         return replace(finding, message=message)
-    steps = np.arange(1, lags + 1)
-    caught = (1 + 2 * np.sum((1 - steps / (lags + 1)) * rho**steps)) / inflation(rho, 1.0)
-    if lags < wanted and caught < LEAST_CAUGHT:
-        message = (
-            f"{streaks}. With {counted(lags, 'lag')}, Newey-West errors allow for only part of "
-            f"that, and may need to be {figure(caught**-0.5, 2)} times as large."
-        )
-        return replace(finding, message=message)
-    message = f"{streaks}, which the Newey-West standard errors allow for."
+    if lags is not None:
+        steps = np.arange(1, lags + 1)
+        caught = (1 + 2 * np.sum((1 - steps / (lags + 1)) * rho**steps)) / inflation(rho, 1.0)
+        if caught < LEAST_CAUGHT:
+            message = (
+                f"{streaks}. With {counted(lags, 'lag')}, Newey-West errors allow for only part of "
+                f"that, and may need to be {figure(caught**-0.5, 2)} times as large."
+            )
+            return replace(finding, message=message)
+    message = f"{streaks}, which the {name} standard errors allow for."
     return replace(finding, status="ok", message=message, allowed_for=True)
 
 

@@ -7,12 +7,13 @@ from typing import Any, Literal
 import numpy as np
 import polars as pl
 
-from slopewise.checks.independence import MOST_LAGS, lags_for
 from slopewise.checks.verdict import Checks
 from slopewise.fitting.estimates import Sandwich
 from slopewise.fitting.parametric import Parametric
 from slopewise.formula.layout import Coefficient
-from slopewise.inference.sandwiches import hac, hc3_of_free_rows, with_errors
+from slopewise.inference.errors.choice import with_errors
+from slopewise.inference.errors.cosines import MOST_COEFFICIENTS
+from slopewise.inference.errors.uneven import hc3_of_free_rows
 from slopewise.numeric.distributions import t_critical
 
 Way = Literal["classical", "robust", "without"]
@@ -78,9 +79,10 @@ def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
         or model.cases > model.n
     ):
         return None
-    sandwich, robust = _robust_terms(model, checks)
+    robust = _robust(model, checks)
+    assert robust.sandwich is not None
     classical = replace(model, sandwich=None).terms
-    tables: dict[Way, pl.DataFrame] = {"classical": classical, "robust": robust}
+    tables: dict[Way, pl.DataFrame] = {"classical": classical, "robust": robust.terms}
     if (without := _without(model, checks)) is not None:
         tables["without"] = without.terms
     uneven = bool(checks.failed & {"variance", "independence", "dispersion"})
@@ -109,7 +111,7 @@ def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
     way: Way = "classical" if model.sandwich is None else "robust"
     rows = checks.influential.rows if without else []
     return Sensitivity(
-        model.level, way, sandwich, rows, coefficients, {w: outcomes(w) for w in tables}
+        model.level, way, robust.sandwich, rows, coefficients, {w: outcomes(w) for w in tables}
     )
 
 
@@ -130,25 +132,14 @@ def _changes(old: dict[str, Any], new: dict[str, Any], size: float) -> tuple[Cha
     return tuple(changes)
 
 
-def _robust_terms(model: Parametric, checks: Checks) -> tuple[Sandwich, pl.DataFrame]:
-    """Under the errors that were asked for, or else those that suit what the checks found."""
+def _robust(model: Parametric, checks: Checks) -> Parametric:
+    """With the errors that were asked for, or else those that suit what the checks found."""
     if model.sandwich is not None:
-        return model.sandwich, model.terms
-    if (streaks := checks["independence"]).status == "problem":
-        # As many lags as the remedy would advise or, where none would do, all that can be used.
-        rows = model.n
-        sandwich = hac(model, lags_for(rows, streaks.size or 0.0) or min(rows // 4, MOST_LAGS))
-        return sandwich, replace(model, sandwich=sandwich).terms
-    sandwich, pinned = hc3_of_free_rows(model)
-    terms = replace(model, sandwich=sandwich).terms
-    if not pinned.count:
-        return sandwich, terms
+        return model
+    if checks["independence"].status == "problem" and model.solution.rank <= MOST_COEFFICIENTS:
+        return with_errors(replace(model, kind=replace(model.kind, se="hac")))
     # A level with one row spoils only the coefficients that depend on that row.
-    root = model.solution.root
-    depends = np.sum(root @ pinned.directions * root, axis=1) > 1e-12 * np.sum(root**2, axis=1)
-    terms = terms.with_columns(pl.when(pl.Series(~depends)).then(pl.col("std_error", "p_value")))
-    reason = "HC3 errors are undefined for a coefficient that depends on a row of leverage 1."
-    return replace(sandwich, reason=reason), terms
+    return replace(model, sandwich=hc3_of_free_rows(model))
 
 
 def _without(model: Parametric, checks: Checks) -> Parametric | None:

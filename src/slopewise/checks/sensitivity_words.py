@@ -9,7 +9,7 @@ from slopewise.figures import capitalised, figure, named_rows, p_figure, p_phras
 MOST_ROWS = 30  # of the table; past this, the coefficients that change come first
 MOST_TOLD = 3  # coefficients in one sentence
 
-_ERRORS = {"hc3": "HC3", "hac": "Newey-West", "cluster": "clustered"}
+_ERRORS = {"hc1": "HC1", "hc3": "HC3", "hac": "HAC", "cluster": "clustered"}
 _VERBS: dict[Change, str] = {
     "sign": "changes sign",
     "loses": "is no longer significant",
@@ -96,6 +96,8 @@ def sensitivity_blocks(sensitivity: Sensitivity | None) -> list[Block]:
     unchanged += "." if known else ", where that can be told."
     sandwich = sensitivity.sandwich
     notes = [f"The second errors are {sandwich.description}.", sandwich.reason]
+    if sandwich.blind is not None and not sandwich.reason:
+        notes.append(f"Where one is undefined, {sandwich.why_blind}.")
     if sensitivity.rows:
         which = "rows that pull" if len(sensitivity.rows) > 1 else "row that pulls"
         notes.append(f"The last estimate leaves out the {which} hardest, as a trial only.")

@@ -19,6 +19,7 @@ from slopewise.checks.survey import Survey, one_by_one, survey_of
 from slopewise.checks.suspects import Suspects, find_suspects, to_blame, unlikely_rows
 from slopewise.checks.variance import variance
 from slopewise.engine.summaries.adjacent import leads_pair
+from slopewise.figures import listed
 from slopewise.fitting.finding import Check, Finding, behind_curve, too_few
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
@@ -36,7 +37,7 @@ class Errors:
 
     kind: str | None = None
     lags: int | None = None
-    clusters: pl.Series | None = None  # of the rows in hand, under the column's name
+    clusters: pl.DataFrame | None = None  # of the rows in hand
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,7 +60,7 @@ class Checks:
         sandwich, cluster = self.model.sandwich, self.model.frame.cluster
         if sandwich is None:
             return Errors()
-        clusters = None if cluster is None else self.held.observations.batch.frame[cluster]
+        clusters = self.held.observations.batch.frame[[*cluster]] if cluster else None
         return Errors(sandwich.kind, sandwich.lags, clusters)
 
     @cached_property
@@ -154,11 +155,12 @@ class Checks:
         if finding.status != "problem":
             return finding
         if errors.kind == "hac":
-            return serial.under_hac(finding, model.n, errors.lags or 0)
+            return serial.under_hac(finding, model.n, errors.lags)
         if errors.clusters is not None:
             labels = errors.clusters.filter(np.isin(self.held.numbers, evened.numbers))
-            between = serial.dependence(evened, labels.ne_missing(labels.shift()).to_numpy())
-            return serial.under_clusters(finding, between, labels.name)
+            apart = np.all([way.ne_missing(way.shift()) for way in labels], axis=0)
+            between = serial.dependence(evened, apart)
+            return serial.under_clusters(finding, between, listed(labels.columns, word="or"))
         return finding
 
 

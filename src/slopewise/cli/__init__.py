@@ -6,11 +6,13 @@ import io
 import os
 import signal
 import sys
+from collections import Counter
 from importlib import import_module
 from pkgutil import iter_modules
 from threading import Timer
 from traceback import walk_stack
 from types import FrameType
+from typing import Any
 
 import click
 
@@ -29,6 +31,20 @@ class _Commands(click.Group):
             return None
         command: click.Command = import_module(f"{__name__}.{cmd_name}").command
         return command
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        """click lets the last of a repeated flag win, which would silently lose the others."""
+        name, command, rest = super().resolve_command(ctx, args)
+        assert command is not None
+        inner = click.Context(command, ctx, name, resilient_parsing=True)
+        for flag, count in Counter(command.make_parser(inner).parse_args([*rest])[2]).items():
+            repeatable = flag.multiple or (
+                getattr(flag, "is_flag", False) and not flag.secondary_opts
+            )
+            if count > 1 and not repeatable:
+                names = " or ".join([*flag.opts, *flag.secondary_opts])
+                raise InputError(f"{names} is given {count} times. Give it once.")
+        return name, command, rest
 
     def invoke(self, ctx: click.Context) -> None:
         try:

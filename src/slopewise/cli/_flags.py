@@ -45,4 +45,13 @@ def of_kinds(name: str) -> Any:
     spelling = f"--{flag}/--no-{flag}" if reads is bool else f"--{flag}"
     reads = click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads
     text = f"{methods}{own['help']}."
+    if reads is list:
+        return click.option(
+            spelling, multiple=True, metavar=own["metavar"], help=text, callback=_any
+        )
     return click.option(spelling, type=reads, default=None, metavar=own["metavar"], help=text)
+
+
+def _any(context: click.Context, flag: click.Parameter, values: tuple[str, ...]) -> Any:
+    """As one would write them in Python."""
+    return [*values] if values[1:] else next(iter(values), None)

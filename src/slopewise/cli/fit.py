@@ -13,6 +13,10 @@ from slopewise.fitting.registry import DEFAULT_METHOD, KINDS, every_kind
 @flags.weights
 @click.option("--order", metavar="COL", help="The column that puts the rows in time order.")
 @flags.level
+@click.option("--means", metavar="COL", help="This factor's adjusted means, and which differ.")
+@click.option("--within", metavar="COL", help="Take the means within each level of this factor.")
+@click.option("--versus", metavar="LEVEL", help="Compare the means with this control only.")
+@click.option("--effects", is_flag=True, help="Each predictor's average effect on the response.")
 @click.option("--test", multiple=True, metavar="HYPOTHESIS", help='Such as "a = b"; repeatable.')
 @click.option("--against", metavar="FORMULA", help="Test against this smaller or larger model.")
 @click.option("--full", is_flag=True, help="Print every check, remedy, coefficient and table.")

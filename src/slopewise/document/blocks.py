@@ -29,7 +29,7 @@ class Bullets:
 
 @dataclass(frozen=True)
 class Table:
-    """`align` has one letter a column, l or r; by default the first is left and the rest right."""
+    """`align` has a letter for each column: l, c or r. By default all but the first are right."""
 
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -37,6 +37,7 @@ class Table:
     caption: str = ""
     totals: Sequence[str] = ()  # a last row, under a rule
     glued: Container[int] = ()  # columns that a narrow page must not part from the one before
+    rules: Sequence[int] = ()  # the rows that start a new part
 
     def without(self, columns: Container[int]) -> Self:
         kept = [at for at in range(len(self.header)) if at not in columns]

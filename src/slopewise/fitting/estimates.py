@@ -1,7 +1,7 @@
 """A model's coefficients and their covariance, from which every interval and Wald test follows."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
@@ -11,24 +11,35 @@ import polars as pl
 
 from slopewise.fitting.solution import Solution
 from slopewise.formula.layout import Coefficient
-from slopewise.numeric.distributions import f_p_value, t_critical, t_p_value
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.distributions import f_p_value, t_beyond, t_p_value
+from slopewise.numeric.double_double import Flags, Floats
 
 FIGURES = ("estimate", "std_error", "t", "p_value", "low", "high")
 _MOST_CANCELLATION = 1e3
 _ROUNDING = 1e-13  # of the largest robust variance
+_BLIND_SHARE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
 class Sandwich:
     """A robust covariance of the estimates: root @ middle @ root.T, with the solution's root."""
 
-    kind: Literal["hc3", "cluster", "hac"]
+    kind: Literal["hc1", "hc3", "cluster", "hac"]
     description: str  # completes "Standard errors are ..."
     middle: Floats  # (rank, rank); NaN throughout if undefined
     df: int
     reason: str = ""  # why it is undefined, if it is
     lags: int | None = None
+    own_df: Floats | None = None  # of each coefficient that is not aliased, if each has its own
+    # Orthonormal rows: the whitened directions on which the residuals say nothing, and why.
+    blind: Floats | None = None
+    why_blind: str = ""
+
+    def is_blind_to(self, units: Floats) -> Flags:
+        """For whitened rows of length 1."""
+        if self.blind is None:
+            return np.zeros(len(units), dtype=bool)
+        return np.asarray(np.sum((units @ self.blind.T) ** 2, axis=1) > _BLIND_SHARE)
 
 
 class Wald(NamedTuple):
@@ -38,6 +49,12 @@ class Wald(NamedTuple):
     sum_sq: float
     f: float
     p_value: float
+    denominator: float = math.nan  # the second degrees of freedom of F
+
+
+def unit_rows(rows: Floats) -> Floats:
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1.0))
 
 
 def terms_frame(names: Sequence[str], figures: Mapping[str, Floats]) -> pl.DataFrame:
@@ -67,13 +84,36 @@ class Estimates:
     level: float
     sandwich: Sandwich | None
     known_scale: bool = False  # it was not estimated, so t is z and F is χ² over its df
+    exact_df: Callable[[Floats], Floats] | None = None  # as `df_of`, from a pass over the rows
 
     @property
     def df(self) -> float:
-        """The degrees of freedom of t tests and intervals."""
-        if self.known_scale and (self.sandwich is None or self.sandwich.kind != "cluster"):
-            return math.inf
-        return self.solution.df_residual if self.sandwich is None else self.sandwich.df
+        """The degrees of freedom of t tests and intervals, unless `own_df` has each one's."""
+        sandwich = self.sandwich
+        if sandwich is not None and (sandwich.kind == "cluster" or self.has_own_df):
+            return sandwich.df
+        return math.inf if self.known_scale else self.solution.df_residual
+
+    @property
+    def has_own_df(self) -> bool:
+        return self.sandwich is not None and self.sandwich.own_df is not None
+
+    @cached_property
+    def _unwhitener(self) -> Floats:
+        return np.asarray(np.linalg.inv(unit_rows(self.solution.root[~self.solution.aliased])))
+
+    def df_of(self, whitened: Floats) -> Any:
+        """Of each combination, as in `std_errors_of`, or one figure for all.
+
+        Short of `exact_df`, it is the harmonic mean of its coefficients', by their variances in it.
+        """
+        if self.sandwich is None or self.sandwich.own_df is None:
+            return self.df
+        units = np.nan_to_num(unit_rows(whitened))
+        if self.exact_df is not None:
+            return self.exact_df(units)
+        shares = (units @ self._unwhitener) ** 2 + 1e-300
+        return shares.sum(axis=1) / (shares @ (1 / self.sandwich.own_df))
 
     @property
     def slopes(self) -> list[int]:
@@ -87,11 +127,18 @@ class Estimates:
         if self.sandwich is None:
             return self.scale * lengths
         # Unit rows, since in extreme units a variance overflows where its root does not.
-        units = whitened / np.where(lengths > 0, lengths, 1.0)[:, None]
+        units = unit_rows(whitened)
         variances: Floats = np.einsum("nk,nk->n", units @ self.sandwich.middle, units)
         # A robust variance that is only rounding would give a p-value of zero.
         noise = 1e-14 * np.diag(self.sandwich.middle).max(initial=0) * (lengths > 0)
-        return lengths * np.sqrt(np.where(variances >= noise, variances, np.nan))
+        known = (variances >= noise) & ~self.sandwich.is_blind_to(units)
+        return lengths * np.sqrt(np.where(known, variances, np.nan))
+
+    def correlations_of(self, whitened: Floats) -> Floats:
+        units = unit_rows(whitened)
+        covariance = (units if self.sandwich is None else units @ self.sandwich.middle) @ units.T
+        errors = np.sqrt(np.diag(covariance))
+        return np.asarray(covariance / errors / errors[:, None])
 
     @cached_property
     def std_errors(self) -> Floats:
@@ -105,16 +152,24 @@ class Estimates:
             return (self.scale * root) @ (self.scale * root).T
         return root @ self.sandwich.middle @ root.T
 
-    def t_tests(self, values: Floats, errors: Floats, targets: Any = 0.0) -> dict[str, Floats]:
-        t = (values - targets) / np.where(errors > 0, errors, np.nan)
-        margin = t_critical(self.level, self.df) * errors
-        figures = values, errors, t, t_p_value(t, self.df), values - margin, values + margin
-        return dict(zip(FIGURES, figures, strict=True))
+    def t_tests(self, values: Floats, whitened: Floats, targets: Any = 0.0) -> dict[str, Floats]:
+        """Of combinations, as in `std_errors_of`: the `FIGURES`, and then df."""
+        errors = np.where(np.isnan(values), np.nan, self.std_errors_of(whitened))
+        t, df = (values - targets) / np.where(errors > 0, errors, np.nan), self.df_of(whitened)
+        margin = t_beyond(1 - self.level, df) * errors
+        figures = values, errors, t, t_p_value(t, df), values - margin, values + margin
+        return dict(zip(FIGURES, figures, strict=True), df=np.where(np.isnan(errors), np.nan, df))
+
+    @cached_property
+    def tests(self) -> dict[str, Floats]:
+        """Of each coefficient against zero."""
+        return self.t_tests(self.values, self.solution.root)
 
     @cached_property
     def terms(self) -> pl.DataFrame:
-        names = [coefficient.name for coefficient in self.coefficients]
-        terms = terms_frame(names, self.t_tests(self.values, self.std_errors))
+        terms = terms_frame([coefficient.name for coefficient in self.coefficients], self.tests)
+        if self.has_own_df:
+            terms = terms.with_columns(df=pl.Series(self.tests["df"], nan_to_null=True))
         outcomes = [coefficient.outcome for coefficient in self.coefficients]
         return terms.with_columns(outcome=pl.Series(outcomes)) if any(outcomes) else terms
 
@@ -153,13 +208,26 @@ class Estimates:
     def wald_along(self, directions: Floats, departures: Floats, given: int = 0) -> Wald:
         """Of the fit's departures from a hypothesis, along orthonormal whitened directions."""
         df, squares, f = len(departures) - given, float(np.sum(departures[given:] ** 2)), math.nan
+        denominator = self.df
         if df and self.scale > 0:
             f = squares / df / self.scale**2
             if self.sandwich is not None:
-                middle = self.sandwich.middle
-                apart = decorrelated(departures, directions @ middle @ directions.T, middle.max())
-                f = float(np.sum(apart[given:] ** 2)) / df
-        return Wald(df, squares, f, float(f_p_value(f, df, self.df)))
+                f = self._robust_squares(self.sandwich, directions, departures, given) / df
+            if self.has_own_df:  # Hotelling's T², which allows for the noise in the covariance
+                each = 1 / float(np.mean(1 / self.df_of(directions[given:])))
+                denominator = each - df + 1 if each > df - 1 else math.nan
+                f *= denominator / each
+        return Wald(df, squares, f, float(f_p_value(f, df, denominator)), denominator)
+
+    @staticmethod
+    def _robust_squares(
+        sandwich: Sandwich, directions: Floats, departures: Floats, given: int
+    ) -> float:
+        if sandwich.is_blind_to(directions).any():
+            return math.nan
+        covariance = directions @ sandwich.middle @ directions.T
+        apart = decorrelated(departures, covariance, sandwich.middle.max())
+        return float(np.sum(apart[given:] ** 2))
 
     @cached_property
     def overall(self) -> Wald:

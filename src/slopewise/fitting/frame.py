@@ -15,7 +15,7 @@ from slopewise.engine.summaries.base import Batch
 from slopewise.engine.threads import Threads
 from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
-from slopewise.figures import attributes
+from slopewise.figures import attributes, listed
 from slopewise.fitting.kind import Needs, offset_error
 from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.cells import kind_of
@@ -26,6 +26,7 @@ from slopewise.formula.observations import Observations, observe
 from slopewise.formula.terms import Formula, read_formula, read_weights
 from slopewise.formula.variables import Variable, variable
 from slopewise.numeric.double_double import Flags, Integers
+from slopewise.options import several
 from slopewise.tables.base import Role, Run, Source, Table
 
 Result = TypeVar("Result")
@@ -48,7 +49,7 @@ class ModelFrame:
     source: Source
     run: Run
     order: str | None = None  # if given, the source is sorted by this column
-    cluster: str | None = None
+    cluster: tuple[str, ...] = ()
     also: tuple[str, ...] = ()  # further columns in which a gap leaves the row out
     vanished: Mapping[str, Sequence[str]] = field(default_factory=dict)  # levels, by column
     needs: Needs = Needs()
@@ -132,7 +133,7 @@ def model_frame(
     *,
     weights: str | None = None,
     order: str | None = None,
-    cluster: str | None = None,
+    cluster: str | Sequence[str] | None = None,
     rivals: Iterable[str] = (),
     also: Iterable[str] = (),
     needs: Needs = Needs(),
@@ -145,12 +146,12 @@ def model_frame(
     parsed = _formula(formula, table, needs)
     exposure, trials = (name and table.resolve(name) for name in (needs.exposure, needs.trials))
     weighting = None if weights is None else _weights(weights, table)
-    order, cluster = (None if name is None else table.resolve(name) for name in (order, cluster))
+    order, cluster = None if order is None else table.resolve(order), _clusters(cluster, table)
     others = tuple(map(table.resolve, also))
     formulas = [parsed, *(_formula(rival, table, needs) for rival in rivals)]
     roles = column_roles([*_variables(formulas), *filter(None, [weighting])])
     roles |= dict.fromkeys(filter(None, (exposure, trials)), Role.NUMBER)
-    for name in filter(None, (cluster, *others)):
+    for name in (*cluster, *others):
         roles.setdefault(name, Role.CATEGORY)
     if not needs.classes and roles.get(name := parsed.response.columns[0]) is Role.ANY:
         roles[name] = Role.QUANTITY
@@ -162,6 +163,22 @@ def model_frame(
     kinds = {name: kind_of(source.schema[name]) for name in roles}
     design = Design(parsed, kinds, weighting, exposure=exposure, trials=trials)
     return ModelFrame(design, table, source, run, order, cluster, others, needs=needs).learned()
+
+
+def _clusters(given: str | Sequence[str] | None, table: Table) -> tuple[str, ...]:
+    """A comma parts two names, unless it belongs to one."""
+    names: list[str] = []
+    for text in map(str, several(given)):
+        try:
+            names.append(table.resolve(text))
+        except InputError:
+            names += [table.resolve(name.strip()) for name in text.split(",")]
+    if len(distinct := tuple(dict.fromkeys(names))) > 2:
+        raise InputError(
+            f"--cluster takes one column or two, not {listed([*map(quoted, distinct)])}. "
+            "Of columns that are nested, the coarsest is enough."
+        )
+    return distinct
 
 
 def _formula(text: str, table: Table, needs: Needs) -> Formula:

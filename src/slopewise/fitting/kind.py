@@ -1,22 +1,26 @@
 """A kind of model: a frozen record of its options. It is light, so that flags load quickly."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
-from slopewise.options import whole
+from slopewise.options import several, whole
 
 if TYPE_CHECKING:
     from slopewise.fitting.frame import ModelFrame
 
-ERRORS = ("classical", "hc3", "hac")
+ERRORS = ("classical", "hc1", "hc3", "cr1", "cr2", "hac")
+CLUSTERED = ("cr1", "cr2")
 MOST_LAGS = 10_000
 
 
 def option(help: str, metavar: str | None = None, type: Any = str, default: Any = None) -> Any:
-    """A field that is also a flag and a keyword of `fit`. `type` may be a tuple of choices."""
+    """A field that is also a flag and a keyword of `fit`.
+
+    `type` may be a tuple of choices, or `list` for a flag that can be repeated.
+    """
     return field(default=default, metadata={"help": help, "metavar": metavar, "type": type})
 
 
@@ -69,10 +73,14 @@ class ParametricKind(Kind):
     """Its models have coefficients, and so a choice of standard errors."""
 
     se: str | None = option(
-        "Standard errors: hc3 allows uneven spread, hac also dependence in time", type=ERRORS
+        "Standard errors: hc3 allows uneven spread, hac also dependence in time; "
+        "hc1 and cr1 are the textbook forms",
+        type=ERRORS,
     )
-    lags: int | None = option("How far the dependence of --se hac reaches", "N", int)
-    cluster: str | None = option("Errors may be related within this column's groups", "COL")
+    lags: int | None = option("Make --se hac plain Newey-West, over so many lags", "N", int)
+    cluster: str | Sequence[str] | None = option(
+        "Errors may be related within the groups of this column, or of two", "A[,B]", list
+    )
 
     def __post_init__(self) -> None:
         if self.se is not None and str(self.se).lower() not in ERRORS:
@@ -80,12 +88,14 @@ class ParametricKind(Kind):
                 f"--se must be {listed(ERRORS, word='or')}, not {quoted(self.se)}. "
                 "For clustered errors name the column with --cluster."
             )
-        if self.cluster is not None and self.se is not None:
+        if several(self.cluster) and self.errors not in CLUSTERED:
             raise InputError(
                 f"--cluster and --se {self.errors} are two kinds of standard error. Give one of "
                 "them: clustered errors already allow for unequal spread and any pattern within a "
                 "cluster."
             )
+        if self.errors in CLUSTERED and not several(self.cluster):
+            raise InputError(f"--se {self.errors} is clustered. Name the column with --cluster.")
         if self.lags is not None:
             if self.errors != "hac":
                 raise InputError("--lags belongs to --se hac. Add --se hac, or leave --lags out.")
@@ -93,7 +103,7 @@ class ParametricKind(Kind):
 
     @property
     def errors(self) -> str:
-        return str(self.se or ("classical" if self.cluster is None else "cluster")).lower()
+        return str(self.se or ("cr2" if several(self.cluster) else "classical")).lower()
 
 
 def offset_error() -> InputError:

@@ -209,6 +209,17 @@ class Model(ABC):
         """What is modelled, if the formula does not say. It follows "on 20 rows, "."""
         return ""
 
+    def facts(self) -> dict[str, float | str]:
+        """The foot of its column in a table of models: how well it fits, and what it absorbed."""
+        figures = self.statistics()
+        if math.isnan(figures.deviance):
+            return {
+                "R²": figures.r_squared,
+                "Adjusted R²": figures.adj_r_squared,
+                "Residual std. error": figures.sigma,
+            }
+        return {"Deviance": figures.deviance, "AIC": figures.aic}
+
     def verdict(self) -> list[Verdict]:
         """Its own, which comes before that of the checks."""
         return []

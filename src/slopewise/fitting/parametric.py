@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, ClassVar, Self, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, TypeVar
 
 import numpy as np
 import polars as pl
@@ -28,10 +28,11 @@ from slopewise.fitting.new_rows import NewRows, Predicted
 from slopewise.fitting.residuals import Residuals
 from slopewise.fitting.solution import Solution
 from slopewise.fitting.undefined import reasons
+from slopewise.formula.back_transform import BackTransform
 from slopewise.formula.design import Predictors
 from slopewise.formula.observations import Observations
 from slopewise.numeric.columns import Columns
-from slopewise.numeric.distributions import t_critical
+from slopewise.numeric.distributions import t_beyond, t_critical
 from slopewise.numeric.double_double import Ends, Flags, Floats
 
 Result = TypeVar("Result")
@@ -39,10 +40,21 @@ Result = TypeVar("Result")
 Look: TypeAlias = Callable[["Parametric"], Callable[[Residuals], Result]]
 
 
+class Outcome(NamedTuple):
+    """Something that a model predicts, at some rows."""
+
+    name: str | None  # if there are several
+    fitted: Floats  # on the model's scale
+    gradient: Columns
+    back: BackTransform  # to its own units, which `back.column` names
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Parametric(Model):
     # Whether the errors are taken to be normal: for a new row's interval, F tests and remedies.
     assumes_normal: ClassVar[bool] = False
+    # Whether, on the model's scale, each outcome is its columns times the coefficients.
+    is_linear: ClassVar[bool] = True
 
     kind: ParametricKind
     solution: Solution
@@ -64,6 +76,11 @@ class Parametric(Model):
     def gradient(self, rows: Predictors) -> Columns:
         """Of the fitted values, by the coefficients."""
         return rows.columns
+
+    def outcomes(self, rows: Predictors) -> list[Outcome]:
+        """What means and effects are taken of."""
+        back = self.back or BackTransform(self.design.formula.response.label, ())
+        return [Outcome(None, self.fitted(rows), self.gradient(rows), back)]
 
     def working(self, rows: Observations) -> Residuals:
         return Residuals(rows, self.solution)
@@ -135,6 +152,12 @@ class Parametric(Model):
     def scale_name(self) -> str:
         """Of the linear predictor."""
         return self.design.formula.response.label
+
+    @property
+    def predicted(self) -> str:
+        """What a prediction is, in the response's units. It follows "the"."""
+        name = self.back.column if self.back else self.design.formula.response.title
+        return f"{self.average} of {name}"
 
     def without(self, rows: Batch) -> Self:
         """The fit to all the other rows, with classical errors."""
@@ -277,9 +300,11 @@ class Parametric(Model):
         if self.bounds_new_rows:
             spread = np.hypot(errors, estimates.scale / np.sqrt(weights))
             margins[""] = t_critical(level, self.solution.df_residual) * spread
+        df = estimates.df
         if self.sandwich is not None:
-            errors = estimates.std_errors_of(self.solution.whiten(gradient))
-        margins["mean_"] = t_critical(level, estimates.df) * errors
+            whitened = self.solution.whiten(gradient)
+            errors, df = estimates.std_errors_of(whitened), estimates.df_of(whitened)
+        margins["mean_"] = t_beyond(1 - level, df) * errors
         return {prefix: (fitted - margin, fitted + margin) for prefix, margin in margins.items()}
 
     def predict(self, rows: NewRows, level: float) -> Predicted:

@@ -1,8 +1,8 @@
 """Each observation's residual, leverage and influence, in closed form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -10,8 +10,17 @@ from slopewise.figures import attributes
 from slopewise.fitting.solution import Solution
 from slopewise.formula.observations import Observations
 from slopewise.numeric.columns import Columns
-from slopewise.numeric.double_double import Floats, Integers
+from slopewise.numeric.double_double import Flags, Floats, Integers
 from slopewise.numeric.projection import slack_of
+
+
+class Weighted(NamedTuple):
+    """Rows of the least-squares problem. Over all of them, their squares are the information."""
+
+    columns: Columns
+    multiples: Floats  # of the columns
+    residual: Floats  # times the multiplied columns, it is the score
+    shift: Floats  # what an effect that a cluster's rows share adds to the residual
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +56,12 @@ class Residuals:
     def __len__(self) -> int:
         return len(self.observations)
 
+    def among(self, keep: Flags) -> Self:
+        if keep.all():
+            return self
+        whole = self.observations
+        return replace(self, observations=Observations(whole.design, whole.batch.filter(keep)))
+
     @property
     def numbers(self) -> Integers:
         return self.observations.numbers
@@ -69,6 +84,10 @@ class Residuals:
     def weighted(self) -> Floats:
         """The residual times √weight, which the model says has one spread in all rows."""
         return self.residual if self.weights is None else self.residual * self.root_weights
+
+    def as_weighted(self) -> list[Weighted]:
+        """One for each of the responses that a row has."""
+        return [Weighted(self.columns, self.root_weights, self.weighted, self.root_weights)]
 
     @cached_property
     def distance(self) -> Floats:

@@ -76,7 +76,7 @@ def _about_scatter(estimates: Estimates, response: str) -> list[str]:
     if not solution.df_model:
         found.append("F is undefined: no term but the intercept is estimated.")
     elif np.isnan(estimates.overall.f):
-        found.append("F is undefined: the robust covariance has too low a rank to test every term.")
+        found.insert(0, "F is undefined: the robust errors cannot test so many terms at once.")
     return found
 
 
@@ -85,8 +85,15 @@ def robust_reasons(estimates: Estimates) -> list[str]:
         return [estimates.sandwich.reason]
     blind = np.flatnonzero(np.isnan(estimates.std_errors) & ~np.isnan(estimates.values))
     if names := [estimates.coefficients[place].label for place in blind.tolist()]:
-        return [
-            f"The robust errors of {listed(names)} are undefined: the residuals carry no "
-            "information on them, as when a term is fitted to single clusters."
-        ]
+        return [f"The robust errors of {listed(names)} are undefined: {why_no_error(estimates)}."]
     return []
+
+
+def why_no_error(estimates: Estimates) -> str:
+    """For an estimate that has none, although others may."""
+    sandwich = estimates.sandwich
+    if sandwich is None or sandwich.reason:
+        return "the fit's standard errors are undefined"
+    return sandwich.why_blind or (
+        "the residuals carry no information on that, as when a term is fitted to single clusters"
+    )

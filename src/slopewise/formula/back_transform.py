@@ -50,6 +50,20 @@ class BackTransform:
         undone, possible = self._undo(values)
         return np.where(possible, undone, np.nan)
 
+    def slopes(self, values: Floats) -> Floats:
+        """Of the response, along the model's scale."""
+        slopes = np.ones(np.shape(values))
+        with np.errstate(all="ignore"):
+            for step in self.steps:
+                before, values = values, BackTransform(self.column, (step,))(values)
+                if step.kind == "line":
+                    slopes = slopes / step.b
+                elif step.kind == "exp":
+                    slopes = slopes * step.a * values
+                else:
+                    slopes = slopes * (1.0 if step.kind == "log" else values) / (step.a * before)
+        return slopes
+
     def ends(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """Of an interval, which a falling transformation turns round. One may be infinite."""
         ends = self(low), self(high)

@@ -48,6 +48,11 @@ class Design:
         return [variable for variable in self.formula.variables if self.is_factor(variable)]
 
     @cached_property
+    def column_levels(self) -> dict[str, tuple[str, ...]]:
+        """Of each of the table's columns that some predictor takes as a factor."""
+        return {factor.columns[0]: self.levels[factor.label] for factor in self.factors}
+
+    @cached_property
     def numeric(self) -> list[Variable]:
         return [variable for variable in self.formula.variables if not self.is_factor(variable)]
 
@@ -55,6 +60,12 @@ class Design:
     def numeric_columns(self) -> list[str]:
         """The table's columns that the predictors use as numbers."""
         return list(dict.fromkeys(name for part in self.numeric for name in part.columns))
+
+    def partners(self, column: str) -> list[str]:
+        """The other columns that share a term with this one, and so change its effect."""
+        terms = ([name for part in term for name in part.columns] for term in self.formula.terms)
+        shared = dict.fromkeys(name for names in terms if column in names for name in names)
+        return [name for name in shared if name != column]
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -81,11 +92,13 @@ class Design:
         return list(dict.fromkeys([*self.formula.predictors, *self.offset_columns]))
 
     def offset(self, frame: pl.DataFrame) -> Floats | None:
+        return self.offset_at(values_of(frame, self.offset_columns), frame.height)
+
+    def offset_at(self, values: Values, rows: int) -> Floats | None:
         """The sum of the offsets, if there are any."""
         if not self.offsets:
             return None
-        values = values_of(frame, self.offset_columns)
-        parts = [self.evaluate(part, values, frame.height)[0].high for part in self.offsets]
+        parts = [self.evaluate(part, values, rows)[0].high for part in self.offsets]
         with np.errstate(invalid="ignore"):
             return np.asarray(np.sum(parts, axis=0))
 
@@ -149,24 +162,6 @@ class Predictors(Protocol):
 
     @property
     def offset(self) -> Floats | None: ...
-
-
-@dataclass(frozen=True, eq=False)
-class Settings:
-    """Predictors that come from no table, such as a grid to draw a curve on."""
-
-    design: Design
-    values: Values
-    codes: Mapping[str, Integers]
-    count: int
-    offset: None = None  # so a count is a rate, for one unit of exposure
-
-    def __len__(self) -> int:
-        return self.count
-
-    @cached_property
-    def columns(self) -> Columns:
-        return self.design.columns(self.values, self.codes, self.count)
 
 
 def values_of(frame: pl.DataFrame, names: Iterable[str]) -> dict[str, DoubleDouble]:

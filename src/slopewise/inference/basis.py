@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import scipy
 
+from slopewise.fitting.frame import batch_rows
+from slopewise.fitting.residuals import Residuals
 from slopewise.fitting.solution import Solution
 from slopewise.formula.design import Design
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import Floats
 from slopewise.numeric.kernels import shifted
 
+_MOST_CANCELLATION = 1e3
 _WORTH_SPARING = 8  # coefficients for each value that a row stores
 
 
@@ -23,13 +27,18 @@ class Basis:
 
     solution: Solution
     sparse: bool
+    filled: int = 0  # the values in a sparse row
 
     @staticmethod
-    def of(design: Design, solution: Solution, most_cancellation: float = 1e3) -> Basis:
+    def of(
+        design: Design, solution: Solution, most_cancellation: float = _MOST_CANCELLATION
+    ) -> Basis:
         """A product of two sparse rows loses the square of the cancellation; a sum, only itself."""
-        long = design.layout.width > _WORTH_SPARING * (len(design.layout.strands) + 1)
-        cancellation = solution.cancellation[:-1][solution.kept[:-1]].max(initial=0)
-        return Basis(solution, bool(long and cancellation < most_cancellation))
+        width, filled = design.layout.width, len(design.layout.strands) + 1
+        sparse = bool(
+            width > _WORTH_SPARING * filled and _cancellation(solution) < most_cancellation
+        )
+        return Basis(solution, sparse, filled * math.ceil(solution.rank / width))
 
     def rows(self, columns: Columns, multiples: Floats) -> Any:
         """Each row times its multiple, as an array or a SciPy sparse array."""
@@ -50,6 +59,34 @@ class Basis:
             (values.ravel(), places.ravel(), starts), (columns.rows, columns.width)
         )
 
+    @property
+    def stored(self) -> int:
+        """The values that a row holds."""
+        return self.filled if self.sparse else self.solution.rank
+
+    @property
+    def batch_rows(self) -> int:
+        return batch_rows(self.stored)
+
+    def scores(self, rows: Residuals, divisors: Floats | float = 1.0) -> Any:
+        multiples = rows.residual if rows.weights is None else rows.residual * rows.weights
+        return self.rows(rows.columns, multiples / divisors)
+
+    def squares(self, rows: Any) -> Floats:
+        """rows′ rows, whitened. Whitening first loses fewer digits, but fills in sparse rows."""
+        count, width = rows.shape
+        if (
+            self.sparse
+            and _cancellation(self.solution) < _MOST_CANCELLATION
+            and rows.nnz < count * width / 8
+        ):
+            return self.products(rows, self, rows)
+        total, step = np.zeros((self.solution.rank,) * 2), batch_rows(width + 1)
+        for start in range(0, count, step):
+            whitened = self.whitened(rows[start : start + step])
+            total += whitened.T @ whitened
+        return total
+
     def whitened(self, rows: Any) -> Floats:
         """From rows in this basis, or sums of them."""
         return np.asarray(rows @ self.solution.whitener.high if self.sparse else rows)
@@ -57,3 +94,7 @@ class Basis:
     def products(self, left: Any, other: Basis, right: Any) -> Floats:
         """left′ right in whitened coordinates, for rows in this basis and in the other."""
         return self.whitened(other.whitened(left.T @ right).T).T
+
+
+def _cancellation(solution: Solution) -> float:
+    return float(solution.cancellation[:-1][solution.kept[:-1]].max(initial=0))

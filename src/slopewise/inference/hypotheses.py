@@ -16,6 +16,7 @@ from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import NEGLIGIBLE_SHARE, Solution
 from slopewise.formula.restrictions import Restriction, read_restrictions
 from slopewise.formula.terms import term_label
+from slopewise.inference.errors.choice import with_exact_df
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Flags, Floats
 
@@ -25,8 +26,8 @@ def why_no_f(model: Parametric) -> str:
     if not model.estimates.scale > 0 or (model.sandwich and model.sandwich.reason):
         return model.undefined()[-1]
     return (
-        "F is undefined where the robust covariance has too low a rank for the test, as when there "
-        "are no more clusters than coefficients to test, or a term is fitted to single clusters."
+        "F is undefined where the robust errors cannot test so much at once: there are too few "
+        "clusters or cosines for the coefficients tested, or one of those has no standard error."
     )
 
 
@@ -58,7 +59,7 @@ def linear_test(model: Parametric, hypothesis: str | Sequence[str]) -> tuple[pl.
     """Each restriction on its own, and all together."""
     restrictions, estimates = (
         read_restrictions(hypothesis, model.estimates.coefficients),
-        model.estimates,
+        with_exact_df(model),
     )
     matrix = np.zeros((len(restrictions), len(estimates.values)))
     for row, restriction in zip(matrix, restrictions, strict=True):
@@ -70,9 +71,13 @@ def linear_test(model: Parametric, hypothesis: str | Sequence[str]) -> tuple[pl.
         "restriction": [restriction.text for restriction in restrictions],
         "combination": [_combination(model, restriction) for restriction in restrictions],
         "target": targets,
-        **estimates.t_tests(values, estimates.std_errors_of(roots), targets),
+        **estimates.t_tests(values, roots, targets),
     }
-    return pl.DataFrame(table, nan_to_null=True), estimates.wald(matrix, targets)
+    if not estimates.has_own_df:
+        del table["df"]
+    # Several together are judged as a term is, so that the two tests agree.
+    together = (model.estimates if restrictions[1:] else estimates).wald(matrix, targets)
+    return pl.DataFrame(table, nan_to_null=True), together
 
 
 def _combination(model: Parametric, restriction: Restriction) -> str:
@@ -90,7 +95,7 @@ def term_tests(model: Parametric) -> pl.DataFrame:
     by_ratio = model.ratio_tests()
     tests = zip(model.design.formula.terms, by_ratio or _wald_tests(model), strict=True)
     schema = {"term": pl.String, "df": pl.Int64}
-    figures = dict.fromkeys(("sum_sq", "f", "p_value"), pl.Float64)
+    figures = dict.fromkeys(("sum_sq", "f", "p_value", "denominator"), pl.Float64)
     table = pl.DataFrame([(term_label(t), *w) for t, w in tests], schema | figures, orient="row")
     return named_tests(model, table, by_ratio is not None)
 
@@ -103,14 +108,14 @@ def named_tests(model: Parametric, tests: pl.DataFrame, by_ratio: bool) -> pl.Da
         )
         test = pl.lit("likelihood ratio" if by_ratio else "Wald")
         tests = tests.with_columns(sum_sq=math.nan, chi_square=chi_square, test=test)
-    return tests.fill_nan(None)
+    return tests.fill_nan(None).with_columns(pl.col("denominator").replace(math.inf, None))
 
 
 def ratio_test(largest: Parametric, drop: float, df: int) -> Wald:
     """From the `drop` in misfit that so many further coefficients bring."""
     estimates, drop = largest.estimates, max(drop, 0.0)
     f = drop / df / estimates.scale**2 if df and estimates.scale > 0 else math.nan
-    return Wald(df, drop, f, float(f_p_value(f, df, estimates.df)))
+    return Wald(df, drop, f, float(f_p_value(f, df, estimates.df)), estimates.df)
 
 
 def _wald_tests(model: Parametric) -> list[Wald]:

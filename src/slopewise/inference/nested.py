@@ -36,7 +36,9 @@ def nested_tests(models: Sequence[Parametric]) -> pl.DataFrame:
         _check_kind(model, largest)
     added, residuals = _added_directions([model.geometry for model in models])
     by_ratio = largest.sandwich is None and all(math.isfinite(model.misfit) for model in models)
-    steps: list[tuple[int | None, float, float, float]] = [(None, math.nan, math.nan, math.nan)]
+    steps: list[tuple[int | None, float, float, float, float]] = [
+        (None, math.nan, math.nan, math.nan, math.nan)
+    ]
     for step, (small, large) in enumerate(pairwise(models)):
         directions = added[step]
         if largest.assumes_normal:
@@ -52,7 +54,7 @@ def nested_tests(models: Sequence[Parametric]) -> pl.DataFrame:
         for model, step in zip(models, steps, strict=True)
         for figures in [model.statistics()]
     ]
-    names = ["formula", "df_residual", "sse", "df", "sum_sq", "f", "p_value"]
+    names = ["formula", "df_residual", "sse", "df", "sum_sq", "f", "p_value", "denominator"]
     table = pl.DataFrame(rows, names, orient="row")
     if not largest.assumes_normal:
         table = table.with_columns(deviance=pl.Series([m.statistics().deviance for m in models]))

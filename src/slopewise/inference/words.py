@@ -1,11 +1,11 @@
 """Tests of terms, restrictions and nested models as a person reads them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from slopewise.document.blocks import Block, Heading, Paragraph, Table
+from slopewise.document.blocks import Block, Bullets, Heading, Paragraph, Table
 from slopewise.figures import (
     UNDEFINED,
     digits_to_tell_apart,
@@ -29,8 +29,12 @@ def term_test_blocks(model: Parametric) -> list[Block]:
         return []
     name = _statistic_name(model)
     rows = [
-        [term, f"{df:,}", *(_test_cells(model, df, squares, f, p) if df else [""] * 3)]
-        for term, df, squares, f, p, *_ in tests.rows()
+        [
+            term,
+            _both_df(model, df, denominator),
+            *(_test_cells(model, df, squares, f, p) if df else [""] * 3),
+        ]
+        for term, df, squares, f, p, denominator, *_ in tests.rows()
     ]
     caption = "Each term is tested after all the others"
     if any(len(term) > 1 for term in model.design.formula.terms):
@@ -50,6 +54,11 @@ def term_test_blocks(model: Parametric) -> list[Block]:
     return blocks
 
 
+def _both_df(model: Parametric, df: int, denominator: float | None) -> str:
+    is_own = model.estimates.has_own_df and df and denominator is not None
+    return f"{df:,} and {df_figure(denominator)}" if is_own else f"{df:,}"
+
+
 def _statistic_name(model: Parametric) -> str:
     return "χ²" if model.estimates.df == math.inf else "F"
 
@@ -62,12 +71,15 @@ def _test_cells(model: Parametric, df: int, squares: float, f: float, p: float) 
     return [figure(squares, 6), _statistic(model, f, df), p_figure(p)]
 
 
-def phrase_of_test(
-    model: Parametric, f: float, df: int, p_value: float, by_ratio: bool = False
-) -> str:
+def df_figure(df: float | None) -> str:
+    return f"{df:,.0f}" if df is not None and (df >= 100 or df % 1 == 0) else figure(df, 3)
+
+
+def phrase_of_test(model: Parametric, test: Wald, by_ratio: bool = False) -> str:
     """ "F = 4.1 on 2 and 17 df, p = 0.035"."""
+    df, _, f, p_value, denominator = test
     wald = "" if by_ratio or (model.assumes_normal and not model.sandwich) else "Wald "
-    more = "" if model.estimates.df == math.inf else f" and {model.estimates.df:,}"
+    more = "" if model.estimates.df == math.inf else f" and {df_figure(denominator)}"
     value = f"{wald}{_statistic_name(model)} = {_statistic(model, f, df)}"
     return f"{value} on {df:,}{more} df, {p_phrase(p_value)}"
 
@@ -77,17 +89,39 @@ def _errors(model: Parametric, whose: str) -> list[Block]:
 
 
 def estimates_table(
-    first: Sequence[str], names: Sequence[Sequence[str]], figures: pl.DataFrame, model: Parametric
+    heads: Sequence[str],
+    names: Sequence[Sequence[str]],
+    figures: pl.DataFrame,
+    model: Parametric,
+    absent: str = "aliased",
 ) -> Table:
-    """`first` heads the columns of `names`, and `figures` has a row of t tests for each."""
-    rows = []
-    for name, row in zip(names, figures.select(FIGURES).rows(), strict=True):
+    """`heads` stand over the columns of `names`, and `figures` has a row of t tests for each."""
+    rows, own_df = [], figures["df"] if model.estimates.has_own_df else None
+    for at, (name, row) in enumerate(zip(names, figures.select(FIGURES).rows(), strict=True)):
         estimate, error, t, p, low, high = row
         cells = [*with_interval(estimate, low, high), figure(error), figure(t, 3), p_figure(p)]
-        rows.append([*name, *(["aliased", "", "", "", ""] if estimate is None else cells)])
-    t = "z" if model.estimates.df == math.inf else "t"
-    header = [*first, "Estimate", f"{percent(model.level, 6)} interval", "Std. error", t, "p"]
+        if own_df is not None:
+            cells.insert(3, df_figure(own_df[at]))
+        if error is None:  # one word says it for the row
+            cells = [*([absent, ""] if estimate is None else cells[:2]), *[""] * len(cells[2:])]
+        rows.append([*name, *cells])
+    tests = [
+        *(["df"] if own_df is not None else []),
+        "z" if model.estimates.df == math.inf else "t",
+        "p",
+    ]
+    header = [*heads, "Estimate", f"{percent(model.level, 6)} interval", "Std. error", *tests]
     return Table(header, rows, glued=range(len(header)))
+
+
+def noted(names: Sequence[str], notes: Iterable[str | None]) -> list[Block]:
+    """Each note once, after the names of the rows that have it."""
+    groups: dict[str, list[str]] = {}
+    for name, note in zip(names, notes, strict=True):
+        for each in note.split("; ") if note else ():
+            groups.setdefault(each, []).append(name)
+    said = [f"{listed([*dict.fromkeys(own)], 4)}: {note}." for note, own in groups.items()]
+    return [Bullets(said)] if said else []
 
 
 def with_interval(value: float | None, low: float | None, high: float | None) -> list[str]:
@@ -106,7 +140,7 @@ def linear_test_blocks(model: Parametric, restrictions: pl.DataFrame, test: Wald
     verdict = f"At the {size} level the data do not rule the hypothesis out; that is no proof."
     if test.p_value < 1 - model.level:
         verdict = f"At the {size} level the data speak against the hypothesis."
-    sentence = phrase_of_test(model, test.f, test.df, test.p_value)
+    sentence = phrase_of_test(model, test)
     return [Paragraph(f"{sentence}. {verdict}"), table, *_errors(model, "Standard errors")]
 
 
@@ -115,16 +149,15 @@ def nested_blocks(largest: Parametric, tests: pl.DataFrame) -> list[Block]:
     size = percent(1 - largest.level, 6)
     is_normal = largest.assumes_normal
     by_ratio = not is_normal and tests["test"][0] != "Wald"
-    figures = tests.select(
-        "df_residual", "sse" if is_normal else "deviance", "df", "sum_sq", "f", "p_value"
-    )
-    for number, (df_residual, sse, df, squares, f, p) in enumerate(figures.rows(), 1):
+    figures = tests.select("df_residual", "sse" if is_normal else "deviance", *Wald._fields)
+    for number, (df_residual, sse, *test) in enumerate(figures.rows(), 1):
+        df, squares, f, p, _ = test
         step = [f"{df:,}", *_test_cells(largest, df, squares, f, p)] if df else [""] * 4
         rows.append([str(number), f"{df_residual:,}", figure(sse, 6), *step])
         if p is not None:
             better = "fits better" if p < 1 - largest.level else "is not shown to fit better"
             said = f"At the {size} level model {number} {better} than model {number - 1}"
-            verdicts.append(f"{said}: {phrase_of_test(largest, f, df, p, by_ratio)}.")
+            verdicts.append(f"{said}: {phrase_of_test(largest, Wald(*test), by_ratio)}.")
     if len(verdicts) < len(rows) - 1:
         verdicts.append(why_no_f(largest))
     formulas = [[str(number), text] for number, text in enumerate(tests["formula"], 1)]

@@ -7,15 +7,21 @@ import numpy as np
 import scipy
 
 
-def t_p_value(t: Any, df: float) -> Any:
+def t_p_value(t: Any, df: Any) -> Any:
     """Two-sided."""
     return 2 * scipy.special.stdtr(df, -np.abs(t))
 
 
 def t_critical(level: float, df: float) -> float:
     """The multiple of a standard error that gives a two-sided interval; NaN if df is 0."""
-    tail = (1 - level) / 2
-    return -float(scipy.special.stdtrit(df, tail) if df < math.inf else scipy.special.ndtri(tail))
+    return float(t_beyond(1 - level, df))
+
+
+def t_beyond(p_value: Any, df: Any) -> Any:
+    """The t that has this two-sided p-value."""
+    if np.all(df == math.inf):
+        return -scipy.special.ndtri(p_value / 2)
+    return -scipy.special.stdtrit(df, p_value / 2)
 
 
 def f_p_value(f: Any, df_effect: Any, df_residual: float) -> Any:

@@ -30,6 +30,7 @@ from slopewise.remedies.remedy import Remedy
 from slopewise.remedies.scales import BoxCox, box_cox, scales_of
 from slopewise.remedies.search import OF_FORM, Search, Trial, faults
 
+_OF_ERRORS = ("se", "lags", "cluster")
 _UNCHECKED = Finding("influence", "unclear", "A sample cannot show this. Run the command to see.")
 
 
@@ -125,11 +126,11 @@ class _Refits:
             if self._clusters is not None:
                 given = {"se": None, "lags": None} if own else {}
                 return {"cluster": self._clusters[1].name, **given}
-            lags = serial.lags_for(model.n, streaks.size)
             in_time = model.frame.order or serial.leading_predictor(self.checks.held)
-            if (in_time or alone) and lags is not None:
-                enough = own is not None and (own.lags or 0) >= lags
-                return {} if enough else {"se": "hac", "lags": lags}
+            if (in_time or alone) and serial.takes_hac(model, streaks.size):
+                if own is None or own.kind != "hac":
+                    return {"se": "hac"}
+                return {} if own.lags is None else {"se": "hac", "lags": None}
         # HC3 is undefined where a row has leverage 1.
         defined = not self.checks.survey.determining and model.cases == model.n
         uneven = after.failed & {"variance", "dispersion"}
@@ -149,15 +150,14 @@ class _Refits:
     def _remedy(
         self, formula: str, changes: Mapping[str, Any], after: Checks, is_new: bool, *scores: float
     ) -> Remedy:
-        model, own = self.model, self.model.sandwich
+        model, frame = self.model, self.model.frame
         options = {**changes, **self._errors_for(after, not is_new)}
-        asked: dict[str, Any] = {"se": own and own.kind, "lags": own and own.lags, **options}
-        frame, se, lags, clusters = model.frame, asked["se"], asked["lags"], None
-        rows = after.held.observations.batch
+        errors = {name: options.get(name, getattr(model.kind, name)) for name in _OF_ERRORS}
+        rows, clusters = after.held.observations.batch, None
         if "cluster" in options and self._clusters is not None:
-            frame, clusters = self._clusters[0], self._clusters[1][rows.numbers - 1]
-        elif frame.cluster is not None:
-            se, clusters = None, rows.frame[frame.cluster]
+            frame, clusters = self._clusters[0], self._clusters[1][rows.numbers - 1].to_frame()
+        elif frame.cluster:
+            clusters = rows.frame[[*frame.cluster]]
 
         @cache
         def refit() -> Parametric:
@@ -165,10 +165,11 @@ class _Refits:
             changed = reformulated(
                 needing, formula, options.get("weights", model.design.weights_label)
             )
-            kind = replace(after.model.kind, se=se, lags=lags, cluster=frame.cluster)
-            return type(after.model).fit(kind, changed)
+            return type(after.model).fit(replace(after.model.kind, **errors), changed)
 
-        findings = after.under(Errors("cluster" if frame.cluster else se, lags, clusters))
+        kind = replace(model.kind, **errors)
+        named = None if kind.errors == "classical" else kind.errors
+        findings = after.under(Errors(named, kind.lags, clusters))
         before = {finding.check for finding in self.checks.problems}
         allowed = [f.check for f in findings if f.allowed_for]
         leaves = [f.check for f in findings if f.status == "problem" and not f.allowed_for]
@@ -204,7 +205,7 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
     streaks = checks["independence"]
     if not checks.model.frame.order and any(r.options.get("se") == "hac" for r in best):
         yield spoken(
-            "Newey-West errors suit rows that are in order of time. If the rows come in groups, "
+            "HAC errors suit rows that are in order of time. If the rows come in groups, "
             "name the groups' column with --cluster instead."
         )
     for cluster in {remedy.options["cluster"] for remedy in best if "cluster" in remedy.options}:

@@ -9,10 +9,11 @@ import numpy as np
 
 from slopewise.document.blocks import Block, Bullets, Document, Paragraph
 from slopewise.document.render import render
-from slopewise.errors import in_shell
+from slopewise.errors import in_shell, quoted, spoken
 from slopewise.figures import prose, shortened
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
+from slopewise.inference.effects_words import effect_sentences
 from slopewise.report.abridging import abridged
 from slopewise.report.summary import opening, terms_table
 
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 MOST_LINES, MOST_LINES_OF_ONE_PREDICTOR = 80, 30
 _LONGEST_EQUATION = 140  # characters, in the brief summary
 _LONGEST_LABEL_BESIDE_T = 18
-_RATIO_WIDTH = 9
+_COLUMN_WIDTH = 9
+_MOST_LEVELS_TO_HINT = 20
 
 
 class _Detail(NamedTuple):
@@ -39,13 +41,14 @@ _ADDITIONS = (
 )
 
 
-def brief_summary(model: Model, diagnosis: "Diagnosis | None") -> Document:
+def brief_summary(model: Model, diagnosis: "Diagnosis | None", compared: str | None) -> Document:
+    """`compared` is a factor whose means are given, so that its coefficients need no words."""
     one = len(model.design.formula.predictors) <= 1
     most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
     if diagnosis is not None:
         diagnosis.survey(full=False)
     title, own = shortened(model.design.formula.text, 150), model.blocks(full=False)
-    said, count = _Said(model, diagnosis), max(model.terms.height, 1)
+    said, count = _Said(model, diagnosis, compared), max(model.terms.height, 1)
 
     @cache
     def written(detail: _Detail) -> tuple[Document, int]:
@@ -78,6 +81,7 @@ class _Said:
 
     model: Model
     diagnosis: "Diagnosis | None"
+    compared: str | None
 
     @cached_property
     def part(self) -> Parametric | None:
@@ -99,10 +103,23 @@ class _Said:
         """Of the clearest few. The intercept speaks only where it is alone."""
         assert self.part is not None
         slopes = {*self.part.estimates.slopes} or {0}
+        for place, coefficient in enumerate(self.part.estimates.coefficients):
+            if [part.variable.columns for part in coefficient.parts] == [[self.compared]]:
+                slopes.discard(place)
         places = [place for place in self.clearest if place in slopes][: _FULLEST.sentences]
+        own = dict(zip(places, self.part.meanings(places), strict=True))
         return {
-            at: text for at, text in zip(places, self.part.meanings(places), strict=True) if text
+            at: text for at, text in (own | effect_sentences(self.part, places)).items() if text
         }
+
+    @property
+    def hint(self) -> str:
+        """The table compares each level with the first alone, and makes no allowance for that."""
+        levels = self.model.design.column_levels
+        several = [name for name in levels if 2 < len(levels[name]) <= _MOST_LEVELS_TO_HINT]
+        if not several or self.compared:
+            return ""
+        return spoken(f"--means {quoted(several[0], 30)} says which levels differ.")
 
     def blocks(self, detail: _Detail, own: list[Block]) -> list[Block]:
         blocks = [*opening(self.model, named=3), *self.model.verdict()]
@@ -117,17 +134,19 @@ class _Said:
         if equation and detail.told >= -1 and len(" ".join(equation.pieces)) <= _LONGEST_EQUATION:
             blocks.append(equation)
         table = terms_table(part, sorted(self.clearest[: detail.rows]))
-        # Beside long labels t goes, and then the standard error of a ratio's log.
-        longest = max(len(row[0]) for row in table.rows) + _RATIO_WIDTH * bool(part.ratio_name)
+        # Beside long labels t goes, and then the standard error.
+        more_columns = bool(part.ratio_name) + part.estimates.has_own_df
+        longest = max(len(row[0]) for row in table.rows) + _COLUMN_WIDTH * more_columns
         if longest > _LONGEST_LABEL_BESIDE_T:
             table = table.without([len(table.header) - 2])
-        if part.ratio_name and longest > _LONGEST_LABEL_BESIDE_T + 6:
-            table = table.without([len(table.header) - 2])
+        if more_columns and longest > _LONGEST_LABEL_BESIDE_T + 6:
+            table = table.without([table.header.index("Std. error")])
         if (count := len(self.clearest)) > detail.rows:
             table = replace(table, caption=f"The {detail.rows} clearest of {count:,} coefficients:")
-        meant = [self.meanings[place] for place in sorted([*self.meanings][: detail.sentences])]
+        told = sorted([*self.meanings][: detail.sentences])
+        meant = [*dict.fromkeys(self.meanings[place] for place in told)]
         # The last reason is the one that concerns the whole fit.
         undefined = part.undefined()[-max(detail.sentences, 1) :]
-        last = prose("An association need not be a cause." if meant else "", more)
+        last = prose("An association need not be a cause." if meant else "", self.hint, more)
         said = [*meant, *part.quality(full=False), *undefined, last]
         return [*blocks, table, *own, Bullets(said if detail.sentences else [prose(*said)])]

@@ -1,22 +1,11 @@
 """The course of the fit along one predictor, in words."""
 
-from datetime import datetime, timedelta
-
 import numpy as np
 
-from slopewise.document.charts.scale import Scale
-from slopewise.figures import digits_to_tell_apart, figure, roughly
+from slopewise.document.charts.scale import written
+from slopewise.figures import digits_to_tell_apart, roughly
 from slopewise.numeric.double_double import Floats
 from slopewise.report.picture.overview import Overview
-
-
-def written(scale: Scale, value: float, digits: int = 4) -> str:
-    if scale.kind == "levels":
-        return scale.levels[int(value)]
-    if scale.kind == "date" and -719_162 <= value < 2_932_896:
-        moment = datetime(1970, 1, 1) + timedelta(seconds=round(value * 86_400))
-        return str(moment).removesuffix(" 00:00:00")
-    return figure(value, digits)
 
 
 def course(overview: Overview, name: str, x: Floats, fit: Floats) -> str:

@@ -11,7 +11,7 @@ from slopewise.document.charts.frame import framed_chart
 from slopewise.document.request import Request
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Look, Parametric, parametric_part
-from slopewise.inference.sandwiches import hc3_look
+from slopewise.inference.errors.uneven import hc3_look
 from slopewise.inference.words import term_test_blocks
 from slopewise.report.abridging import abridged
 from slopewise.report.charts.coefficients import coefficients_figure
@@ -23,18 +23,21 @@ from slopewise.report.sections.data import data_section
 from slopewise.report.sections.gallery import gallery_of
 from slopewise.report.sections.record import record_sections
 from slopewise.report.sections.remedies import remedies_section
-from slopewise.report.summary import coefficient_blocks, full_summary
+from slopewise.report.summary import coefficient_blocks, full_summary, with_answers
 
 
-def report_page(model: Model, diagnosis: Diagnosis | None, request: Request) -> Document:
+def report_page(
+    model: Model, diagnosis: Diagnosis | None, request: Request, asked: list[Block]
+) -> Document:
+    """`asked` answers the user's own questions, so it follows the conclusion."""
     part, charts = parametric_part(model), [chart(*draw()) for draw in model.charts().values()]
     drawn: list[Block] = (
         [Heading("Charts" if model is part else model.kind.title), *charts] if charts else []
     )
     if part is None or not part.is_drawable or (model.training is None and charts):
-        blocks = [*full_summary(model, diagnosis).blocks, *drawn]
+        blocks = [*with_answers(full_summary(model, diagnosis), asked).blocks, *drawn]
     else:
-        sections = partial(_sections, model, part, drawn, request)
+        sections = partial(_sections, model, part, drawn, asked, request)
         found = None
         if diagnosis is not None:
             diagnosis.survey(overview_look, *part.looks(audit=True), *_robust_looks(part))
@@ -57,6 +60,7 @@ def _sections(
     model: Model,
     part: Parametric,
     drawn: list[Block],
+    asked: list[Block],
     request: Request,
     diagnosis: Diagnosis | None,
 ) -> list[Block]:
@@ -64,6 +68,7 @@ def _sections(
     gallery = gallery_of(overview_of(part), checks)
     blocks = [
         *conclusion_section(gallery.overview, model.verdict(), diagnosis),
+        *asked,
         *data_section(gallery),
         *_coefficients_section(model, part),
         *(drawn if model is not part else drawn[1:]),

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from slopewise.document.blocks import Block, Bullets, Document, Heading, Paragraph, Table
+from slopewise.document.blocks import Block, Bullets, Document, Equation, Heading, Paragraph, Table
 from slopewise.figures import UNDEFINED, capitalised, counted, prose
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
 from slopewise.fitting.words import left_out_sentences, method_sentence
+from slopewise.inference.effects_words import effect_sentences
 from slopewise.inference.words import estimates_table, term_test_blocks, with_interval
 
 if TYPE_CHECKING:
@@ -40,6 +41,18 @@ def full_summary(model: Model, diagnosis: "Diagnosis | None") -> Document:
         blocks += [Heading("The classical figures"), *classical] if classical else []
         blocks[1:1] = map(Paragraph, diagnosis.failures.values())
     return Document(model.design.formula.text, blocks)
+
+
+def with_answers(summary: Document, answers: Sequence[Block]) -> Document:
+    """What the user asked for comes after the verdict, and before the coefficients."""
+    blocks, heading = [*summary.blocks], Heading("Coefficients")
+    if not answers:
+        return summary
+    if heading not in blocks:
+        at = next(at for at, block in enumerate(blocks) if isinstance(block, Equation | Table))
+        blocks.insert(at, heading)
+    at = blocks.index(heading)
+    return replace(summary, blocks=[*blocks[:at], *answers, *blocks[at:]])
 
 
 def terms_table(model: Parametric, places: Sequence[int]) -> Table:
@@ -78,7 +91,10 @@ def coefficient_blocks(model: Parametric) -> list[Block]:
     table = terms_table(model, range(len(coefficients)))
     quality = Bullets([*model.quality(full=True), *model.undefined()])
     blocks: list[Block] = [*filter(None, [model.equation()]), table, quality]
-    if sentences := [*filter(None, model.meanings(wanted))]:
+    if sentences := [
+        *dict.fromkeys(effect_sentences(model, wanted).values()),
+        *filter(None, model.meanings(wanted)),
+    ]:
         sentences += [
             f"The other {counted(count - MOST_SENTENCES_A_TERM, 'coefficient')} of {term} can be "
             "read in the same way."

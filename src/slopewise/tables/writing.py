@@ -5,6 +5,7 @@ import math
 import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, datetime, time
 from functools import partial
 from pathlib import Path
@@ -101,23 +102,40 @@ def _write_parquet(path: Path, frames: Iterator[pl.DataFrame]) -> None:
         raise failures[0]
 
 
-def _write_workbook(path: Path, frames: Iterator[pl.DataFrame]) -> None:
+@contextmanager
+def workbook(path: Path) -> Iterator[Any]:
+    """Rows must be written in order."""
     import xlsxwriter
 
     with tempfile.TemporaryDirectory(prefix="slopewise-") as folder:
         options = {"constant_memory": True, "tmpdir": folder, "use_zip64": True}
         book = xlsxwriter.Workbook(path, options | {"remove_timezone": True})
-        sheet = book.add_worksheet()
         try:
-            _fill_sheet(book, sheet, frames)
+            yield book
             book.close()
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from error
         finally:
-            sheet.row_data_fh.close()
+            for sheet in book.worksheets():
+                sheet.row_data_fh.close()
 
 
-def _fill_sheet(book: Any, sheet: Any, frames: Iterator[pl.DataFrame]) -> None:
+def _write_workbook(path: Path, frames: Iterator[pl.DataFrame]) -> None:
+    with workbook(path) as book:
+        fill_sheet(book, book.add_worksheet(), frames)
+
+
+def write_text_cell(sheet: Any, row: int, column: int, text: str, *style: Any) -> None:
+    if len(text) > CELL_LENGTH:
+        raise _too_large(f"{CELL_LENGTH:,} characters in a cell, and row {row:,} has more")
+    if text.startswith("<r>") and text.endswith("</r>"):
+        # XlsxWriter would take this for markup of its own and leave it unescaped.
+        sheet.write_rich_string(row, column, text[0], text[1:-1], text[-1], *style)
+    else:
+        sheet.write_string(row, column, text, *style)
+
+
+def fill_sheet(book: Any, sheet: Any, frames: Iterable[pl.DataFrame]) -> None:
     spellings = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
     styles = {kind: book.add_format({"num_format": text}) for kind, text in spellings.items()}
 
@@ -128,13 +146,8 @@ def _fill_sheet(book: Any, sheet: Any, frames: Iterator[pl.DataFrame]) -> None:
             sheet.write_datetime(row, column, value, styles[type(value)])
         elif _fits_a_cell(value):
             sheet.write_number(row, column, float(value))
-        elif len(text := str(value)) > CELL_LENGTH:
-            raise _too_large(f"{CELL_LENGTH:,} characters in a cell, and row {row:,} has more")
-        elif text.startswith("<r>") and text.endswith("</r>"):
-            # XlsxWriter would take this for markup of its own and leave it unescaped.
-            sheet.write_rich_string(row, column, text[0], text[1:-1], text[-1])
         else:
-            sheet.write_string(row, column, text)
+            write_text_cell(sheet, row, column, str(value))
 
     written = 0
     for index, frame in enumerate(frames):

@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from slopewise.document.blocks import Document
-from slopewise.document.render import render
+from slopewise.document.render import SUFFIXES, render
 from slopewise.document.shown import Shown
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.files import PathLike, write_text
 from slopewise.teaching.exact import for_json
-
-_SUFFIXES = {".txt": "text", ".md": "markdown", ".tex": "latex", ".html": "html", ".htm": "html"}
 
 
 class Working(Shown):
@@ -39,10 +37,10 @@ class Working(Shown):
 
     def write(self, path: PathLike, format: str | None = None) -> None:
         """Write the working to `path`, by default in the `format` that its suffix names."""
-        format = format or _SUFFIXES.get(Path(path).suffix.lower())
+        format = format or SUFFIXES.get(Path(path).suffix.lower())
         if format is None:
             raise InputError(
                 f"Cannot tell the format from the name {quoted(path, 200)}. End it in "
-                f"{listed([*_SUFFIXES], word='or')}, or give --format."
+                f"{listed([*SUFFIXES], word='or')}, or give --format."
             )
         write_text(path, render(self.document(), format), self.inputs)

@@ -8,7 +8,6 @@ block = chart(figure, "What the chart shows.")
 """
 
 import io
-import re
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -140,8 +139,7 @@ def chart(figure: Figure, description: str, behind: Element | None = None) -> Ch
 
 def label(text: str, most: int = 40) -> str:
     """Users' text for a title, tick or legend: shortened, and never read as mathematics."""
-    text = re.sub(r"[\ufffe\uffff]", "\ufffd", printable(text))  # XML has no such characters
-    return shortened(text, most).replace("$", r"\$")
+    return shortened(printable(text), most).replace("$", r"\$")
 
 
 def cloud(axes: Axes, x: Floats, y: Floats, most: int = MOST_POINTS) -> None:

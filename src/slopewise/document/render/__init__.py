@@ -7,6 +7,7 @@ from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 
 FORMATS = ("text", "markdown", "latex", "html")
+SUFFIXES = {".txt": "text", ".md": "markdown", ".tex": "latex", ".html": "html", ".htm": "html"}
 
 
 def render(document: Document, format: str = "text", *, fragment: bool = False) -> str:

@@ -7,7 +7,13 @@ from typing import assert_never
 
 from slopewise.document import blocks as d
 from slopewise.document.maths import BAR, HAT, SUBSCRIPTS, SUPERSCRIPTS
-from slopewise.document.render.layout import STATUS_WORDS, Column, table_parts, width
+from slopewise.document.render.layout import (
+    STATUS_WORDS,
+    Column,
+    table_parts,
+    width,
+    with_minus_signs,
+)
 from slopewise.document.render.tex import SIGNS, tex
 from slopewise.errors import printable
 
@@ -134,8 +140,10 @@ def _table(table: d.Table, columns: Sequence[Column]) -> str:
     header, *rows = (" & ".join(map(_cell, line)) + r" \\" for line in lines)
     if table.totals:
         rows.insert(-1, r"\midrule")
-    # Only a long table may break across pages.
-    long = len(rows) > 15
+    for at in sorted(table.rules, reverse=True):
+        rows.insert(at, r"\midrule")
+    # Only a long table may break across pages. One in parts stays whole if it can.
+    long = len(rows) > (48 if table.rules else 15)
     kind = "longtable" if long else "tabular"
     opening = rf"\begin{{{kind}}}{'[l]' if long else ''}{{{layout}}}"
     start = r"{\small\setlength{\tabcolsep}{0.5em}", opening
@@ -149,11 +157,11 @@ def _measure(text: str) -> int:
 
 
 def _cell(text: str) -> str:
-    return escaped(re.sub(r"^-(?=[\d.])", "−", text))
+    return escaped(with_minus_signs(text))
 
 
 def _column_type(column: Column) -> str:
     if not column.wraps:
         return column.align
-    ragged = "raggedright" if column.align == "l" else "raggedleft"
+    ragged = {"l": "raggedright", "c": "centering", "r": "raggedleft"}[column.align]
     return rf">{{\{ragged}\arraybackslash}}p{{{column.width / 2}em}}"

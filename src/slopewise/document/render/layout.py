@@ -25,9 +25,16 @@ def width(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(mark) in "WF" else 1 for mark in shown)
 
 
+def with_minus_signs(cell: str) -> str:
+    """For print, if the cell is a figure or an interval."""
+    is_figure = re.match(r"[(\[]?-?[\d.]", cell)
+    return re.sub(r"(?<![^\s(\[])-(?=[\d.])", "−", cell) if is_figure else cell
+
+
 def padded(text: str, columns: int, align: str = "l") -> str:
     spaces = " " * (columns - width(text))
-    return text + spaces if align == "l" else spaces + text
+    before = {"l": 0, "c": len(spaces) // 2, "r": len(spaces)}[align]
+    return spaces[:before] + text + spaces[before:]
 
 
 def filled(pieces: Sequence[str], columns: int, indent: int = 0) -> list[str]:

@@ -78,7 +78,7 @@ def _table(table: d.Table) -> str:
     columns = []
     for cells, side in zip(zip(*rows, strict=True), alignment(table), strict=True):
         size = max(3, *map(width, cells))
-        rule = ":".ljust(size, "-") if side == "l" else ":".rjust(size, "-")
+        rule = ("-" if side == "r" else ":") + "-" * (size - 2) + ("-" if side == "l" else ":")
         columns.append([padded(cell, size, side) for cell in [cells[0], rule, *cells[1:]]])
     return "\n".join(f"| {' | '.join(row)} |" for row in zip(*columns, strict=True))
 

@@ -80,7 +80,7 @@ def _table(table: d.Table) -> Iterator[str]:
             yield ""
         rule = (" " * layout.GAP).join("-" * column.width for column in columns)
         for row in range(len(columns[0].cells)):
-            if row == 1 or row > len(table.rows):
+            if row == 1 or row > len(table.rows) or row - 1 in table.rules:
                 yield rule
             cells = [_cell(column, row) for column in columns]
             for line in zip_longest(*cells, fillvalue=""):

@@ -31,6 +31,10 @@ class Described(Generalised):
     def scale_name(self) -> str:
         return words.scale_name(self)
 
+    @property
+    def predicted(self) -> str:
+        return f"{'chance of' if self.classes else 'expected'} {words.event(self)}"
+
     def meanings(self, places: Sequence[int]) -> list[str]:
         return ratio_meanings(self, places)
 
@@ -54,6 +58,11 @@ class Described(Generalised):
         null = None if self.null is None or self.family == "negative-binomial" else self.null[1]
         ratios = self.ratios.to_dicts() if self.ratio_name else []
         return {**attributes(self, *names), "null_deviance": null, "ratios": ratios}
+
+    def facts(self) -> dict[str, float | str]:
+        own = {"Theta": self.theta, "Trials": self.design.trials, "Exposure": self.design.exposure}
+        own["Offset"] = " + ".join(offset.label for offset in self.design.formula.offsets)
+        return super().facts() | {name: fact for name, fact in own.items() if fact}
 
     def charts(self) -> dict[str, Drawing]:
         from slopewise.inference.classification_charts import calibration

@@ -24,8 +24,8 @@ from slopewise.fitting.solution import Solution
 from slopewise.formula.layout import Coefficient
 from slopewise.formula.terms import Term
 from slopewise.inference.classification import Classification, Classifying
+from slopewise.inference.errors.choice import with_errors
 from slopewise.inference.hypotheses import ratio_test
-from slopewise.inference.sandwiches import with_errors
 from slopewise.models.generalised.kind import GeneralisedKind
 from slopewise.models.generalised.likelihood import Likelihood, Single
 from slopewise.models.generalised.maximum import likelihood_of, maximum

@@ -1,15 +1,16 @@
 """A model of several classes: the log odds of each against the first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from slopewise.engine.summaries.cross_products import CrossProducts
+from slopewise.fitting.links import LINKS
 from slopewise.fitting.model import Drawing
 from slopewise.fitting.new_rows import NewRows, Predicted
-from slopewise.fitting.parametric import UNDETERMINED
+from slopewise.fitting.parametric import UNDETERMINED, Outcome
 from slopewise.fitting.residuals import Residuals
 from slopewise.fitting.solution import solve
 from slopewise.formula.design import Predictors
@@ -21,9 +22,10 @@ from slopewise.models.generalised.climbing import plane_of
 from slopewise.models.generalised.described import Described
 from slopewise.models.generalised.held_out import several_classes
 from slopewise.models.generalised.likelihood import chances_of, others_of
+from slopewise.models.generalised.unlinking import Unlinking
 from slopewise.models.generalised.working import ClassRows, OneOutcome
 from slopewise.numeric.columns import Columns
-from slopewise.numeric.distributions import t_critical
+from slopewise.numeric.distributions import t_beyond
 from slopewise.numeric.double_double import DoubleDouble, Floats
 from slopewise.numeric.kernels import Kernel
 
@@ -31,6 +33,8 @@ MOST_CHECKED = 6  # of the commonest classes, in which curves and streaks are so
 
 
 class MultinomialModel(Described):
+    is_linear = False
+
     @property
     def classes(self) -> list[str]:
         return [*self.design.classes]
@@ -72,23 +76,33 @@ class MultinomialModel(Described):
     def fitted(self, rows: Predictors) -> Floats:
         return likeliest(self.chances(rows)).astype(np.float64)
 
+    def outcomes(self, rows: Predictors) -> list[Outcome]:
+        """Each class's log odds against the rest."""
+        chances = self.chances(rows)
+        with np.errstate(divide="ignore"):
+            odds = np.log(chances) - np.log(others_of(chances))
+        return [
+            Outcome(name, own, gradient, Unlinking(f"chance of {name}", (), LINKS["logit"], 1.0))
+            for name, own, gradient in zip(
+                self.classes, odds, _gradients(rows.columns, chances), strict=True
+            )
+        ]
+
     def bands(self, columns: Columns, level: float) -> tuple[Floats, Floats, Floats]:
         """Each class's chance and its interval, found for its log odds against the rest."""
         chances, estimates = self._chances(columns), self.estimates
-        others, errors = others_of(chances), np.zeros(chances.shape)
+        others, margins = others_of(chances), np.zeros(chances.shape)
         known = np.ones(columns.rows, dtype=bool)
-        for at, rest in enumerate(others):
-            multiples = -chances / np.where(rest > 0, rest, 1.0)
-            multiples[at] = 1.0
-            gradient = columns.side_by_side(multiples[1:] * (chances[at] * rest > 0))
+        for at, gradient in enumerate(_gradients(columns, chances)):
             whitened = self.solution.whiten(gradient)
-            errors[at] = estimates.std_errors_of(whitened)
+            margins[at] = estimates.std_errors_of(whitened)
+            margins[at] *= t_beyond(1 - level, estimates.df_of(whitened))
             if not at or self.direction is not None:
                 settled = self.determines(columns, gradient, np.sum(whitened**2, axis=1))
-                known &= settled | (chances[at] * rest == 0)
+                known &= settled | (chances[at] * others[at] == 0)
         chances = np.where(known, chances, np.nan)
         with np.errstate(all="ignore"):
-            widening = np.exp(t_critical(level, estimates.df) * errors)
+            widening = np.exp(margins)
             odds = np.where(chances * others > 0, chances / others, np.nan)
             return chances, 1 / (1 + widening / odds), 1 / (1 + 1 / (odds * widening))
 
@@ -128,3 +142,11 @@ class MultinomialModel(Described):
 
     def _held_out(self) -> Classification:
         return several_classes(self)
+
+
+def _gradients(columns: Columns, chances: Floats) -> Iterator[Columns]:
+    """Of each class's log odds against the rest."""
+    for at, rest in enumerate(others_of(chances)):
+        multiples = -chances / np.where(rest > 0, rest, 1.0)
+        multiples[at] = 1.0
+        yield columns.side_by_side(multiples[1:] * (chances[at] * rest > 0))

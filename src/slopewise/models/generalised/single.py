@@ -1,7 +1,7 @@
 """A generalised model with one linear predictor: binomial, Poisson, negative binomial or gamma."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from slopewise.document.blocks import Equation
 from slopewise.engine.summaries.base import Sums
 from slopewise.fitting.families import Gamma
 from slopewise.fitting.finding import Finding
-from slopewise.fitting.links import LINKS, Link
+from slopewise.fitting.links import LINKS
 from slopewise.fitting.new_rows import NewRows, Predicted
 from slopewise.fitting.parametric import UNDETERMINED, Look, Parametric
 from slopewise.fitting.residuals import Residuals
@@ -25,25 +25,10 @@ from slopewise.models.generalised.described import Described
 from slopewise.models.generalised.held_out import two_classes
 from slopewise.models.generalised.likelihood import SEPARATED
 from slopewise.models.generalised.new_values import new_value_ends
+from slopewise.models.generalised.unlinking import Unlinking
 from slopewise.models.generalised.working import SingleRows
 from slopewise.models.linear.words import equation_digits
 from slopewise.numeric.double_double import Flags, Floats
-
-
-@dataclass(frozen=True)
-class Unlinking(BackTransform):
-    link: Link
-    highest: float
-
-    @property
-    def is_linear(self) -> bool:
-        return self.link.name == "identity"
-
-    def _undo(self, values: Floats) -> tuple[Floats, Flags]:
-        mean = self.link.inverse(values)
-        edge = np.inf if self.link.name == "inverse" else 0.0
-        nearest = np.where(np.isnan(mean) & ~np.isnan(values), edge, mean)
-        return np.minimum(nearest, self.highest), mean <= self.highest
 
 
 class SingleModel(Described):

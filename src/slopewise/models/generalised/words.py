@@ -78,7 +78,7 @@ def quality(model: Generalised, full: bool) -> list[str]:
     )
     found = [f"{said}."]
     if (full or test.df > 1) and not math.isnan(test.f):
-        phrase = phrase_of_test(model, test.f, test.df, test.p_value, by_ratio)
+        phrase = phrase_of_test(model, test, by_ratio)
         found.append(f"Against no predictors, {phrase}.")
     if full and model.estimates.slopes and model.direction is None:
         found.append("A typical row has every other column at its mean.")

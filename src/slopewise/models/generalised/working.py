@@ -11,7 +11,7 @@ from slopewise.engine.summaries.sample import draws
 from slopewise.figures import attributes
 from slopewise.fitting.families import Family, Gamma
 from slopewise.fitting.links import Means
-from slopewise.fitting.residuals import Residuals
+from slopewise.fitting.residuals import Residuals, Weighted
 from slopewise.models.generalised.climbing import plane_of
 from slopewise.models.generalised.likelihood import (
     LARGEST_RESIDUAL,
@@ -223,6 +223,17 @@ class ClassRows(_Rows):
     def weighted(self) -> Floats:
         odds = np.minimum(np.sum(self.gaps * self.seen, axis=0) / self.fitted, LARGEST_RESIDUAL)
         return np.sqrt(self.outcomes.weighed(odds))
+
+    def as_weighted(self) -> list[Weighted]:
+        """One for each class. A shared effect is taken to move the commonest against the rest."""
+        chances, commonest, found = self.chances, np.argmax(self.model.response.totals), []
+        roots = np.sqrt(self.outcomes.weights_or_ones)
+        for at, root in enumerate(np.sqrt(chances)):
+            apart = np.equal(range(len(chances)), at)[:, None] - chances
+            residual = roots * self.gaps[at] / np.where(root > 0, root, np.inf)
+            columns = self.observations.columns.side_by_side(apart[1:])
+            found.append(Weighted(columns, roots * root, residual, roots * root * apart[commonest]))
+        return found
 
     @cached_property
     def _distances(self) -> Floats:

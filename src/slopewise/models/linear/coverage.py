@@ -76,7 +76,7 @@ def _surprise(hits: int, rows: int, level: float) -> float:
 def coverage(model: Parametric, failed: Collection[str]) -> Coverage | None:
     """None if there are too few rows or no scatter. `failed` names checks."""
     solution, level = model.solution, model.level
-    dependent = model.kind.errors in ("cluster", "hac") or "independence" in failed
+    dependent = model.kind.errors in ("cr1", "cr2", "hac") or "independence" in failed
     if solution.is_exact or solution.df_residual < 2:
         return None
     rows = held_out(model)

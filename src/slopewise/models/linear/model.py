@@ -23,7 +23,7 @@ from slopewise.fitting.schema import SavedSolution
 from slopewise.fitting.solution import solve
 from slopewise.fitting.words import linear_equation
 from slopewise.formula.observations import Observations
-from slopewise.inference.sandwiches import with_errors
+from slopewise.inference.errors.choice import with_errors
 from slopewise.models.linear import words
 from slopewise.models.linear.meaning import meanings
 from slopewise.models.linear.smearing import Smearing, smearing_look, smearing_of

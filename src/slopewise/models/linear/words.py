@@ -19,6 +19,7 @@ from slopewise.fitting.finding import Finding
 from slopewise.fitting.least_squares import FEWEST_DIGITS
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import Solution
+from slopewise.inference.words import df_figure
 from slopewise.models.linear.spread import Spread, driver_name
 from slopewise.numeric.double_double import Floats
 
@@ -40,7 +41,7 @@ def quality(model: Parametric, full: bool) -> list[str]:
     scatter = f"standard error {figure(figures.sigma)} on {solution.df_residual:,} df"
     said = [f"{shares}; residual {scatter}."]
     if (full or solution.df_model > 1) and not math.isnan(figures.f):
-        df = f"{solution.df_model:,} and {model.estimates.df:,} df"
+        df = f"{solution.df_model:,} and {df_figure(model.estimates.overall.denominator)} df"
         said.append(f"F = {figure(figures.f)} on {df}, {p_phrase(figures.f_p_value)}.")
     if full:
         sums = {"SSE": figures.sse, "MSE": figures.mse, "AIC": figures.aic, "BIC": figures.bic}

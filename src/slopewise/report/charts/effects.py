@@ -10,11 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from slopewise.document.charts.canvas import BLUE, GREY, SKY
-from slopewise.document.charts.scale import MOST_NAMED_LEVELS
+from slopewise.document.charts.scale import MOST_NAMED_LEVELS, written
 from slopewise.figures import counted, figure, percent
 from slopewise.numeric.double_double import Floats
 from slopewise.report.charts.panels import Panel, bars, draw_line, draw_rows, mark_rows, remarks
-from slopewise.report.course import course, written
+from slopewise.report.course import course
 from slopewise.report.picture import measures
 from slopewise.report.picture.clouds import Cloud, Picture, View
 from slopewise.report.picture.curves import Curve, curve_at, positions

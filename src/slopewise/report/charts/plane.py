@@ -7,11 +7,10 @@ import numpy as np
 
 from slopewise.document.charts.axes import name_ticks, round_logs, set_ticks
 from slopewise.document.charts.canvas import BLUE, GREY, SKY, SLATE, label
-from slopewise.document.charts.scale import Scale
+from slopewise.document.charts.scale import Scale, written
 from slopewise.engine.summaries.sample import places_drawn
 from slopewise.numeric.double_double import Floats
 from slopewise.report.charts.panels import Panel
-from slopewise.report.course import written
 from slopewise.report.picture import measures
 from slopewise.report.picture.clouds import Picture
 from slopewise.report.picture.curves import fitted_at

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from slopewise.formula.design import Settings
-from slopewise.numeric.double_double import DoubleDouble, Floats
+from slopewise.formula.settings import Settings
+from slopewise.numeric.double_double import Floats
 from slopewise.report.picture.overview import Overview
 
 _STEPS = 100
@@ -75,36 +75,10 @@ def _fitted(overview: Overview, rows: Settings) -> Floats:
     return np.where(known, fitted, np.nan)
 
 
-def _values(overview: Overview, settings: Mapping[str, Floats]) -> dict[str, DoubleDouble]:
-    values = {}
-    for name in overview.model.design.numeric_columns:
-        column = settings[name]
-        if name in overview.factors:  # as in x + factor(x)
-            column = np.array(list(map(_number, overview.scale(name).levels)))[
-                column.astype(np.intp)
-            ]
-        values[name] = DoubleDouble(column)
-    return values
-
-
-def _number(level: str) -> float:
-    try:
-        return float({"TRUE": "1", "FALSE": "0"}.get(level, level))
-    except ValueError:
-        return float((np.datetime64(level) - np.datetime64("1970")) / np.timedelta64(1, "D"))
-
-
 def _rows(overview: Overview, at: Mapping[str, Floats]) -> Settings:
-    design, rows = overview.model.design, max(map(len, at.values()), default=1)
-    settings = {name: np.full(rows, value) for name, value in overview.typical.items()} | dict(at)
-    codes = {}
-    for factor in design.factors:
-        # Two factors of one column may order its levels differently.
-        name, own = factor.columns[0], design.levels[factor.label]
-        place = {level: index for index, level in enumerate(own)}
-        order = np.array([place[level] for level in overview.scale(name).levels])
-        codes[factor.label] = order[settings[name].astype(np.intp)]
-    return Settings(design, _values(overview, settings), codes, rows)
+    rows = max(map(len, at.values()), default=1)
+    typical = {name: np.full(rows, value) for name, value in overview.typical.items()}
+    return Settings(overview.model.design, {}, {}, rows).changed(typical | dict(at))
 
 
 def _weights(overview: Overview, rows: Settings) -> Floats:

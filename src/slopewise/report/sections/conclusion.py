@@ -4,11 +4,12 @@ from slopewise.checks.sensitivity_words import sensitivity_line
 from slopewise.checks.verdict import Checks
 from slopewise.checks.words import TITLES, checks_with, consequence, gravest_first
 from slopewise.document.blocks import Block, Bullets, Heading, Paragraph, Verdict
+from slopewise.document.charts.scale import written
 from slopewise.figures import counted, listed, prose
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.words import method_sentence
 from slopewise.remedies.words import next_step
-from slopewise.report.course import course, written
+from slopewise.report.course import course
 from slopewise.report.diagnosis import Diagnosis
 from slopewise.report.picture.curves import curve_at, positions
 from slopewise.report.picture.overview import Overview

@@ -1,10 +1,9 @@
 """The section that shows the data with the fit, and says how to read it."""
 
 from slopewise.document.blocks import Block, Heading, Paragraph
-from slopewise.document.charts.scale import MOST_POINTS
+from slopewise.document.charts.scale import MOST_POINTS, written
 from slopewise.figures import listed, percent
 from slopewise.report.charts import effects
-from slopewise.report.course import written
 from slopewise.report.picture.curves import counts_aliases_as_zero, weight_follows_predictors
 from slopewise.report.picture.overview import Overview
 from slopewise.report.sections.gallery import Gallery

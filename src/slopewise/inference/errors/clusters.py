@@ -1,0 +1,200 @@
+"""Clustered errors, one way or two. Clusters that do not fit in memory share several passes."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import scipy
+
+from slopewise.engine.summaries.base import Several, Sums
+from slopewise.errors import InputError, quoted, spoken
+from slopewise.figures import counted, listed
+from slopewise.fitting.estimates import Sandwich
+from slopewise.fitting.parametric import Parametric
+from slopewise.fitting.residuals import Residuals
+from slopewise.formula.observations import Observations
+from slopewise.inference.basis import Basis
+from slopewise.inference.errors.bias_reduction import Reduction
+from slopewise.inference.errors.grouping import (
+    ClusterRows,
+    ClusterSums,
+    DistinctCount,
+    keys_of,
+    stacked,
+)
+from slopewise.inference.errors.uneven import directions_in, undefined
+from slopewise.numeric.double_double import Floats
+
+CELLS_A_PASS = 1 << 22  # held at once
+MOST_PASSES = 64
+FEW_CLUSTERS = 20
+
+Way = tuple[str, ...]  # the columns whose values, taken together, name a cluster
+
+
+def cr1(model: Parametric) -> Sandwich:
+    """The textbook form. Two ways are added, less the clusters in which they cross."""
+    solution, ways = model.solution, _ways(model)
+    basis = Basis.of(model.design, solution, most_cancellation=1e5)
+    middles, counts = zip(*(_summed(model, basis, way) for way in ways), strict=True)
+    scaled = [
+        middle * count / max(count - 1, 1) for middle, count in zip(middles, counts, strict=True)
+    ]
+    middle = scaled[0] + scaled[1] - scaled[2] if scaled[1:] else scaled[0]
+    middle *= (solution.rows - 1) / max(1, solution.rows - solution.rank)
+    fewest = min(counts)
+    few = "; with so few they tend to be too small" if 1 < fewest < FEW_CLUSTERS else ""
+    sandwich = _sandwich(model, counts, middle, f"CR1, t on {fewest - 1:,} df{few}")
+    why = "clustering two ways gives a variance that is not positive. Use --se cr2"
+    return replace(sandwich, why_blind=spoken(why)) if ways[1:] else sandwich
+
+
+def cr2(model: Parametric, directions: Floats) -> Sandwich:
+    """With the degrees of freedom of each of the whitened `directions`."""
+    basis, ways = Basis.of(model.design, model.solution), _ways(model)
+    passes = [_passes(model, basis, way, True) for way in ways]
+    if max(passes) > MOST_PASSES and model.kind.se is None:
+        sandwich = cr1(model)
+        description = f"{sandwich.description[:-1]}; these are too many for CR2)"
+        return replace(sandwich, description=description)
+    found = [_reduced(model, basis, *each, directions) for each in zip(ways, passes, strict=True)]
+    middle = found[0].middle
+    if found[1:]:
+        # Each way adds what it has beyond the crossings. Chance can make that negative.
+        middle = found[2].middle + sum(_positive(way.middle - found[2].middle) for way in found[:2])
+    counts = [way.clusters for way in found]
+    sandwich = _sandwich(model, counts, middle * _unit(model) ** 2, "CR2, with each test's own df")
+    sandwich = replace(
+        sandwich,
+        blind=directions_in(np.sum([way.pinned for way in found], axis=0)),
+        why_blind=(
+            f"that rests on one cluster of {listed(model.frame.cluster, word='or')} alone, whose "
+            "residuals say nothing about it. More clusters must share in it"
+        ),
+    )
+    known = ~sandwich.is_blind_to(directions)
+    df = np.ones(len(directions))
+    df[known] = np.min([way.df(known) for way in found[:2]], axis=0)
+    return replace(sandwich, own_df=np.where(known, df, df[known].min(initial=max(counts))))
+
+
+def _positive(matrix: Floats) -> Floats:
+    sizes, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors * sizes.clip(0) @ vectors.T)
+
+
+def _ways(model: Parametric) -> list[Way]:
+    columns = model.frame.cluster
+    return [*((name,) for name in columns), *([columns] if columns[1:] else [])]
+
+
+def _sandwich(model: Parametric, counts: Sequence[int], middle: Floats, method: str) -> Sandwich:
+    columns = model.frame.cluster
+    sizes = (
+        f"{counts[0]:,} and {counts[1]:,} clusters" if counts[1:] else counted(counts[0], "cluster")
+    )
+    description = f"clustered by {listed(columns)} ({sizes}; {method})"
+    sandwich = Sandwich("cluster", description, middle, min(counts) - 1)
+    if 1 in counts:
+        return undefined(
+            sandwich,
+            f"Clustered errors are undefined: {columns[counts.index(1)]} is the same in every row "
+            "used, and they are measured from the differences between clusters. Cluster by another "
+            "column.",
+        )
+    if np.abs(middle).max(initial=0) < 1e-18 * model.estimates.scale**2:
+        return undefined(
+            sandwich,
+            f"Clustered errors are undefined: the model fits each cluster of {listed(columns)} on "
+            "its own, which leaves no differences between clusters to measure them from. Drop the "
+            "terms that tell the clusters apart, or cluster by a finer column.",
+        )
+    return sandwich
+
+
+def _distinct(way: Way, rows: Observations) -> DistinctCount:
+    return DistinctCount.of(keys_of(rows, way))
+
+
+def _passes(model: Parametric, basis: Basis, way: Way, whole_rows: bool) -> int:
+    """Enough that each holds only so many clusters' sums, or with `whole_rows` their rows."""
+    # A sparse row stores a place beside each value, and each row has its key.
+    width, of_rows = model.solution.rank + 3, model.n * (basis.stored * (1 + basis.sparse) + 3)
+    if of_rows <= CELLS_A_PASS:
+        return 1
+    clusters = model.frame.fold(
+        partial(_distinct, way), "Counting clusters", basis.batch_rows
+    ).count
+    of_clusters = clusters * width * (1 + basis.sparse) * (2 * width if whole_rows else 1)
+    passes = math.ceil(min(of_rows, of_clusters) / CELLS_A_PASS / (1 + whole_rows))
+    if passes > MOST_PASSES and not (whole_rows and model.kind.se is None):
+        coarser = "Cluster by a coarser column, or use --se hc3 if most rows are their own cluster."
+        raise InputError(
+            f"{listed([*map(quoted, way)])} {'have' if way[1:] else 'has'} about {clusters:,} "
+            f"clusters, and this model's limit is about {clusters * MOST_PASSES // passes:,}. "
+            + ("Use --se cr1." if whole_rows else coarser)
+        )
+    return passes
+
+
+def _in_share(
+    task: Callable[[Residuals], Any], way: Way, share: int, of: int, rows: Residuals
+) -> Any:
+    return task(rows if of == 1 else rows.among(keys_of(rows.observations, way) % of == share))
+
+
+def _shares(
+    model: Parametric, basis: Basis, way: Way, passes: int, task: Callable[[Residuals], Any]
+) -> Iterator[Any]:
+    for share in range(passes):
+        within = partial(_in_share, task, way, share, passes)
+        yield model.fold(within, "Summing clusters", basis.batch_rows)
+
+
+def _sums(basis: Basis, way: Way, rows: Residuals) -> ClusterSums:
+    return ClusterSums.of(keys_of(rows.observations, way), basis.scores(rows))
+
+
+def _summed(model: Parametric, basis: Basis, way: Way) -> tuple[Floats, int]:
+    middle, count = np.zeros((model.solution.rank,) * 2), 0
+    passes = _passes(model, basis, way, False)
+    for found in _shares(model, basis, way, passes, partial(_sums, basis, way)):
+        (sums,) = found.regrouped().sums
+        middle, count = middle + basis.squares(sums), count + sums.shape[0]
+        del found, sums
+    return middle, count
+
+
+def _unit(model: Parametric) -> float:
+    """Residuals are taken in this, since their fourth powers could overflow."""
+    return model.estimates.scale if model.estimates.scale > 0 else 1.0
+
+
+def _rows(
+    basis: Basis, way: Way, units: tuple[float, float], rows: Residuals
+) -> Several[ClusterRows, Sums]:
+    """Beside each row's columns stand its shift and its residual."""
+    parts, pieces = rows.as_weighted(), []
+    ends = np.array([[part.shift / units[0], part.residual / units[1]] for part in parts])
+    for part, own in zip(parts, ends, strict=True):
+        columns = basis.rows(part.columns, part.multiples)
+        join = partial(scipy.sparse.hstack, format="csr") if basis.sparse else np.hstack
+        pieces.append(join([columns, own.T]))
+    keys = np.tile(keys_of(rows.observations, way), len(parts))
+    with_shift = np.sum(ends[:, :1] * ends, axis=0)
+    squares = np.append(np.sum(with_shift**2, axis=1), np.sum(ends**2, axis=(0, 2)))
+    return Several(ClusterRows((keys,), (stacked(pieces),), 2), Sums(squares))
+
+
+def _reduced(
+    model: Parametric, basis: Basis, way: Way, passes: int, directions: Floats
+) -> Reduction:
+    units = math.sqrt(model.solution.weight / model.solution.rows), _unit(model)
+    reduction = Reduction(basis, directions)
+    for found in _shares(model, basis, way, passes, partial(_rows, basis, way, units)):
+        reduction.add(found.parts[0].stacks(), found.parts[1].total)
+        del found
+    return reduction

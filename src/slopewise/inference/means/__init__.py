@@ -1,0 +1,1 @@
+"""Adjusted means of a factor's levels, and the differences between them."""

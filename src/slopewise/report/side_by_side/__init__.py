@@ -1,0 +1,1 @@
+"""Several models in one table, as a journal prints them."""

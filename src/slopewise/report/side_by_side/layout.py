@@ -1,0 +1,254 @@
+"""The table's cells and notes."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+from slopewise.document.blocks import Table
+from slopewise.errors import InputError, quoted
+from slopewise.figures import UNDEFINED, capitalised, figure, listed, percent
+from slopewise.fitting.model import Model
+from slopewise.fitting.registry import DEFAULT_METHOD
+from slopewise.formula.layout import Coefficient, Part
+from slopewise.report.side_by_side.columns import ModelColumn, have_the_same_rows
+
+_STARS = (0.05, 0.01, 0.001)
+_LARGEST_LOG = 700.0
+_LAST = ("Weights", "Std. errors", "Clusters")  # of the facts
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    columns: Sequence[ModelColumn]
+    renamed: Mapping[str, str] | Sequence[str]  # or texts such as "wt=Weight"
+    dropped: Sequence[str]
+    intervals: bool
+    stars: bool
+    digits: int | None
+    level: float
+
+    @cached_property
+    def _coefficients(self) -> list[Coefficient]:
+        """Each once, with those of a term together."""
+        terms: dict[frozenset[str], dict[Any, Coefficient]] = {}
+        for coefficient in (each for column in self.columns for each, _ in column.terms):
+            own = terms.setdefault(frozenset(p.variable.title for p in coefficient.parts), {})
+            own.setdefault(_identity(coefficient), coefficient)
+        return [each for term in sorted(terms, key=bool) for each in terms[term].values()]
+
+    @cached_property
+    def _known(self) -> set[str]:
+        return {name for c in self.columns for each, _ in c.terms for name in _names(each)}
+
+    def _refuse(self, flag: str, name: str) -> InputError:
+        labels = dict.fromkeys(
+            _term(each) if each.parts else "Intercept" for each in self._coefficients
+        )
+        return InputError(
+            f"{flag} names {quoted(name)}, which is in none of the models. "
+            f"Choose from {listed([*map(quoted, labels)], 12)}."
+        )
+
+    @cached_property
+    def _labels(self) -> dict[str, str]:
+        known = self._known | {c.model.design.formula.response.title for c in self.columns}
+        if isinstance(self.renamed, Mapping):
+            pairs = [(str(old), str(new)) for old, new in self.renamed.items()]
+        else:
+            pairs = [_split(text, known) for text in self.renamed]
+        if unknown := [old for old, _ in pairs if old not in known]:
+            raise self._refuse("--label", unknown[0])
+        return dict(pairs)
+
+    def _is_dropped(self, coefficient: Coefficient) -> bool:
+        """A column's name drops its own terms, but not the interactions that hold it."""
+        whole = {coefficient.name, _label(coefficient), coefficient.term, _term(coefficient)}
+        own = _names(coefficient) if len(coefficient.parts) == 1 else whole
+        return bool(own.intersection(self.dropped))
+
+    def _row_label(self, coefficient: Coefficient) -> str:
+        for whole in (coefficient.name, _label(coefficient)):
+            if whole in self._labels:
+                return self._labels[whole]
+        return " × ".join(map(self._part_label, coefficient.parts)) or "Intercept"
+
+    def _part_label(self, part: Part) -> str:
+        variable, labels = part.variable, self._labels
+        title = labels.get(variable.label) or labels.get(variable.title, variable.title)
+        if part.level is None:
+            return f"{title}: {part.column}" if variable.width > 1 else title
+        is_mixed = len(self._references[variable.title]) > 1 and part.reference is not None
+        own = labels.get(part.name) or labels.get(part.label, f"{title}: {part.level}")
+        return f"{own} (vs {part.reference})" if is_mixed else own
+
+    @cached_property
+    def _references(self) -> dict[str, set[str | None]]:
+        found: dict[str, set[str | None]] = {}
+        for each in self._coefficients:
+            for part in each.parts if not self._is_dropped(each) else ():
+                if part.level is not None:
+                    found.setdefault(part.variable.title, set()).add(part.reference)
+        return found
+
+    @cached_property
+    def table(self) -> Table:
+        if unknown := [name for name in self.dropped if name not in self._known]:
+            raise self._refuse("--drop", unknown[0])
+        top, body, foot = [*self._top()], [*self._body()], [*self._foot()]
+        header, rules = ["", *(column.name for column in self.columns)], {len(top), len(top + body)}
+        return Table(header, top + body + foot, "l" + "c" * len(self.columns), rules=sorted(rules))
+
+    def _top(self) -> Iterator[list[str]]:
+        columns, models = self.columns, [column.model for column in self.columns]
+        titles = [model.design.formula.response.title for model in models]
+        yield ["Response", *(self._labels.get(title, title) for title in titles)]
+        if any(outcomes := [_outcome(column) for column in columns]):
+            yield ["Outcome", *outcomes]
+        if any(model.kind.name != DEFAULT_METHOD for model in models):
+            yield ["Model", *(model.kind.title.replace(" regression", "") for model in models)]
+        if any(column.ratio_name for column in columns):
+            yield ["Estimate", *(capitalised(c.ratio_name or "coefficient") for c in columns)]
+
+    def _body(self) -> Iterator[list[str]]:
+        rows = [{_identity(each): row for each, row in column.terms} for column in self.columns]
+        for coefficient in self._coefficients:
+            if self._is_dropped(coefficient):
+                continue
+            key = _identity(coefficient)
+            cells = [
+                self._cells(c, own.get(key)) for c, own in zip(self.columns, rows, strict=True)
+            ]
+            first, second = zip(*cells, strict=True)
+            yield [self._row_label(coefficient), *first]
+            if any(second):
+                yield ["", *second]
+
+    def _cells(self, column: ModelColumn, row: Mapping[str, Any] | None) -> tuple[str, str]:
+        if row is None or row["estimate"] is None:
+            return "" if row is None else UNDEFINED, ""
+        value, error, p, low, high = (
+            row[k] for k in ("estimate", "std_error", "p_value", "low", "high")
+        )
+        if column.ratio_name:
+            value, low, high = (v if v is None else _exp(v) for v in (value, low, high))
+        places = _places(error or value) if self.digits is None else self.digits
+        if column.ratio_name and self.digits is None:
+            places = max(places, 3)
+        write = partial(_ratio if column.ratio_name else _fixed, places=places)
+        stars = "*" * sum(self.stars and p is not None and p < bar for bar in _STARS)
+        below = f"({UNDEFINED})" if column.model.parametric else ""
+        if error is not None:
+            is_interval = self.intervals or column.ratio_name
+            below = f"[{write(low)}, {write(high)}]" if is_interval else f"({write(error)})"
+        return write(value) + stars, below
+
+    def _foot(self) -> Iterator[list[str]]:
+        for term, label in self._hidden_terms.items():
+            has = (any(_term(each) == term for each, _ in c.terms) for c in self.columns)
+            yield [label, *("Yes" if own else "No" for own in has)]
+        names = dict.fromkeys(name for column in self.columns for name in column.facts)
+        for name in sorted(names, key=lambda name: (name in _LAST) and 1 + _LAST.index(name)):
+            facts = (column.facts.get(name, "") for column in self.columns)
+            yield [name, *(f if isinstance(f, str) else _fixed(f, _places(f / 10)) for f in facts)]
+
+    @property
+    def _hidden_terms(self) -> dict[str, str]:
+        """A reader must know what else was allowed for."""
+        shown = {_term(each) for each in self._coefficients if not self._is_dropped(each)}
+        hidden = {_term(each) for each in self._coefficients if each.parts} - shown
+        ordered = (_term(each) for each in self._coefficients)
+        return {term: self._labels.get(term, term) for term in ordered if term in hidden}
+
+    @property
+    def notes(self) -> list[str]:
+        models = {id(column.model): column for column in self.columns}.values()
+        cells = [
+            cell
+            for row in self.table.rows[self.table.rules[0] : self.table.rules[-1]]
+            for cell in row[1:]
+        ]
+        notes = []
+        if not have_the_same_rows([column.model for column in models]):
+            notes.append(
+                "The models were fitted to different rows, so their estimates and fit may differ "
+                "for that reason alone."
+            )
+        if any(cell.startswith("(") for cell in cells):
+            notes.append("Standard errors are in parentheses.")
+        if any(cell.startswith("[") for cell in cells):
+            notes.append(f"{percent(self.level, 6)} intervals are in brackets.")
+        if any(cell.endswith("*") for cell in cells):
+            notes.append(", ".join(f"{'*' * n} p < {bar}" for n, bar in enumerate(_STARS, 1)) + ".")
+        references = [
+            f"{self._labels.get(title, title)} = {next(iter(own))}"
+            for title, own in self._references.items()
+            if len(own) == 1 and None not in own
+        ]
+        if references:
+            notes.append(f"Levels are compared with {listed(references, 12)}.")
+        shown = [column for column in models if self._shows_undefined(column.model)]
+        return notes + [f"{c.name}: {reason}" for c in shown for reason in c.model.undefined()]
+
+    def _shows_undefined(self, model: Model) -> bool:
+        places = [at for at, column in enumerate(self.columns, 1) if column.model is model]
+        return any(UNDEFINED in row[at] for row in self.table.rows for at in places)
+
+
+def _identity(coefficient: Coefficient) -> frozenset[Any]:
+    """The same however the formula spelt it."""
+    return frozenset((p.variable.title, p.level, p.reference, p.column) for p in coefficient.parts)
+
+
+def _label(coefficient: Coefficient) -> str:
+    return replace(coefficient, outcome=None).label
+
+
+def _term(coefficient: Coefficient) -> str:
+    return " × ".join(part.variable.title for part in coefficient.parts)
+
+
+def _names(coefficient: Coefficient) -> set[str]:
+    """All that a user might call it, or a part of it."""
+    parts = coefficient.parts
+    own = {name for p in parts for name in (p.name, p.label, p.variable.label, p.variable.title)}
+    return own | {coefficient.name, _label(coefficient), coefficient.term, _term(coefficient)}
+
+
+def _split(text: str, known: set[str]) -> tuple[str, str]:
+    """At the equals sign that follows a name, since either side may hold others."""
+    splits = [
+        (text[:at].strip(), text[at + 1 :].strip()) for at, mark in enumerate(text) if mark == "="
+    ]
+    if not splits:
+        raise InputError(
+            f"--label needs the old name and the new, as in 'wt=Weight', not {quoted(text)}."
+        )
+    return next((pair for pair in reversed(splits) if pair[0] in known), splits[0])
+
+
+def _outcome(column: ModelColumn) -> str:
+    classes = column.model.design.classes if column.model.classes else ()
+    return f"{column.outcome or classes[1]} vs {classes[0]}" if classes else ""
+
+
+def _exp(value: float) -> float:
+    return math.exp(value) if value < _LARGEST_LOG else math.inf
+
+
+def _places(error: float) -> int:
+    """Three decimals, or as many as show the error to between two and four digits."""
+    if not 0 < abs(error) < math.inf:
+        return 3
+    first = -math.floor(math.log10(abs(error)))
+    return max(0, min(max(3, first + 1), first + 3))
+
+
+def _fixed(value: float, places: int) -> str:
+    return f"{value:z,.{places}f}" if abs(value) < 1e12 and places < 10 else figure(value, 3)
+
+
+def _ratio(value: float, places: int) -> str:
+    """A ratio must not read as zero."""
+    return _fixed(value, places) if 5 * 10.0**-places <= value < 1e6 else f"{value:.1e}"
