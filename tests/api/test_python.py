@@ -122,7 +122,7 @@ def test_a_remedy_is_a_call_that_runs(tmp_path, monkeypatch, public):
     monkeypatch.chdir(tmp_path)
     public("datasets", "LakeHuron").write_csv("lake.csv")
     fit = sw.fit("value ~ time", "lake.csv", order="time")
-    assert '  sw.fit("value ~ time", "lake.csv", order="time", se="hac", lags=13)' in str(fit)
+    assert '  sw.fit("value ~ time", "lake.csv", order="time", se="hac")' in str(fit)
     assert not re.search(r"(?<!-)--[a-z]", fit.summary(full=True))
 
 

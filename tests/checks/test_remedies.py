@@ -33,7 +33,7 @@ def remedies(formula, data, **options):
             "log(price) ~ log(area)",
             {"cluster": "Neighborhood"},
         ),
-        ("datasets", "LakeHuron", "value ~ time", "value ~ time", {"se": "hac", "lags": 13}),
+        ("datasets", "LakeHuron", "value ~ time", "value ~ time", {"se": "hac"}),
         ("datasets", "anscombe", "y2 ~ x2", "y2 ~ x2 + I(x2^2)", {}),
         ("datasets", "InsectSprays", "count ~ spray", "sqrt(count) ~ spray", {}),
         (

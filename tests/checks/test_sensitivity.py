@@ -56,7 +56,7 @@ def test_the_refit_keeps_the_errors_that_were_asked_for(kind):
     options, settings = {
         "hc3": ({"se": "hc3"}, {}),
         "hac": ({"se": "hac", "lags": 6}, {"maxlags": 6}),
-        "cluster": ({"cluster": "firm"}, {"groups": data["firm"][:39].to_numpy()}),
+        "cluster": ({"cluster": "firm", "se": "cr1"}, {"groups": data["firm"][:39].to_numpy()}),
     }[kind]
     found = survived("y ~ x", data, **options)
     assert (found.reported, found.sandwich.kind) == ("robust", kind)
@@ -64,12 +64,12 @@ def test_the_refit_keeps_the_errors_that_were_asked_for(kind):
     assert_allclose(figures(found, "without"), expected, rtol=1e-9)
 
 
-def test_streaks_call_for_newey_west_errors():
+def test_streaks_call_for_the_errors_of_the_remedy():
     noise = lfilter([1], [1, -0.8], np.random.default_rng(0).normal(size=200))
     data = pl.DataFrame({"x": np.arange(200.0), "y": noise})
     found = survived("y ~ x", data, order="x")
-    expected = peer(data, cov_type="HAC", cov_kwds={"maxlags": found.sandwich.lags})
-    assert found.sandwich.lags == sw.fit("y ~ x", data, order="x").remedies()[0].options["lags"]
+    assert sw.fit("y ~ x", data, order="x").remedies()[0].options == {"se": "hac"}
+    expected = sw.fit("y ~ x", data, se="hac").terms["estimate", "std_error", "p_value"]
     assert_allclose(figures(found, "robust"), expected, rtol=1e-9)
 
 

@@ -123,3 +123,17 @@ def test_the_column_whose_gaps_empty_a_factor_is_named():
     ).filter((pl.col("b") == "p") | (pl.col("x") < 3))
     with pytest.raises(sw.InputError, match=r"'b' has only the level 'p'.* gaps in 'u'"):
         sw.fit("y ~ z + u + b", data)
+
+
+@pytest.mark.parametrize(
+    "flags", ["--level 0.9 --level=0.8", "--checks --no-checks", "--se hc3 --se hac"]
+)
+def test_a_repeated_flag_is_refused(run, flags):
+    result = run("fit", "y ~ x", "t.csv", *flags.split())
+    assert result.exit_code == 2 and "is given 2 times" in result.stderr
+
+
+def test_a_second_cluster_adds_to_the_first(run):
+    twice = run("fit", "y ~ x", "t.csv", "--cluster", "a", "--cluster", "b", "--json", "--json")
+    assert twice.stdout == run("fit", "y ~ x", "t.csv", "--cluster", "a,b", "--json").stdout
+    assert twice.stdout != run("fit", "y ~ x", "t.csv", "--cluster", "b", "--json").stdout

@@ -306,7 +306,7 @@ def test_shared_inference_is_right_for_a_model_that_is_not_least_squares(cluster
     random = np.random.default_rng(2)
     counts = random.poisson(mixed_table(120)["y"].to_numpy()).astype(float)
     data = mixed_table(120).with_columns(y=counts, firm=np.arange(120) % 20)
-    ours = sw.fit(FORMULA, data, method="counts", cluster=cluster, rounds=20)
+    ours = sw.fit(FORMULA, data, method="counts", cluster=cluster, se=cluster and "cr1", rounds=20)
     model = smf.glm("y ~ a + x + z", data.to_pandas(), family=sm.families.Poisson())
     groups = {"cov_type": "cluster", "cov_kwds": {"groups": data["firm"].to_numpy()}}
     theirs = model.fit(tol=1e-13, **(groups if cluster else {"scale": "X2"}))

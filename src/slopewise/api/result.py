@@ -295,8 +295,10 @@ class Fit(Reported):
     def save(self, path: PathLike) -> None:
         """Write the model to `path` as JSON, for `load`, `predict` and `calibrate`."""
         from slopewise.fitting.storage import write_model
+        from slopewise.report.brief import record_sentences
 
         self._model.record()
+        record_sentences(self._model)
         write_model(path, self._standalone, self._reading, self.inputs)
 
     def to_dict(self) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol, Self, TypeAlias
 
@@ -72,6 +72,9 @@ class Model(ABC):
     left_out: LeftOut
     vanished: Mapping[str, Sequence[str]]  # levels that went with the rows left out, by column
     training: ModelFrame | None = None  # the way back to the rows, which a loaded model lacks
+    # The sentence on an average effect, or none, by the place of the coefficient that it stands in
+    # for. It takes the rows to work out, so it is kept once it has been wanted, and saved.
+    effects_said: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     @abstractmethod

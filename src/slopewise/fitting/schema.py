@@ -100,16 +100,19 @@ class Shared:
     reading: dict[str, Any]
     level: float = 0.95
     options: dict[str, Any] = field(default_factory=dict)  # of its kind
+    effects_said: list[tuple[int, str]] = field(default_factory=list)
 
     @staticmethod
     def of(model: Model, reading: Mapping[str, Any]) -> Shared:
         left_out = SavedLeftOut(**{**vars(model.left_out), "vanished": model.vanished})
         design = SavedDesign.of(model.design)
         options = attributes(model.kind, *model.kind.options())
-        return Shared(design, left_out, dict(reading), model.kind.level, options)
+        said = sorted((model.parametric or model).effects_said.items())
+        return Shared(design, left_out, dict(reading), model.kind.level, options, said)
 
     def fields(self, kind: type[Kind]) -> dict[str, Any]:
         own = {"design": self.design.restored(), "vanished": self.left_out.vanished}
+        own["effects_said"] = dict(self.effects_said)
         options = {**self.options, "level": check_level(self.level)}
         return {"kind": typed(options, kind), "left_out": self.left_out, **own}
 

@@ -40,18 +40,15 @@ def effects_blocks(model: Parametric, effects: pl.DataFrame) -> list[Block]:
 
 def effect_sentences(model: Parametric, places: Sequence[int]) -> dict[int, str]:
     """For those of the coefficients that would mislead if they were read as an effect."""
-    if model.training is None:
-        return {}
-    coefficients, wanted = model.estimates.coefficients, dict[int, Change]()
-    for place in places:
-        if change := _misread_as(model, coefficients[place]):
-            wanted[place] = change
-    if not wanted:
-        return {}
-    effects = average_effects(model, [*dict.fromkeys(wanted.values())]).drop_nulls("estimate")
-    rows = {(row["column"], row["level"], row.get("outcome")): row for row in effects.to_dicts()}
-    found = {at: rows.get((*change, coefficients[at].outcome)) for at, change in wanted.items()}
-    return {place: _sentence(model, row) for place, row in found.items() if row}
+    coefficients, said = model.estimates.coefficients, model.effects_said
+    fresh = [place for place in places if place not in said and model.training is not None]
+    if wanted := {at: own for at in fresh if (own := _misread_as(model, coefficients[at]))}:
+        effects = average_effects(model, [*dict.fromkeys(wanted.values())]).to_dicts()
+        rows = {(row["column"], row["level"], row.get("outcome")): row for row in effects}
+        for at, change in wanted.items():
+            row = rows[*change, coefficients[at].outcome]
+            said[at] = "" if row["estimate"] is None else _sentence(model, row)
+    return {place: said[place] for place in places if said.get(place)}
 
 
 def _misread_as(model: Parametric, coefficient: Coefficient) -> Change | None:

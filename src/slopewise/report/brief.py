@@ -15,7 +15,7 @@ from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
 from slopewise.inference.effects_words import effect_sentences
 from slopewise.report.abridging import abridged
-from slopewise.report.summary import opening, terms_table
+from slopewise.report.summary import opening, places_told, terms_table
 
 if TYPE_CHECKING:
     from slopewise.report.diagnosis import Diagnosis
@@ -71,6 +71,12 @@ def brief_summary(model: Model, diagnosis: "Diagnosis | None", compared: str | N
     return next((short for short in cut if _lines(short) <= most), document)
 
 
+def record_sentences(model: Model) -> None:
+    """Work out those of either summary that take the rows, so that a saved model has them."""
+    if part := parametric_part(model):
+        effect_sentences(part, [*places_told(part), *_Said(model, None, None).told])
+
+
 def _lines(document: Document) -> int:
     return render(document, "text").count("\n")
 
@@ -99,14 +105,19 @@ class _Said:
         return sorted(ranks, key=ranks.__getitem__)
 
     @cached_property
-    def meanings(self) -> dict[int, str]:
-        """Of the clearest few. The intercept speaks only where it is alone."""
+    def told(self) -> list[int]:
+        """The clearest few. The intercept speaks only where it is alone."""
         assert self.part is not None
         slopes = {*self.part.estimates.slopes} or {0}
         for place, coefficient in enumerate(self.part.estimates.coefficients):
             if [part.variable.columns for part in coefficient.parts] == [[self.compared]]:
                 slopes.discard(place)
-        places = [place for place in self.clearest if place in slopes][: _FULLEST.sentences]
+        return [place for place in self.clearest if place in slopes][: _FULLEST.sentences]
+
+    @cached_property
+    def meanings(self) -> dict[int, str]:
+        assert self.part is not None
+        places = self.told
         own = dict(zip(places, self.part.meanings(places), strict=True))
         return {
             at: text for at, text in (own | effect_sentences(self.part, places)).items() if text

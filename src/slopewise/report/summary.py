@@ -80,14 +80,19 @@ def terms_table(model: Parametric, places: Sequence[int]) -> Table:
     return Table(header, rows, glued=range(len(header)))
 
 
+def places_told(model: Parametric) -> list[int]:
+    """Of the coefficients that get a sentence."""
+    seen, places = Counter[str](), []
+    for place, coefficient in enumerate(model.estimates.coefficients):
+        seen[coefficient.term] += 1
+        places += [place] if seen[coefficient.term] <= MOST_SENTENCES_A_TERM else []
+    return places
+
+
 def coefficient_blocks(model: Parametric) -> list[Block]:
     """The equation, the whole table, and what they say."""
-    coefficients, seen = model.estimates.coefficients, Counter[str]()
-    wanted = []
-    for place, coefficient in enumerate(coefficients):
-        seen[coefficient.term] += 1
-        if seen[coefficient.term] <= MOST_SENTENCES_A_TERM:
-            wanted.append(place)
+    coefficients, wanted = model.estimates.coefficients, places_told(model)
+    seen = Counter(coefficient.term for coefficient in coefficients)
     table = terms_table(model, range(len(coefficients)))
     quality = Bullets([*model.quality(full=True), *model.undefined()])
     blocks: list[Block] = [*filter(None, [model.equation()]), table, quality]

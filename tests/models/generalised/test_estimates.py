@@ -148,7 +148,7 @@ def test_several_classes_match_statsmodels():
     robust = theirs.model.fit(tol=1e-13, disp=False, **groups).bse.loc[ORDER].T.stack()
     count, rows = coded["n"].nunique(), 2 * len(coded)
     correction = math.sqrt(count / (count - 1) * (rows - 1) / (rows - 10))
-    clustered = sw.fit("kind ~ x + z + g", TABLE, cluster="n")
+    clustered = sw.fit("kind ~ x + z + g", TABLE, cluster="n", se="cr1")
     assert_allclose(clustered.terms["std_error"], robust * correction, rtol=1e-7)
     by_code = sw.fit("code ~ x + z + g", coded, family="multinomial")
     assert_allclose(by_code.terms["estimate"], ours.terms["estimate"])
@@ -157,7 +157,7 @@ def test_several_classes_match_statsmodels():
 def test_clustered_errors_match_statsmodels():
     groups = {"cov_type": "cluster", "cov_kwds": {"groups": TABLE["n"].to_numpy()}}
     theirs = peer("spread ~ x + z + g", sm.families.Poisson(), fitting=groups)
-    agree(sw.fit("spread ~ x + z + g", TABLE, family="poisson", cluster="n"), theirs)
+    agree(sw.fit("spread ~ x + z + g", TABLE, family="poisson", cluster="n", se="cr1"), theirs)
 
 
 def test_terms_and_nested_models_are_tested_by_the_likelihood_ratio():
