@@ -52,6 +52,7 @@ def test_fit_findings_and_predictions_equal_one_machines(client, parts):
     [
         {"se": "hac", "order": "time"},
         {"cluster": "a", "weights": "w"},
+        {"cluster": "a,b", "means": "a", "effects": True},
         {"method": "knn", "k": 3},
         {"method": "descent"},
     ],

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 from samples import mixed_table
 
@@ -95,6 +96,13 @@ def test_a_released_file_keeps_its_inference():
     fit = sw.load(RELEASED / "version-1" / "line.json")
     # The textbook's figures for the advertising table.
     assert (fit.n, round(fit.terms["estimate"][1], 2), round(fit.sigma, 3)) == (10, 10.79, 67.194)
+
+
+def test_a_released_file_keeps_its_clustered_errors():
+    fit = sw.load(RELEASED / "version-1" / "clustered.json")
+    theirs = sw.fit(fit.formula, mixed_table(), cluster="a", se="cr1")
+    assert_allclose(fit.terms["std_error", "p_value"], theirs.terms["std_error", "p_value"])
+    assert "CR1 by a" in str(sw.table(fit))
 
 
 def rewritten(path, change):

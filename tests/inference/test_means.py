@@ -117,6 +117,15 @@ def test_a_separated_level_has_no_mean():
     fit = sw.fit("yes ~ g + x", data, family="binomial")
     assert fit.means("g").means["estimate"].is_null().to_list() == [False, False, True]
     assert fit.effects()["estimate"].is_null().to_list() == [False, True, False]
+    means = sw.fit('yes ~ factor(g, ref="c")', data, family="binomial").means("g").means
+    assert means["estimate"].to_list()[:2] == [
+        None,
+        pytest.approx(data.filter(g="a")["yes"].mean()),
+    ]
+    all_apart = sw.fit(
+        "I(0 + x) ~ g", data.with_columns(x=pl.col("g") == "c").cast({"x": int}), family="binomial"
+    )
+    assert all_apart.means("g").differences["estimate"].is_null().all()
 
 
 def test_a_mean_outside_its_level_says_so():

@@ -80,6 +80,17 @@ def test_a_combination_gets_its_own_df():
     assert result.p_value == pytest.approx(result.restrictions["p_value"][0])
 
 
+@pytest.mark.parametrize(("arms", "size"), [(4, 3), (10, 5)])
+def test_a_trial_of_many_arms_has_the_df_of_hotellings_test(arms, size):
+    """In a balanced trial, Pustejovsky and Tipton's df have a closed form."""
+    cluster = np.arange(arms * size * 4) // 4
+    y = np.random.default_rng(0).normal(size=len(cluster))
+    fit = sw.fit("y ~ factor(arm)", {"y": y, "c": cluster, "arm": cluster % arms}, cluster="c")
+    df = (size - 1) * arms**2 / (2 * (arms - 1)) - (arms - 1) + 1
+    assert fit.to_dict()["term_tests"][0]["denominator"] == pytest.approx(df)
+    assert fit.test([*fit.terms["name"][1:]]).df_residual == pytest.approx(df)
+
+
 def test_a_generalised_fit_takes_cr2_of_its_working_rows():
     data = outcomes_table()
     ours = sw.fit("count ~ x + g", data, family="poisson", cluster="n")
@@ -178,6 +189,28 @@ def test_two_ways_are_no_surer_than_either_and_nested_ones_are_the_coarser():
     assert (errors["firm,year"] >= errors["firm"] * (1 - 1e-12)).all()
     assert (errors["firm,year"] >= errors["year"] * (1 - 1e-12)).all()
     assert_allclose(sw.fit("y ~ x", data, cluster="firm,plant").terms["std_error"], errors["firm"])
+
+
+def test_two_ways_beside_their_own_intercepts_are_the_largest_of_three():
+    firm, year = np.divmod(np.arange(240), 12)
+    data = table(240).with_columns(firm=firm, year=year)
+    parts = whole("y ~ x + z + C(firm) + C(year)", data)
+    one, other, both = (
+        np.diag(cr2_by_definition(*parts, way)[0])[-2:] for way in (firm, year, np.arange(240))
+    )
+    fit = sw.fit("y ~ x + z + C(firm) + C(year)", data, cluster="firm,year")
+    assert_allclose(np.diag(fit.covariance)[1:3], np.max([one, other, one + other - both], axis=0))
+
+
+def test_a_reference_level_of_two_clusters_does_not_widen_the_others_predictions():
+    data = DATA.with_columns(arm=pl.when(pl.col("firm") <= "firm 1").then(0).otherwise(1))
+    fit = sw.fit("y ~ factor(arm)", data, cluster="firm")
+    means, rows = fit.means("arm").means, fit.predict({"arm": [0, 1]})
+    assert_allclose(rows["mean_high"] - rows["mean_low"], means["high"] - means["low"], rtol=0.15)
+
+
+def test_an_f_on_less_than_one_df_is_undefined():
+    assert sw.fit("y ~ x + z + w", DATA, cluster="h").f is None
 
 
 def test_a_name_that_holds_a_comma_is_one_column():

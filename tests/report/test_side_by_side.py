@@ -86,6 +86,13 @@ def test_labels_are_renamed_and_terms_left_out(fits):
     assert "hp × Weight" in found and "Six" in cells(sw.table(fits, label="cyl: 6=Six"))
 
 
+def test_a_new_name_holds_inside_arithmetic_and_r_squared_about_zero_stands_apart(fits):
+    other = sw.fit("log(mpg) ~ 0 + I(wt^2)", CARS)
+    found = cells(sw.table([fits[0], other], label={"wt": "Weight", "mpg": "Economy"}))
+    assert found["Response"] == ["Economy", "log(Economy)"] and "Weight^2" in found
+    assert found["R²"][1] == found["R² about zero"][0] == ""
+
+
 def test_it_says_when_the_rows_differ(fits):
     def differ(data):
         return "different rows" in str(
@@ -140,6 +147,7 @@ def test_saved_models_give_the_same_table_in_the_shell(fits, tmp_path):
     [
         ({"drop": "weight"}, "'weight', which is in none.*'wt'"),
         ({"label": {"weight": "W"}}, "'weight', which is in none"),
+        ({"label": ["wt=A", "wt=B"]}, "renames 'wt' twice"),
         ({"label": "wt"}, "the old name and the new"),
         ({"name": "One"}, "1 heading for 2 models"),
         ({"out": "t.pdf"}, r"End its name in \.docx"),

@@ -114,6 +114,7 @@ def fit(
     model = fitted_by(kind, frame)
     frame.source.check_unchanged()
     asked = {"method": method, "weights": weights, "order": order, "level": level, "checks": checks}
+    asked |= {"means": means, "within": within, "versus": versus, "effects": effects or None}
     asked = {name: value for name, value in asked.items() if value != _DEFAULTS.get(name)}
     options = {**asked, **given, **reading, "scheduler": scheduler}
     result = Fit(model, lasting(rest), Request("fit", formula, file_names(data), options))

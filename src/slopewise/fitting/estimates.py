@@ -12,7 +12,7 @@ import polars as pl
 from slopewise.fitting.solution import Solution
 from slopewise.formula.layout import Coefficient
 from slopewise.numeric.distributions import f_p_value, t_beyond, t_p_value
-from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.double_double import Flags, Floats, Integers
 
 FIGURES = ("estimate", "std_error", "t", "p_value", "low", "high")
 _MOST_CANCELLATION = 1e3
@@ -31,9 +31,16 @@ class Sandwich:
     reason: str = ""  # why it is undefined, if it is
     lags: int | None = None
     own_df: Floats | None = None  # of each coefficient that is not aliased, if each has its own
+    axis_df: Floats | None = None  # likewise of each whitened axis
+    joint_gains: Floats | None = None  # by which those grow when a whole term is tested
+    floors: Floats | None = None  # other middles: no variance is less than they give
     # Orthonormal rows: the whitened directions on which the residuals say nothing, and why.
     blind: Floats | None = None
     why_blind: str = ""
+
+    @property
+    def middles(self) -> list[Floats]:
+        return [self.middle, *(() if self.floors is None else self.floors)]
 
     def is_blind_to(self, units: Floats) -> Flags:
         """For whitened rows of length 1."""
@@ -105,15 +112,41 @@ class Estimates:
     def df_of(self, whitened: Floats) -> Any:
         """Of each combination, as in `std_errors_of`, or one figure for all.
 
-        Short of `exact_df`, it is the harmonic mean of its coefficients', by their variances in it.
+        Short of `exact_df`, it is the harmonic mean of its parts', by their variances. The parts
+        are coefficients or, since those may cancel, the axes, whichever gives more.
         """
-        if self.sandwich is None or self.sandwich.own_df is None:
+        if (sandwich := self.sandwich) is None or sandwich.own_df is None:
             return self.df
         units = np.nan_to_num(unit_rows(whitened))
         if self.exact_df is not None:
             return self.exact_df(units)
         shares = (units @ self._unwhitener) ** 2 + 1e-300
-        return shares.sum(axis=1) / (shares @ (1 / self.sandwich.own_df))
+        df = shares.sum(axis=1) / (shares @ (1 / sandwich.own_df))
+        if sandwich.axis_df is None:
+            return df
+        is_one = shares.max(axis=1, initial=0) > (1 - 1e-9) * shares.sum(axis=1)
+        by_axes = 1 / np.maximum(units**2 @ (1 / sandwich.axis_df), 1 / sandwich.axis_df.max())
+        return np.where(is_one, df, np.maximum(df, by_axes))
+
+    @cached_property
+    def owners(self) -> Integers:
+        """The number of its term, for each coefficient that is not aliased."""
+        terms = np.array([coefficient.term for coefficient in self.coefficients])
+        return np.unique(terms[~self.solution.aliased], return_inverse=True)[1]
+
+    def _joint_df(self, directions: Floats) -> float:
+        """Of the covariance of these orthonormal whitened rows, taken as a Wishart matrix."""
+        sandwich = self.sandwich
+        assert sandwich is not None and sandwich.own_df is not None
+        if len(directions) == 1:
+            return float(self.df_of(directions)[0])
+        shares, df = np.sum((directions @ self._unwhitener) ** 2, axis=0), sandwich.own_df
+        if sandwich.joint_gains is not None:
+            others = np.maximum(np.bincount(self.owners)[self.owners] - 1, 1)
+            df = df * (
+                1 + (sandwich.joint_gains - 1) * np.minimum((len(directions) - 1) / others, 1)
+            )
+        return float(shares.sum() / (shares @ (1 / df)))
 
     @property
     def slopes(self) -> list[int]:
@@ -128,7 +161,8 @@ class Estimates:
             return self.scale * lengths
         # Unit rows, since in extreme units a variance overflows where its root does not.
         units = unit_rows(whitened)
-        variances: Floats = np.einsum("nk,nk->n", units @ self.sandwich.middle, units)
+        each = [np.einsum("nk,nk->n", units @ middle, units) for middle in self.sandwich.middles]
+        variances: Floats = np.max(each, axis=0)
         # A robust variance that is only rounding would give a p-value of zero.
         noise = 1e-14 * np.diag(self.sandwich.middle).max(initial=0) * (lengths > 0)
         known = (variances >= noise) & ~self.sandwich.is_blind_to(units)
@@ -136,7 +170,9 @@ class Estimates:
 
     def correlations_of(self, whitened: Floats) -> Floats:
         units = unit_rows(whitened)
-        covariance = (units if self.sandwich is None else units @ self.sandwich.middle) @ units.T
+        covariance = (
+            units if self.sandwich is None else units @ sum(self.sandwich.middles[-2:])
+        ) @ units.T
         errors = np.sqrt(np.diag(covariance))
         return np.asarray(covariance / errors / errors[:, None])
 
@@ -150,7 +186,9 @@ class Estimates:
         root = np.where(np.isnan(self.std_errors)[:, None], np.nan, self.solution.root)
         if self.sandwich is None:
             return (self.scale * root) @ (self.scale * root).T
-        return root @ self.sandwich.middle @ root.T
+        covariance = root @ self.sandwich.middle @ root.T
+        np.fill_diagonal(covariance, self.std_errors**2)  # which a floor may have raised
+        return covariance
 
     def t_tests(self, values: Floats, whitened: Floats, targets: Any = 0.0) -> dict[str, Floats]:
         """Of combinations, as in `std_errors_of`: the `FIGURES`, and then df."""
@@ -214,8 +252,8 @@ class Estimates:
             if self.sandwich is not None:
                 f = self._robust_squares(self.sandwich, directions, departures, given) / df
             if self.has_own_df:  # Hotelling's T², which allows for the noise in the covariance
-                each = 1 / float(np.mean(1 / self.df_of(directions[given:])))
-                denominator = each - df + 1 if each > df - 1 else math.nan
+                each = self._joint_df(directions[given:])
+                denominator = each - df + 1 if each > df - 1e-9 else math.nan
                 f *= denominator / each
         return Wald(df, squares, f, float(f_p_value(f, df, denominator)), denominator)
 
@@ -225,9 +263,11 @@ class Estimates:
     ) -> float:
         if sandwich.is_blind_to(directions).any():
             return math.nan
-        covariance = directions @ sandwich.middle @ directions.T
-        apart = decorrelated(departures, covariance, sandwich.middle.max())
-        return float(np.sum(apart[given:] ** 2))
+        apart = (
+            decorrelated(departures, directions @ middle @ directions.T, middle.max())
+            for middle in sandwich.middles
+        )
+        return float(np.fmin.reduce([np.sum(each[given:] ** 2) for each in apart]))
 
     @cached_property
     def overall(self) -> Wald:

@@ -216,9 +216,10 @@ class Model(ABC):
         """The foot of its column in a table of models: how well it fits, and what it absorbed."""
         figures = self.statistics()
         if math.isnan(figures.deviance):
+            name = "R²" if self.design.formula.intercept else "R² about zero"
             return {
-                "R²": figures.r_squared,
-                "Adjusted R²": figures.adj_r_squared,
+                name: figures.r_squared,
+                f"Adjusted {name}": figures.adj_r_squared,
                 "Residual std. error": figures.sigma,
             }
         return {"Deviance": figures.deviance, "AIC": figures.aic}

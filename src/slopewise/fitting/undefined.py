@@ -92,7 +92,7 @@ def robust_reasons(estimates: Estimates) -> list[str]:
 def why_no_error(estimates: Estimates) -> str:
     """For an estimate that has none, although others may."""
     sandwich = estimates.sandwich
-    if sandwich is None or sandwich.reason:
+    if sandwich is None or sandwich.reason or not estimates.scale > 0:
         return "the fit's standard errors are undefined"
     return sandwich.why_blind or (
         "the residuals carry no information on that, as when a term is fitted to single clusters"

@@ -16,7 +16,8 @@ def whitened(model: Parametric, gradients: Floats) -> Floats:
 def determined(model: Parametric, gradients: Floats) -> Flags:
     """Whether each is the same for all the coefficients that fit the rows equally well."""
     solution = model.solution
-    if np.isnan(model.estimates.values).all():
+    if model.is_separated and solution.aliased.mean() == model.geometry.solution.aliased.mean():
+        # Every row is separated, and no estimate is left.
         return np.zeros(len(gradients), dtype=bool)
     spreads, centre = solution.spreads[:-1], np.abs(solution.centre[:-1])
     sizes = np.where(spreads > 1e-9 * centre, spreads, np.where(centre > 0, centre, 1.0))

@@ -88,6 +88,10 @@ class _Refits:
         in_streaks = self.checks["independence"].status == "problem"
         return find_clusters(self.checks) if in_streaks and not self.model.frame.cluster else None
 
+    @cached_property
+    def _allowed(self) -> set[str]:
+        return {finding.check for finding in self.checks.findings if finding.allowed_for}
+
     def of_trial(self, trial: Trial, search: Search, is_best: bool) -> Remedy:
         """Rechecked as the command itself would be, or on as many rows as its checks would use."""
         model, plan, after = self.model, trial.plan, search.checked[trial.plan]
@@ -176,6 +180,7 @@ class _Refits:
         unknown = [f.check for f in findings if f.behind_curve or f is _UNCHECKED]
         gone = before - {*allowed, *leaves, *unknown}
         mends = [finding.check for finding in self.checks.findings if finding.check in gone]
+        allowed = [check for check in allowed if check in before or check not in self._allowed]
         score, gain = scores
         return Remedy(
             formula, options, mends, allowed, leaves, findings, score, gain, is_new, refit

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -108,9 +109,13 @@ class _Said:
     def told(self) -> list[int]:
         """The clearest few. The intercept speaks only where it is alone."""
         assert self.part is not None
-        slopes = {*self.part.estimates.slopes} or {0}
+        slopes, blind = (
+            {*self.part.estimates.slopes} or {0},
+            np.isnan(self.part.estimates.std_errors),
+        )
         for place, coefficient in enumerate(self.part.estimates.coefficients):
-            if [part.variable.columns for part in coefficient.parts] == [[self.compared]]:
+            is_compared = [part.variable.columns for part in coefficient.parts] == [[self.compared]]
+            if is_compared or (blind[place] and not blind.all()):
                 slopes.discard(place)
         return [place for place in self.clearest if place in slopes][: _FULLEST.sentences]
 
@@ -126,8 +131,11 @@ class _Said:
     @property
     def hint(self) -> str:
         """The table compares each level with the first alone, and makes no allowance for that."""
-        levels = self.model.design.column_levels
-        several = [name for name in levels if 2 < len(levels[name]) <= _MOST_LEVELS_TO_HINT]
+        assert self.part is not None
+        estimates, levels = self.part.estimates, self.model.design.column_levels
+        tested = compress(estimates.coefficients, estimates.std_errors > 0)
+        names = (part.variable.columns[0] for each in tested for part in each.parts if part.level)
+        several = [name for name in names if 2 < len(levels[name]) <= _MOST_LEVELS_TO_HINT]
         if not several or self.compared:
             return ""
         return spoken(f"--means {quoted(several[0], 30)} says which levels differ.")

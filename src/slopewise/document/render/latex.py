@@ -8,6 +8,7 @@ from typing import assert_never
 from slopewise.document import blocks as d
 from slopewise.document.maths import BAR, HAT, SUBSCRIPTS, SUPERSCRIPTS
 from slopewise.document.render.layout import (
+    GAP,
     STATUS_WORDS,
     Column,
     table_parts,
@@ -19,6 +20,7 @@ from slopewise.errors import printable
 
 # How many digits, each half an em wide, fit across the page.
 TABLE_ROOM = 86
+_MOST_SHRINKING = 1.2  # of a table that is to be read across, before it is split
 
 PACKAGES = "amsmath,array,booktabs,graphicx,longtable"
 _PREAMBLE = rf"""\documentclass[11pt]{{article}}
@@ -109,7 +111,8 @@ def _block(block: d.Block) -> str:
             items = "".join(f"\\item {escaped(item)}\n" for item in block.items)
             return items and f"\\begin{{itemize}}\n{items}\\end{{itemize}}"
         case d.Table():
-            parts = [_table(block, columns) for columns in table_parts(block, TABLE_ROOM, _measure)]
+            room = TABLE_ROOM * (_MOST_SHRINKING if block.rules else 1)
+            parts = [_table(block, each) for each in table_parts(block, int(room), _measure)]
             caption = block.caption and escaped(block.caption) + "\\par\\nopagebreak\n"
             return caption + "\n\n".join(parts)
         case d.Equation():
@@ -138,6 +141,8 @@ def _table(table: d.Table, columns: Sequence[Column]) -> str:
     layout = "".join(map(_column_type, columns))
     lines = zip(*(column.cells for column in columns), strict=True)
     header, *rows = (" & ".join(map(_cell, line)) + r" \\" for line in lines)
+    for at, cells in enumerate(table.rows[1:]):
+        rows[at] += "" if cells[0] else "*"  # no page breaks before a row that continues it
     if table.totals:
         rows.insert(-1, r"\midrule")
     for at in sorted(table.rules, reverse=True):
@@ -146,7 +151,9 @@ def _table(table: d.Table, columns: Sequence[Column]) -> str:
     long = len(rows) > (48 if table.rules else 15)
     kind = "longtable" if long else "tabular"
     opening = rf"\begin{{{kind}}}{'[l]' if long else ''}{{{layout}}}"
-    start = r"{\small\setlength{\tabcolsep}{0.5em}", opening
+    wide = sum(column.width + GAP for column in columns) - GAP
+    size = "small" if wide <= TABLE_ROOM else "scriptsize"
+    start = rf"{{\{size}\setlength{{\tabcolsep}}{{0.5em}}", opening
     head = rf"\toprule {header} \midrule" + (r"\endhead" if long else "")
     return "\n".join([*start, head, *rows, r"\bottomrule", rf"\end{{{kind}}}\par}}\smallskip"])
 

@@ -82,6 +82,8 @@ def _table(table: d.Table) -> Iterator[str]:
         for row in range(len(columns[0].cells)):
             if row == 1 or row > len(table.rows) or row - 1 in table.rules:
                 yield rule
+            if table.rules and columns[1:] and not any(column.cells[row] for column in columns[1:]):
+                continue  # it is filled only in another part
             cells = [_cell(column, row) for column in columns]
             for line in zip_longest(*cells, fillvalue=""):
                 pairs = zip(line, columns, strict=True)

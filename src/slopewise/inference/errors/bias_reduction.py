@@ -5,7 +5,7 @@ freedom are Satterthwaite's, if errors have one spread and share an effect withi
 Everything follows from each cluster's cross-products, so no matrix is as large as a cluster.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -37,7 +37,8 @@ class Reduction:
     Each of the others counts towards the degrees of freedom by its share of the variance alone.
     """
 
-    def __init__(self, basis: Basis, directions: Floats) -> None:
+    def __init__(self, basis: Basis, directions: Floats, terms: Sequence[Integers]) -> None:
+        """`terms` are sets of the directions, which may be tested together."""
         rank = basis.solution.rank
         self.basis, self.directions, self.clusters = basis, directions, 0
         self.middle, self.pinned, self._shifts = np.zeros((3, rank, rank))
@@ -46,7 +47,10 @@ class Reduction:
         self._heavy: list[_Heavy] = []
         whitener = basis.solution.whitener.high
         self._inverse = whitener @ whitener.T if basis.sparse else None
-        self._towards = whitener @ directions.T if basis.sparse else directions.T
+        spans = (np.linalg.qr(directions[term].T)[0] for term in terms)
+        self._towards = np.hstack([directions.T, *spans])
+        self._towards = whitener @ self._towards if basis.sparse else self._towards
+        self._terms, self._together = terms, np.zeros(len(terms))
 
     def add(self, stacks: Iterable[Stack], alone: Floats) -> None:
         """`alone` has Σ(z′z)² and Σ(z′e)² by row, Σz² and Σe², for shifts z and residuals e."""
@@ -61,14 +65,29 @@ class Reduction:
             self.middle += self.basis.squares(stack.spread(both[:, 1]))
 
     def _add_moments(self, stack: Stack) -> None:
-        step = max(1, _CELLS_AT_ONCE // (stack.rows.shape[2] * len(self.directions) + 1))
+        step = max(1, _CELLS_AT_ONCE // (stack.rows.shape[2] * self._towards.shape[1] + 1))
+        ends = np.cumsum([len(self.directions), *map(len, self._terms)])[:-1]
         for start in range(0, len(stack.keys), step):
             rows, towards = stack.rows[start : start + step], self._towards
             if stack.places is not None:
                 towards = towards[stack.places[start : start + step, :-2]]
-            pulls = rows[:, :, :-2] @ towards
+            pulls, *spans = np.split(rows[:, :, :-2] @ towards, ends, axis=2)
             own = np.einsum("grq,grq->gq", pulls, pulls)
             self._moments += _moments(own, (rows[:, :, -2:-1].mT @ pulls)[:, 0] ** 2)
+            for at, span in enumerate(spans):
+                hat = span @ span.mT
+                self._together[at] += np.sum(np.trace(hat, axis1=1, axis2=2) ** 2) + np.sum(hat**2)
+
+    def joint_gains(self) -> Floats:
+        """For each direction, its term's df in Pustejovsky and Tipton's test over its members' own.
+
+        Both are by leverage alone. It is above 1 as the members rest on different clusters.
+        """
+        gains = np.ones(len(self.directions))
+        for term, together in zip(self._terms, self._together, strict=True):
+            gain = len(term) * (len(term) + 1) / together * np.mean(self._moments[2, term])
+            gains[term] = np.clip(gain, 1, (len(term) + 1) / 2)
+        return gains
 
     def _adjusted(self, stack: Stack) -> Floats:
         rows, shift, residual = stack.rows[:, :, :-2], stack.rows[:, :, -2], stack.rows[:, :, -1]

@@ -1,5 +1,6 @@
 """The standard errors that a kind asks for."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
@@ -12,7 +13,7 @@ from slopewise.inference.errors.clusters import cr1, cr2
 from slopewise.inference.errors.cosines import cosines
 from slopewise.inference.errors.newey_west import newey_west
 from slopewise.inference.errors.uneven import hc1, hc3, undefined
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Floats, Integers
 
 Fitted = TypeVar("Fitted", bound=Parametric)
 
@@ -20,13 +21,19 @@ Fitted = TypeVar("Fitted", bound=Parametric)
 def with_errors(model: Fitted) -> Fitted:
     if model.kind.errors == "classical":
         return model
-    sandwich = _sandwich(model, unit_rows(model.solution.root[~model.solution.aliased]))
+    roots, owners = unit_rows(model.solution.root[~model.solution.aliased]), model.estimates.owners
+    terms = [np.flatnonzero(owners == term) for term in np.flatnonzero(np.bincount(owners) > 1)]
+    sandwich = _sandwich(model, np.vstack([roots, np.eye(len(roots))]), terms)
+    if sandwich.own_df is not None:
+        own, of_axes = np.split(sandwich.own_df, 2)
+        gains = None if sandwich.joint_gains is None else sandwich.joint_gains[: len(own)]
+        sandwich = replace(sandwich, own_df=own, axis_df=of_axes, joint_gains=gains)
     if not model.solution.df_residual or not (model.assumes_normal or model.squares > 1e-18):
         sandwich = undefined(sandwich, "There are no residuals to measure robust errors from.")
     return replace(model, sandwich=sandwich)
 
 
-def _sandwich(model: Parametric, directions: Floats) -> Sandwich:
+def _sandwich(model: Parametric, directions: Floats, terms: Sequence[Integers] = ()) -> Sandwich:
     """Any `own_df` are those of the whitened `directions`."""
     kind = model.kind
     if kind.errors == "hac":
@@ -34,7 +41,7 @@ def _sandwich(model: Parametric, directions: Floats) -> Sandwich:
             cosines(model, directions) if kind.lags is None else newey_west(model, int(kind.lags))
         )
     if kind.errors == "cr2":
-        return cr2(model, directions)
+        return cr2(model, directions, terms)
     return {"hc1": hc1, "hc3": hc3, "cr1": cr1}[kind.errors](model)
 
 

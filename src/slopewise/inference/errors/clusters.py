@@ -26,7 +26,7 @@ from slopewise.inference.errors.grouping import (
     stacked,
 )
 from slopewise.inference.errors.uneven import directions_in, undefined
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Floats, Integers
 
 CELLS_A_PASS = 1 << 22  # held at once
 MOST_PASSES = 64
@@ -36,15 +36,14 @@ Way = tuple[str, ...]  # the columns whose values, taken together, name a cluste
 
 
 def cr1(model: Parametric) -> Sandwich:
-    """The textbook form. Two ways are added, less the clusters in which they cross."""
+    """The textbook form."""
     solution, ways = model.solution, _ways(model)
     basis = Basis.of(model.design, solution, most_cancellation=1e5)
     middles, counts = zip(*(_summed(model, basis, way) for way in ways), strict=True)
     scaled = [
         middle * count / max(count - 1, 1) for middle, count in zip(middles, counts, strict=True)
     ]
-    middle = scaled[0] + scaled[1] - scaled[2] if scaled[1:] else scaled[0]
-    middle *= (solution.rows - 1) / max(1, solution.rows - solution.rank)
+    middle = _combined(scaled) * (solution.rows - 1) / max(1, solution.rows - solution.rank)
     fewest = min(counts)
     few = "; with so few they tend to be too small" if 1 < fewest < FEW_CLUSTERS else ""
     sandwich = _sandwich(model, counts, middle, f"CR1, t on {fewest - 1:,} df{few}")
@@ -52,23 +51,29 @@ def cr1(model: Parametric) -> Sandwich:
     return replace(sandwich, why_blind=spoken(why)) if ways[1:] else sandwich
 
 
-def cr2(model: Parametric, directions: Floats) -> Sandwich:
-    """With the degrees of freedom of each of the whitened `directions`."""
+def cr2(model: Parametric, directions: Floats, terms: Sequence[Integers]) -> Sandwich:
+    """With the degrees of freedom of each of the whitened `directions`, and of `terms` of them."""
     basis, ways = Basis.of(model.design, model.solution), _ways(model)
     passes = [_passes(model, basis, way, True) for way in ways]
     if max(passes) > MOST_PASSES and model.kind.se is None:
         sandwich = cr1(model)
         description = f"{sandwich.description[:-1]}; these are too many for CR2)"
         return replace(sandwich, description=description)
-    found = [_reduced(model, basis, *each, directions) for each in zip(ways, passes, strict=True)]
-    middle = found[0].middle
-    if found[1:]:
-        # Each way adds what it has beyond the crossings. Chance can make that negative.
-        middle = found[2].middle + sum(_positive(way.middle - found[2].middle) for way in found[:2])
-    counts = [way.clusters for way in found]
-    sandwich = _sandwich(model, counts, middle * _unit(model) ** 2, "CR2, with each test's own df")
+    found = [
+        _reduced(model, *each, Reduction(basis, directions, terms))
+        for each in zip(ways, passes, strict=True)
+    ]
+    middles, counts = (
+        [way.middle * _unit(model) ** 2 for way in found],
+        [way.clusters for way in found],
+    )
+    sandwich = _sandwich(model, counts, _combined(middles), "CR2, with each test's own df")
+    if middles[1:] and not sandwich.reason:
+        # Chance can leave the combination below either way's own, or even negative.
+        sandwich = replace(sandwich, floors=np.array(middles[:2]))
     sandwich = replace(
         sandwich,
+        joint_gains=np.min([way.joint_gains() for way in found[:2]], axis=0),
         blind=directions_in(np.sum([way.pinned for way in found], axis=0)),
         why_blind=(
             f"that rests on one cluster of {listed(model.frame.cluster, word='or')} alone, whose "
@@ -81,9 +86,9 @@ def cr2(model: Parametric, directions: Floats) -> Sandwich:
     return replace(sandwich, own_df=np.where(known, df, df[known].min(initial=max(counts))))
 
 
-def _positive(matrix: Floats) -> Floats:
-    sizes, vectors = np.linalg.eigh(matrix)
-    return np.asarray(vectors * sizes.clip(0) @ vectors.T)
+def _combined(middles: Sequence[Floats]) -> Floats:
+    """Two ways are added, less the clusters in which they cross."""
+    return middles[0] + middles[1] - middles[2] if middles[1:] else middles[0]
 
 
 def _ways(model: Parametric) -> list[Way]:
@@ -189,11 +194,9 @@ def _rows(
     return Several(ClusterRows((keys,), (stacked(pieces),), 2), Sums(squares))
 
 
-def _reduced(
-    model: Parametric, basis: Basis, way: Way, passes: int, directions: Floats
-) -> Reduction:
+def _reduced(model: Parametric, way: Way, passes: int, reduction: Reduction) -> Reduction:
     units = math.sqrt(model.solution.weight / model.solution.rows), _unit(model)
-    reduction = Reduction(basis, directions)
+    basis = reduction.basis
     for found in _shares(model, basis, way, passes, partial(_rows, basis, way, units)):
         reduction.add(found.parts[0].stacks(), found.parts[1].total)
         del found

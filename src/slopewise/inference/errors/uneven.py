@@ -18,7 +18,8 @@ from slopewise.numeric.double_double import Floats
 
 
 def undefined(sandwich: Sandwich, reason: str) -> Sandwich:
-    return replace(sandwich, middle=np.full_like(sandwich.middle, np.nan), reason=reason)
+    middle = np.full_like(sandwich.middle, np.nan)
+    return replace(sandwich, middle=middle, floors=None, reason=reason)
 
 
 def directions_in(projections: Floats) -> Floats | None:

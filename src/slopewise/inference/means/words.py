@@ -12,7 +12,6 @@ from slopewise.document.charts.scale import Scale, written
 from slopewise.errors import quoted, spoken
 from slopewise.figures import (
     capitalised,
-    counted,
     digits_to_tell_apart,
     figure,
     listed,
@@ -23,7 +22,7 @@ from slopewise.figures import (
 from slopewise.inference.means.figures import AdjustedMeans
 from slopewise.inference.words import df_figure, noted, with_interval
 
-MOST_PAIRS_TOLD, MOST_LEVELS_TOLD, MOST_FAMILIES_TOLD = 3, 6, 8
+MOST_PAIRS_TOLD, MOST_CLAUSES, MOST_FAMILIES_TOLD = 3, 4, 8
 MOST_ROWS_IN_BRIEF = 30
 
 
@@ -46,7 +45,8 @@ def means_blocks(found: AdjustedMeans, full: bool) -> list[Block]:
         differences = differences.filter(
             rank <= MOST_ROWS_IN_BRIEF, pl.col("estimate").is_not_null()
         )
-        caption += f" These are the {differences.height} clearest of {found.differences.height:,}."
+        which = "first" if differences["t"].is_null().all() else "clearest"
+        caption += f" These are the {which} {differences.height} of {found.differences.height:,}."
     # A difference is undefined for the same reason as its means, mostly.
     fresh = differences.filter(~pl.col("note").is_in(found.means["note"].drop_nulls().implode()))
     return [
@@ -59,8 +59,10 @@ def means_blocks(found: AdjustedMeans, full: bool) -> list[Block]:
 
 
 def _name(row: dict[str, Any]) -> str:
-    own = row["level"] + (f" − {row['versus']}" if "versus" in row else "")
-    return own if row["within"] is None else f"{own} in {row['within']}"
+    own = row["level"] + (
+        f" {'/' if 'ratio' in row else '−'} {row['versus']}" if "versus" in row else ""
+    )
+    return own if row["within"] is None else f"{own} ({row['within']})"
 
 
 def _verdicts(found: AdjustedMeans) -> Iterator[str]:
@@ -106,11 +108,12 @@ def _higher(found: AdjustedMeans, clear: pl.DataFrame) -> str:
             digits = digits_to_tell_apart(row["low"], row["high"])
             bottom += f" (by {figure(abs(row['estimate']), digits)})"
         above.setdefault(top, []).append(bottom)
-    ranked = sorted(above, key=lambda level: -len(above[level]))
-    clauses = [f"{top} than for {listed(above[top], 5)}" for top in ranked[:MOST_LEVELS_TOLD]]
-    if more := ranked[MOST_LEVELS_TOLD:]:
-        clauses.append(f"{counted(len(more), 'more level')} than for some other")
-    return f"higher for {found.column} = " + "; for ".join(clauses)
+    alike: dict[str, list[str]] = {}
+    for top in sorted(above, key=lambda level: -len(above[level])):
+        alike.setdefault(listed(above[top], 8), []).append(top)
+    clauses = [f"{listed(tops, 8)} than for {bottoms}" for bottoms, tops in alike.items()]
+    more = ". The table has more" if clauses[MOST_CLAUSES:] else ""
+    return f"higher for {found.column} = {'; and for '.join(clauses[:MOST_CLAUSES])}{more}"
 
 
 def how_adjusted(found: AdjustedMeans) -> str:
@@ -147,8 +150,9 @@ def _how_compared(found: AdjustedMeans) -> str:
     elif found.ratio_name:
         said = f"{capitalised(found.ratio_name)}s, and differences on the model's scale."
     elif not _is_plain(found):
-        said = f"Differences in {model.scale_name}."
-    if count == 1:
+        said = "Differences on the link's scale."
+        said = f"Differences in {model.scale_name}." if model.assumes_normal else said
+    if count == 1 or found.differences["p_value"].is_null().all():
         return said
     method = "Tukey" if found.versus is None else "Dunnett"
     each = " in each group" if count < found.differences.height else ""

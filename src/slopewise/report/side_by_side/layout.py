@@ -1,6 +1,8 @@
 """The table's cells and notes."""
 
 import math
+import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -8,10 +10,13 @@ from typing import Any
 
 from slopewise.document.blocks import Table
 from slopewise.errors import InputError, quoted
-from slopewise.figures import UNDEFINED, capitalised, figure, listed, percent
+from slopewise.figures import UNDEFINED, capitalised, figure, listed, percent, prose
 from slopewise.fitting.model import Model
+from slopewise.fitting.parametric import parametric_part
 from slopewise.fitting.registry import DEFAULT_METHOD
+from slopewise.fitting.undefined import why_no_error
 from slopewise.formula.layout import Coefficient, Part
+from slopewise.formula.variables import Variable
 from slopewise.report.side_by_side.columns import ModelColumn, have_the_same_rows
 
 _STARS = (0.05, 0.01, 0.001)
@@ -53,13 +58,18 @@ class Layout:
 
     @cached_property
     def _labels(self) -> dict[str, str]:
-        known = self._known | {c.model.design.formula.response.title for c in self.columns}
+        formulas = [column.model.design.formula for column in self.columns]
+        known = self._known.union(
+            *([f.response.title, *f.response.columns, *f.predictors] for f in formulas)
+        )
         if isinstance(self.renamed, Mapping):
             pairs = [(str(old), str(new)) for old, new in self.renamed.items()]
         else:
             pairs = [_split(text, known) for text in self.renamed]
         if unknown := [old for old, _ in pairs if old not in known]:
             raise self._refuse("--label", unknown[0])
+        if twice := [old for old, count in Counter(old for old, _ in pairs).items() if count > 1]:
+            raise InputError(f"--label renames {quoted(twice[0])} twice. Give it one name.")
         return dict(pairs)
 
     def _is_dropped(self, coefficient: Coefficient) -> bool:
@@ -76,12 +86,21 @@ class Layout:
 
     def _part_label(self, part: Part) -> str:
         variable, labels = part.variable, self._labels
-        title = labels.get(variable.label) or labels.get(variable.title, variable.title)
+        title = labels.get(variable.label) or self._renamed(variable)
         if part.level is None:
             return f"{title}: {part.column}" if variable.width > 1 else title
         is_mixed = len(self._references[variable.title]) > 1 and part.reference is not None
         own = labels.get(part.name) or labels.get(part.label, f"{title}: {part.level}")
         return f"{own} (vs {part.reference})" if is_mixed else own
+
+    def _renamed(self, variable: Variable) -> str:
+        """A column's new name holds inside its square or log too."""
+        names = "|".join(re.escape(name) for name in variable.columns if name in self._labels)
+        if variable.title in self._labels or not names:
+            return self._labels.get(variable.title, variable.title)
+        return re.sub(
+            rf"(?<![\w.])`?({names})`?(?![\w.(])", lambda m: self._labels[m[1]], variable.title
+        )
 
     @cached_property
     def _references(self) -> dict[str, set[str | None]]:
@@ -102,8 +121,7 @@ class Layout:
 
     def _top(self) -> Iterator[list[str]]:
         columns, models = self.columns, [column.model for column in self.columns]
-        titles = [model.design.formula.response.title for model in models]
-        yield ["Response", *(self._labels.get(title, title) for title in titles)]
+        yield ["Response", *(self._renamed(model.design.formula.response) for model in models)]
         if any(outcomes := [_outcome(column) for column in columns]):
             yield ["Outcome", *outcomes]
         if any(model.kind.name != DEFAULT_METHOD for model in models):
@@ -188,12 +206,31 @@ class Layout:
         ]
         if references:
             notes.append(f"Levels are compared with {listed(references, 12)}.")
-        shown = [column for column in models if self._shows_undefined(column.model)]
-        return notes + [f"{c.name}: {reason}" for c in shown for reason in c.model.undefined()]
+        reasons = {c.name: reason for c in models if (reason := self._why_undefined(c.model))}
+        for reason in dict.fromkeys(reasons.values()):
+            notes.append(f"In {listed([n for n in reasons if reasons[n] == reason], 12)}, {reason}")
+        return notes
 
-    def _shows_undefined(self, model: Model) -> bool:
+    def _why_undefined(self, model: Model) -> str:
+        """For what the table shows of it."""
         places = [at for at, column in enumerate(self.columns, 1) if column.model is model]
-        return any(UNDEFINED in row[at] for row in self.table.rows for at in places)
+        rows, last_rule = self.table.rows, self.table.rules[-1]
+        body, foot = (
+            {row[at] for row in some for at in places}
+            for some in (rows[:last_rule], rows[last_rule:])
+        )
+        part, reasons = parametric_part(model), []
+        if UNDEFINED in body:
+            infinite = " or infinite" if part and part.is_separated else ""
+            reasons.append(f"an undefined estimate is aliased with other terms{infinite}")
+        if part and f"({UNDEFINED})" in body:
+            reasons.append(
+                f"an error is undefined as {why_no_error(part.estimates).split('. ')[0]}"
+            )
+        last = model.undefined()[-1:] if UNDEFINED in foot else []
+        if last and not reasons:
+            reasons.append("the fit is undefined")
+        return prose("; ".join(reasons) + "." if reasons else "", *last)
 
 
 def _identity(coefficient: Coefficient) -> frozenset[Any]:
@@ -250,5 +287,9 @@ def _fixed(value: float, places: int) -> str:
 
 
 def _ratio(value: float, places: int) -> str:
-    """A ratio must not read as zero."""
-    return _fixed(value, places) if 5 * 10.0**-places <= value < 1e6 else f"{value:.1e}"
+    """A ratio must not read as zero, nor a vast one as precise."""
+    if value < 5 * 10.0**-places or math.isinf(value):
+        return figure(value, 2)
+    if value >= 1e6:
+        return re.sub(r"\+0?", "", f"{value:.1e}")
+    return _fixed(value, places if value < 1000 else 0)
