@@ -50,7 +50,7 @@ def cr2_by_definition(x, e, shift, pulls, labels):
     adjusted = pulls @ power(free * same, -0.5)
     pairs = same & ~np.eye(len(x), dtype=bool)
     shifts = np.outer(shift, shift)
-    shared = max(np.sum(np.outer(e, e) * shifts * pairs) / np.sum(shifts**2 * pairs), 0)
+    shared = max(np.sum(np.outer(e, e) * shifts * pairs) / (np.sum(shifts**2 * pairs) or 1), 0)
     own = max(np.mean(e**2) - shared * np.mean(shift**2), 0)
     working = own * np.eye(len(x)) + shared * shifts * same
     members = np.equal.outer(labels, np.unique(labels))

@@ -143,9 +143,8 @@ class Estimates:
         shares, df = np.sum((directions @ self._unwhitener) ** 2, axis=0), sandwich.own_df
         if sandwich.joint_gains is not None:
             others = np.maximum(np.bincount(self.owners)[self.owners] - 1, 1)
-            df = df * (
-                1 + (sandwich.joint_gains - 1) * np.minimum((len(directions) - 1) / others, 1)
-            )
+            tested = np.minimum((len(directions) - 1) / others, 1)  # at most so much of its term
+            df = df * (1 + (sandwich.joint_gains - 1) * tested)
         return float(shares.sum() / (shares @ (1 / df)))
 
     @property
@@ -170,9 +169,9 @@ class Estimates:
 
     def correlations_of(self, whitened: Floats) -> Floats:
         units = unit_rows(whitened)
-        covariance = (
-            units if self.sandwich is None else units @ sum(self.sandwich.middles[-2:])
-        ) @ units.T
+        # Two ways' floors add up to a covariance, which their combination need not be.
+        weighed = units if self.sandwich is None else units @ sum(self.sandwich.middles[-2:])
+        covariance = weighed @ units.T
         errors = np.sqrt(np.diag(covariance))
         return np.asarray(covariance / errors / errors[:, None])
 

@@ -150,10 +150,8 @@ def _of_rows(
 ) -> Sums:
     seen, design = rows.observations, model.design
     values = values_of(seen.batch.frame, design.offset_columns) | dict(seen.values)
-    own, cases = (
-        Settings(design, values, seen.codes, len(seen), seen.offset),
-        cases_of(seen, is_tally),
-    )
+    own = Settings(design, values, seen.codes, len(seen), seen.offset)
+    cases = cases_of(seen, is_tally)
     return Sums(np.array([_summed(model, own, cases, *each) for each in steps.items()]))
 
 

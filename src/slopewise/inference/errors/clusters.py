@@ -63,10 +63,8 @@ def cr2(model: Parametric, directions: Floats, terms: Sequence[Integers]) -> San
         _reduced(model, *each, Reduction(basis, directions, terms))
         for each in zip(ways, passes, strict=True)
     ]
-    middles, counts = (
-        [way.middle * _unit(model) ** 2 for way in found],
-        [way.clusters for way in found],
-    )
+    middles = [way.middle * _unit(model) ** 2 for way in found]
+    counts = [way.clusters for way in found]
     sandwich = _sandwich(model, counts, _combined(middles), "CR2, with each test's own df")
     if middles[1:] and not sandwich.reason:
         # Chance can leave the combination below either way's own, or even negative.
