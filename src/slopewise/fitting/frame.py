@@ -16,7 +16,7 @@ from slopewise.engine.threads import Threads
 from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
 from slopewise.figures import attributes, listed
-from slopewise.fitting.kind import Needs, offset_error
+from slopewise.fitting.needs import Needs, offset_error
 from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.cells import kind_of
 from slopewise.formula.design import Design

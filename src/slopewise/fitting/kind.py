@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
+from slopewise.fitting.needs import Needs
 from slopewise.options import several, whole
 
 if TYPE_CHECKING:
@@ -22,18 +23,6 @@ def option(help: str, metavar: str | None = None, type: Any = str, default: Any 
     `type` may be a tuple of choices, or `list` for a flag that can be repeated.
     """
     return field(default=default, metadata={"help": help, "metavar": metavar, "type": type})
-
-
-@dataclass(frozen=True, kw_only=True)
-class Needs:
-    """How a kind wants the table read."""
-
-    classes: bool = False  # a response that has both codes and labels keeps its labels
-    categorical: bool = False  # and one of numbers is taken for classes too
-    offsets: bool = False
-    exposure: str | None = None
-    trials: str | None = None
-    patient: bool = False  # least squares is fitted first, whose pass also screens a large frame
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,10 +93,3 @@ class ParametricKind(Kind):
     @property
     def errors(self) -> str:
         return str(self.se or ("cr2" if several(self.cluster) else "classical")).lower()
-
-
-def offset_error() -> InputError:
-    return InputError(
-        "offset() needs a family, such as --family poisson. Otherwise subtract it from the "
-        "response, as in I(y - z) ~ x."
-    )

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from slopewise.fitting.kind import Needs, ParametricKind, option
+from slopewise.fitting.kind import ParametricKind, option
+from slopewise.fitting.needs import Needs
 from slopewise.options import positive, whole
 
 MOST_BATCH_STEPS = 10**18

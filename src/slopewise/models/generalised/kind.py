@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Self
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import capitalised, listed
-from slopewise.fitting.kind import Needs, ParametricKind, option
+from slopewise.fitting.kind import ParametricKind, option
+from slopewise.fitting.needs import Needs
 from slopewise.options import one_of
 
 if TYPE_CHECKING:

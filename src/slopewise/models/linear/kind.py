@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from slopewise.fitting.kind import Kind, Needs, ParametricKind, offset_error
+from slopewise.fitting.kind import Kind, ParametricKind
+from slopewise.fitting.needs import Needs, offset_error
 from slopewise.fitting.registry import BY_FAMILY, kind_named
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from slopewise.errors import InputError
 from slopewise.figures import counted
-from slopewise.fitting.kind import Kind, Needs, option
+from slopewise.fitting.kind import Kind, option
+from slopewise.fitting.needs import Needs
 from slopewise.options import one_of, whole
 
 AVERAGING = ("uniform", "distance")

@@ -1,0 +1,24 @@
+"""What a kind of model asks of the table and the formula."""
+
+from dataclasses import dataclass
+
+from slopewise.errors import InputError
+
+
+@dataclass(frozen=True, kw_only=True)
+class Needs:
+    """How a kind wants the table read."""
+
+    classes: bool = False  # a response that has both codes and labels keeps its labels
+    categorical: bool = False  # and one of numbers is taken for classes too
+    offsets: bool = False
+    exposure: str | None = None
+    trials: str | None = None
+    patient: bool = False  # least squares is fitted first, whose pass also screens a large frame
+
+
+def offset_error() -> InputError:
+    return InputError(
+        "offset() needs a family, such as --family poisson. Otherwise subtract it from the "
+        "response, as in I(y - z) ~ x."
+    )
