@@ -135,18 +135,8 @@ def fit(
 _DEFAULTS = {"method": DEFAULT_METHOD, "level": 0.95, "checks": True}
 _NO_KIND_HAS = {
     *("formula", "data", "method", "weights", "order", "level", "checks", "test", "against"),
-    *(
-        "means",
-        "within",
-        "versus",
-        "effects",
-        "full",
-        "report",
-        "save",
-        "client",
-        "scheduler",
-        "reading",
-    ),
+    *("means", "within", "versus", "effects"),
+    *("full", "report", "save", "client", "scheduler", "reading"),
 }
 
 

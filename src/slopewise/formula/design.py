@@ -48,9 +48,13 @@ class Design:
         return [variable for variable in self.formula.variables if self.is_factor(variable)]
 
     @cached_property
+    def column_factors(self) -> dict[str, Variable]:
+        """For each of the table's columns that some predictor takes as a factor, the last such."""
+        return {factor.columns[0]: factor for factor in self.factors}
+
+    @cached_property
     def column_levels(self) -> dict[str, tuple[str, ...]]:
-        """Of each of the table's columns that some predictor takes as a factor."""
-        return {factor.columns[0]: self.levels[factor.label] for factor in self.factors}
+        return {name: self.levels[factor.label] for name, factor in self.column_factors.items()}
 
     @cached_property
     def numeric(self) -> list[Variable]:

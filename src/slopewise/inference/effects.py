@@ -76,9 +76,8 @@ def average_effects(model: Parametric, changes: Sequence[Change]) -> pl.DataFram
         _note(model, *each)
         for each in zip(has_slope, figures["estimate"], figures["std_error"], strict=True)
     ]
-    labels = {factor.columns[0]: factor.label for factor in design.factors}
     named = [
-        (name if level is None else labels[name] + level, name, level, outcome)
+        (name if level is None else design.column_factors[name].label + level, name, level, outcome)
         for (name, level), outcome in rows
     ]
     schema = dict.fromkeys(("name", "column", "level", "outcome"), pl.String)

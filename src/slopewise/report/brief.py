@@ -128,7 +128,7 @@ class _Said:
             at: text for at, text in (own | effect_sentences(self.part, places)).items() if text
         }
 
-    @property
+    @cached_property
     def hint(self) -> str:
         """The table compares each level with the first alone, and makes no allowance for that."""
         assert self.part is not None

@@ -55,9 +55,10 @@ class CellsLook:
 
 def _cells(factors: Sequence[str], is_tally: bool, rows: Residuals) -> Cells:
     seen, design = rows.observations, rows.observations.design
-    labels = {factor.columns[0]: factor.label for factor in design.factors}
     shape = [len(design.column_levels[name]) for name in factors]
-    cells = np.ravel_multi_index([seen.codes[labels[name]] for name in factors], shape)
+    cells = np.ravel_multi_index(
+        [seen.codes[design.column_factors[name].label] for name in factors], shape
+    )
     numbers = [seen.values[name].high for name in numbers_of(design)]
     cases, lows = cases_of(seen, is_tally), np.full((len(numbers) + 1, prod(shape)), np.inf)
     highs = -lows

@@ -38,7 +38,7 @@ def axes_of(design: Design) -> list[Expression]:
 
 
 def factors_of(design: Design) -> list[str]:
-    return list({factor.columns[0]: factor.label for factor in design.factors}.values())
+    return [factor.label for factor in design.column_factors.values()]
 
 
 def points_of(design: Design, rows: Predictors) -> Points:

@@ -39,10 +39,10 @@ class Overview:
         """Whether every row lies at one end of the link, where no adjustment moves it."""
         return bool(self.model.classes) and self.model.reach.responses == (0, 1)
 
-    @cached_property
+    @property
     def factors(self) -> dict[str, Variable]:
         """By column."""
-        return {factor.columns[0]: factor for factor in self.model.design.factors}
+        return self.model.design.column_factors
 
     @cached_property
     def places(self) -> dict[str, list[int]]:
@@ -94,7 +94,7 @@ class Overview:
     def scale(self, name: str) -> Scale:
         design = self.model.design
         if name in self.factors:
-            return Scale(name, "levels", design.levels[self.factors[name].label])
+            return Scale(name, "levels", design.column_levels[name])
         return self._numeric_scale(name, [v for v in design.numeric if name in v.columns])
 
     @cached_property
