@@ -52,6 +52,13 @@ def test_a_term_has_one_row_however_it_was_spelt(fits):
     assert cells(other)["cyl: 6 (vs 8)"][0] == "" == cells(other)["cyl: 6 (vs 4)"][1]
 
 
+@pytest.mark.parametrize("name", ["hp:wt", "wt:hp"])
+def test_a_term_is_dropped_or_renamed_by_any_models_spelling(fits, name):
+    models = [*fits, sw.fit("mpg ~ wt * hp", CARS)]
+    assert cells(sw.table(models, drop=name))["hp × wt"] == ["No", "Yes", "Yes"]
+    assert all(cells(sw.table(models, label={name: "Both"}))["Both"][1:])
+
+
 def test_small_and_large_figures_keep_their_digits():
     data = CARS.with_columns(wt=pl.col("wt") * 1e4, hp=pl.col("hp") / 1e6)
     found = cells(sw.table(sw.fit("mpg ~ wt + hp", data)))

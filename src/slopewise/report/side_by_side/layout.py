@@ -39,9 +39,17 @@ class Layout:
         """Each once, with those of a term together."""
         terms: dict[frozenset[str], dict[Any, Coefficient]] = {}
         for coefficient in (each for column in self.columns for each, _ in column.terms):
-            own = terms.setdefault(frozenset(p.variable.title for p in coefficient.parts), {})
+            own = terms.setdefault(_variables(coefficient), {})
             own.setdefault(_identity(coefficient), coefficient)
         return [each for term in sorted(terms, key=bool) for each in terms[term].values()]
+
+    @cached_property
+    def _spellings(self) -> dict[frozenset[Any], list[Coefficient]]:
+        """By identity, since one model may write a:b and another b:a."""
+        found: dict[frozenset[Any], list[Coefficient]] = {}
+        for each in (each for column in self.columns for each, _ in column.terms):
+            found.setdefault(_identity(each), []).append(each)
+        return found
 
     @cached_property
     def _known(self) -> set[str]:
@@ -74,14 +82,17 @@ class Layout:
 
     def _is_dropped(self, coefficient: Coefficient) -> bool:
         """A column's name drops its own terms, but not the interactions that hold it."""
-        whole = {coefficient.name, _label(coefficient), coefficient.term, _term(coefficient)}
-        own = _names(coefficient) if len(coefficient.parts) == 1 else whole
-        return bool(own.intersection(self.dropped))
+        for each in self._spellings[_identity(coefficient)]:
+            whole = {each.name, _label(each), each.term, _term(each)}
+            if (_names(each) if len(each.parts) == 1 else whole).intersection(self.dropped):
+                return True
+        return False
 
     def _row_label(self, coefficient: Coefficient) -> str:
-        for whole in (coefficient.name, _label(coefficient)):
-            if whole in self._labels:
-                return self._labels[whole]
+        for each in self._spellings[_identity(coefficient)]:
+            for whole in (each.name, _label(each)):
+                if whole in self._labels:
+                    return self._labels[whole]
         return " × ".join(map(self._part_label, coefficient.parts)) or "Intercept"
 
     def _part_label(self, part: Part) -> str:
@@ -164,7 +175,7 @@ class Layout:
 
     def _foot(self) -> Iterator[list[str]]:
         for term, label in self._hidden_terms.items():
-            has = (any(_term(each) == term for each, _ in c.terms) for c in self.columns)
+            has = (any(_variables(each) == term for each, _ in c.terms) for c in self.columns)
             yield [label, *("Yes" if own else "No" for own in has)]
         names = dict.fromkeys(name for column in self.columns for name in column.facts)
         for name in sorted(names, key=lambda name: (name in _LAST) and 1 + _LAST.index(name)):
@@ -172,12 +183,14 @@ class Layout:
             yield [name, *(f if isinstance(f, str) else _fixed(f, _places(f / 10)) for f in facts)]
 
     @property
-    def _hidden_terms(self) -> dict[str, str]:
+    def _hidden_terms(self) -> dict[frozenset[str], str]:
         """A reader must know what else was allowed for."""
-        shown = {_term(each) for each in self._coefficients if not self._is_dropped(each)}
-        hidden = {_term(each) for each in self._coefficients if each.parts} - shown
-        ordered = (_term(each) for each in self._coefficients)
-        return {term: self._labels.get(term, term) for term in ordered if term in hidden}
+        shown = {_variables(each) for each in self._coefficients if not self._is_dropped(each)}
+        return {
+            _variables(each): self._labels.get(_term(each), _term(each))
+            for each in self._coefficients
+            if each.parts and _variables(each) not in shown
+        }
 
     @property
     def notes(self) -> list[str]:
@@ -236,6 +249,11 @@ class Layout:
 def _identity(coefficient: Coefficient) -> frozenset[Any]:
     """The same however the formula spelt it."""
     return frozenset((p.variable.title, p.level, p.reference, p.column) for p in coefficient.parts)
+
+
+def _variables(coefficient: Coefficient) -> frozenset[str]:
+    """Its term, likewise."""
+    return frozenset(part.variable.title for part in coefficient.parts)
 
 
 def _label(coefficient: Coefficient) -> str:
