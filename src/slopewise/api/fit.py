@@ -29,6 +29,7 @@ def fit(
     exposure: str | None = None,
     trials: str | None = None,
     firth: bool | None = None,
+    where: str | None = None,
     weights: str | None = None,
     order: str | None = None,
     level: float = 0.95,
@@ -69,6 +70,7 @@ def fit(
         exposure: For counts, the column of the time, area or people that each was counted over.
         trials: For "binomial", the column that the response counts successes out of.
         firth: Whether to reduce the estimates' bias, which also keeps them finite.
+        where: A condition that chooses the rows to fit, such as 'dose > 0 & arm == "a"'.
         weights: A column, or arithmetic such as "1/x^2".
         order: The column that puts the rows in time order.
         level: Of the intervals.
@@ -108,12 +110,19 @@ def fit(
     if len(set(outputs)) < len(outputs):
         raise InputError("The report and the model would overwrite each other. Use two names.")
     run = run_on(client, scheduler, data)
-    columns: Any = {"weights": weights, "order": order, "cluster": cluster}
+    columns: Any = {"weights": weights, "order": order, "cluster": cluster, "where": where}
     frame = model_frame(formula, table, run, needs=kind.needs, **columns)
     announce(frame.source.notes)
     model = fitted_by(kind, frame)
     frame.source.check_unchanged()
-    asked = {"method": method, "weights": weights, "order": order, "level": level, "checks": checks}
+    asked = {
+        "method": method,
+        "where": where,
+        "weights": weights,
+        "order": order,
+        "level": level,
+        "checks": checks,
+    }
     asked |= {"means": means, "within": within, "versus": versus, "effects": effects or None}
     asked = {name: value for name, value in asked.items() if value != _DEFAULTS.get(name)}
     options = {**asked, **given, **reading, "scheduler": scheduler}
@@ -135,7 +144,7 @@ def fit(
 _DEFAULTS = {"method": DEFAULT_METHOD, "level": 0.95, "checks": True}
 _NO_KIND_HAS = {
     *("formula", "data", "method", "weights", "order", "level", "checks", "test", "against"),
-    *("means", "within", "versus", "effects"),
+    *("where", "means", "within", "versus", "effects"),
     *("full", "report", "save", "client", "scheduler", "reading"),
 }
 

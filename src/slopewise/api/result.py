@@ -24,6 +24,7 @@ from slopewise.fitting.points import Point, typed_rows
 from slopewise.fitting.prediction import Predictions
 from slopewise.fitting.registry import every_kind
 from slopewise.inference.hypotheses import term_tests
+from slopewise.inference.shapes import shape_sentences
 from slopewise.numeric.double_double import Floats
 from slopewise.options import check_level
 from slopewise.tables.base import ReadOptions
@@ -61,7 +62,10 @@ _OURS = {
     "f": "fvalue",
     "f_p_value": "f_pvalue",
 }
-_EMPTY_KEYS = ("meanings", "anova", "term_tests", "findings", "remedies", "advice", "failures")
+_EMPTY_KEYS = (
+    *("meanings", "shapes", "anova", "term_tests"),
+    *("findings", "remedies", "advice", "failures"),
+)
 _NULL_KEYS = ("level", "sure_digits", "classical", "box_cox", "remedy_search", "survival")
 
 
@@ -145,7 +149,7 @@ class Fit(Reported):
 
     @property
     def rows_dropped(self) -> int:
-        """The rows left out for a gap, or for a weight of zero."""
+        """The rows left out for a gap, for a weight of zero, or by `where`."""
         return self._model.left_out.rows
 
     @property
@@ -312,6 +316,7 @@ class Fit(Reported):
             meanings = [text or None for text in part.meanings(range(len(found["terms"])))]
             found |= {"level": part.level, "sure_digits": int(part.solution.digits)}
             found |= {"meanings": meanings, "term_tests": term_tests(part).to_dicts()}
+            found["shapes"] = [*dict.fromkeys(shape_sentences(part).values())]
             for term, df in zip(found["terms"], part.estimates.tests["df"], strict=True):
                 term["df"] = defined(df)
         return found | {
@@ -319,6 +324,7 @@ class Fit(Reported):
                 "missing": dict(left_out.gaps),
                 "zero_weight": left_out.zero_weight,
                 "zero_size": dict(left_out.empty),
+                "unmet": dict(left_out.unmet),
                 "first_rows": list(left_out.first_rows),
                 "vanished_levels": dict(model.vanished),
             },

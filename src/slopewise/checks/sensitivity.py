@@ -14,6 +14,7 @@ from slopewise.formula.layout import Coefficient
 from slopewise.inference.errors.choice import with_errors
 from slopewise.inference.errors.cosines import MOST_COEFFICIENTS
 from slopewise.inference.errors.uneven import hc3_of_free_rows
+from slopewise.inference.shapes import is_told_by_shape
 from slopewise.numeric.distributions import t_critical
 
 Way = Literal["classical", "robust", "without"]
@@ -102,6 +103,7 @@ def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
             # That classical errors claim too much is why the user asked for robust ones.
             trifling |= way == "classical" and changes == ("gains",)
             slope = bool(coefficient.parts) or not model.solution.df_model
+            slope &= not any(map(is_told_by_shape, coefficient.parts))
             matters = bool(changes) and slope and (suspected[way] or (few and not trifling))
             found.append(
                 Outcome(new["estimate"], new["std_error"], new["p_value"], changes, matters)

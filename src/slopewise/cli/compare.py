@@ -18,6 +18,7 @@ from slopewise.fitting.registry import KINDS
 @click.option("--test", metavar="FILE", help="Test on the rows of this table.")
 @click.option("--group", metavar="COL", help="Keep each of this column's groups in one fold.")
 @click.option("--order", metavar="COL", help="Predict only forward in this column's time.")
+@flags.where
 @flags.weights
 @click.option("--degree", default=5, metavar="N", help="Of the highest polynomial; 1 for none.")
 @click.option("--k", type=int, multiple=True, metavar="N", help="A k to try; may be repeated.")

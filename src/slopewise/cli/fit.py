@@ -10,6 +10,7 @@ from slopewise.fitting.registry import DEFAULT_METHOD, KINDS, every_kind
 @click.command("fit")
 @click.argument("formula")
 @click.argument("data", nargs=-1, required=True)
+@flags.where
 @flags.weights
 @click.option("--order", metavar="COL", help="The column that puts the rows in time order.")
 @flags.level

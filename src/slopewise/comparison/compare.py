@@ -189,6 +189,7 @@ def compare(
     test: Data | None = None,
     group: str | None = None,
     order: str | None = None,
+    where: str | None = None,
     weights: str | None = None,
     degree: int = DEGREE,
     knn: bool = True,
@@ -231,6 +232,7 @@ def compare(
         run,
         weights=weights,
         order=order,
+        where=where,
         rivals=rivals,
         also=groups,
         needs=replace(kind.needs, patient=False),
@@ -249,7 +251,14 @@ def compare(
     outcome = contest(frame, designs, source, splitting, Rivals(degree, knn, k, kinds), likelihood)
     for read in filter(None, [frame.source, source]):
         read.check_unchanged()
-    options = {**of_family, "weights": weights, "order": order, **reading, "scheduler": scheduler}
+    options = {
+        **of_family,
+        "where": where,
+        "weights": weights,
+        "order": order,
+        **reading,
+        "scheduler": scheduler,
+    }
     return reported(
         Comparison(outcome, Request("fit", formula, file_names(data), options), inputs), report
     )

@@ -10,7 +10,7 @@ import numpy as np
 
 from slopewise.comparison.lineup import Linear
 from slopewise.comparison.losses import GAMMA_DEVIANCE, LOG_LOSS, POISSON_DEVIANCE
-from slopewise.comparison.training import Units, determined, relearned, taught
+from slopewise.comparison.training import Units, determined, relearned
 from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError
 from slopewise.figures import attributes
@@ -21,6 +21,7 @@ from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.registry import BY_FAMILY, fitted_by, kind_named
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Column
+from slopewise.formula.learning import with_constants
 from slopewise.formula.observations import Observations
 from slopewise.formula.terms import read_weights, term_label
 from slopewise.numeric.double_double import Floats, Integers
@@ -165,7 +166,7 @@ class Family:
         if not linear.powers:
             return relearned(linear.design, lambda task: task(training))
         design = self.frame.unlearned(linear.formula, linear.design.weights_label).design
-        return taught(design, lambda task: task(training))
+        return with_constants(design, lambda task: task(training))
 
     def plain_fit(self, design: Design, training: Batch) -> Refit:
         classes, present = design.classes, np.arange(0)

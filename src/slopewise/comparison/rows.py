@@ -163,7 +163,7 @@ def count_rows(
 
 
 def _totalled(frame: ModelFrame, parts: list[_Part], counts: Iterator[_Count]) -> Rows:
-    totals, left_out = [0, 0], [LeftOut(), LeftOut()]
+    totals, left_out = [0, 0], [frame.unmet, LeftOut()]
     kept: list[_Part] = []
     reach, groups, drawn = Reach({}), None, []
     for part, count in zip(parts, counts, strict=True):

@@ -31,7 +31,7 @@ from slopewise.fitting.solution import Solution, solve
 from slopewise.formula.back_transform import BackTransform, back_transform
 from slopewise.formula.cells import numbers_of
 from slopewise.formula.design import Design, values_of
-from slopewise.formula.learning import Fold, learn
+from slopewise.formula.learning import Fold, with_constants
 from slopewise.formula.observations import Observations
 from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding, atoms, rounding_of, sensitivities
 from slopewise.formula.variables import Variable
@@ -291,14 +291,7 @@ def _over(rows: Rows, scheme: Scheme, split: Split, task: Callable[[Batch], Any]
 
 
 def relearned(design: Design, fold: Fold) -> Design:
-    return design if learns_nothing_that_matters(design) else taught(design, fold)
-
-
-def taught(design: Design, fold: Fold) -> Design:
-    """With means, spreads and bases from these rows alone. Levels stay those of the table."""
-    numbers = replace(design.formula, terms=tuple((variable,) for variable in design.numeric))
-    learned = learn(replace(design, formula=numbers, constants={}), fold)[0]
-    return replace(design, constants=learned.constants)
+    return design if learns_nothing_that_matters(design) else with_constants(design, fold)
 
 
 def _refitted(members: Sequence[Linear], fold: Fold) -> list[Trained]:

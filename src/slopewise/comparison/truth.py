@@ -10,13 +10,13 @@ import polars as pl
 from slopewise.comparison.resampling import MOST_ROWS
 from slopewise.engine.fold import read_whole
 from slopewise.errors import InputError, quoted
-from slopewise.formula.arithmetic import LEARNED, evaluate
+from slopewise.formula.arithmetic import evaluate
 from slopewise.formula.cells import gaps_of, kind_of, numbers_of
 from slopewise.formula.design import values_of
-from slopewise.formula.expressions import Call, Column, Dot, columns_of, walk
+from slopewise.formula.expressions import Column, Dot, columns_of, walk
 from slopewise.formula.grammar import parse_expression, parse_sides
-from slopewise.formula.terms import bound
-from slopewise.formula.variables import arithmetic
+from slopewise.formula.terms import bound, on_table
+from slopewise.formula.variables import plain_arithmetic
 from slopewise.tables.base import Role, Run, Table
 
 
@@ -65,9 +65,7 @@ def _curve(
 ) -> tuple[list[str], Callable[[pl.DataFrame], Any]]:
     """The columns that it uses, and the curve as a function of a frame."""
     if isinstance(truth, str):
-        node = arithmetic(bound(parse_expression(truth), table.find, table.resolve), truth)
-        if any(isinstance(part, Call) and part.function in LEARNED for part in walk(node)):
-            raise InputError(f"truth cannot use {', '.join(LEARNED)}. Write the number itself.")
+        node = plain_arithmetic(on_table(parse_expression(truth), truth, table), truth, "truth")
         used = columns_of(node)
         return used, lambda frame: evaluate(node, values_of(frame, used), {}).high
     if not callable(truth):

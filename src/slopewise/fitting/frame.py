@@ -12,15 +12,23 @@ import polars as pl
 
 from slopewise.engine.fold import Merged, each_partition, fold, merged
 from slopewise.engine.summaries.base import Batch
+from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.engine.threads import Threads
 from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
 from slopewise.figures import attributes, listed
 from slopewise.fitting.needs import Needs, offset_error
-from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.cells import kind_of
+from slopewise.formula.conditions import (
+    check_comparisons,
+    check_where,
+    holds,
+    matched_roles,
+    read_where,
+    unmet,
+)
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import Call, walk
+from slopewise.formula.expressions import Call
 from slopewise.formula.learning import learn
 from slopewise.formula.observations import Observations, observe
 from slopewise.formula.terms import Formula, read_formula, read_weights
@@ -53,6 +61,8 @@ class ModelFrame:
     also: tuple[str, ...] = ()  # further columns in which a gap leaves the row out
     vanished: Mapping[str, Sequence[str]] = field(default_factory=dict)  # levels, by column
     needs: Needs = Needs()
+    where: str | None = None  # if given, the source holds only the rows that meet it
+    unmet: LeftOut = field(default_factory=LeftOut)  # and these are the others
 
     def fold(self, task: Callable[[Observations], Merged], label: str, rows: int = 0) -> Merged:
         """Merge the summaries of batches in row order. By default a dense batch stays small."""
@@ -79,7 +89,10 @@ class ModelFrame:
 
     def reread(self, **changes: Any) -> ModelFrame:
         """The same formula, read again with other keywords of `model_frame`."""
-        kept: Any = {"weights": self.design.weights_label, **attributes(self, "order", "cluster")}
+        kept: Any = {
+            "weights": self.design.weights_label,
+            **attributes(self, "order", "cluster", "where"),
+        }
         kept["needs"] = replace(self.needs, patient=False)
         return model_frame(self.design.formula.text, self.table, self.run, **kept | changes)
 
@@ -92,11 +105,13 @@ class ModelFrame:
         return replace(self, source=holding(self.source, batch), run=Threads())
 
     def learned(self) -> ModelFrame:
-        def over_source(task: Callable[[Batch], Any]) -> Any:
-            return fold(self.source, partial(_in_pieces, task), self.run, "Learning the terms")
-
-        design, vanished = learn(replace(self.design, levels={}, constants={}), over_source)
+        over_source = partial(_learning, self.source, self.run)
+        design, vanished = learn(replace(self.design, levels={}), over_source)
         return replace(self, design=design, vanished=vanished)
+
+
+def _learning(source: Source, run: Run, task: Callable[[Batch], Any]) -> Any:
+    return fold(source, partial(_in_pieces, task), run, "Learning the terms")
 
 
 def _others(rows: Integers, batch: Batch) -> Flags:
@@ -134,6 +149,7 @@ def model_frame(
     weights: str | None = None,
     order: str | None = None,
     cluster: str | Sequence[str] | None = None,
+    where: str | None = None,
     rivals: Iterable[str] = (),
     also: Iterable[str] = (),
     needs: Needs = Needs(),
@@ -145,24 +161,53 @@ def model_frame(
     """
     parsed = _formula(formula, table, needs)
     exposure, trials = (name and table.resolve(name) for name in (needs.exposure, needs.trials))
-    weighting = None if weights is None else _weights(weights, table)
+    weighting = None if weights is None else read_weights(weights, table)
     order, cluster = None if order is None else table.resolve(order), _clusters(cluster, table)
     others = tuple(map(table.resolve, also))
     formulas = [parsed, *(_formula(rival, table, needs) for rival in rivals)]
-    roles = column_roles([*_variables(formulas), *filter(None, [weighting])])
+    variables = [*_variables(formulas), *filter(None, [weighting])]
+    condition = None if where is None else read_where(where, table)
+    conditions = [condition] if condition else []
+    roles = column_roles(variables)
     roles |= dict.fromkeys(filter(None, (exposure, trials)), Role.NUMBER)
     for name in (*cluster, *others):
         roles.setdefault(name, Role.CATEGORY)
-    if not needs.classes and roles.get(name := parsed.response.columns[0]) is Role.ANY:
-        roles[name] = Role.QUANTITY
+    if not needs.classes and parsed.response.kind == "column":
+        name = parsed.response.columns[0]
+        roles[name] = Role.QUANTITY if roles[name] is Role.ANY else roles[name]
     if order is not None:
         roles.setdefault(order, Role.QUANTITY)
-    source = table.select(roles, run, needs.patient)
+    # A gap in a column that only the condition uses is no reason of its own to leave a row out.
+    source = table.select(_with_roles_of(conditions, roles), run, needs.patient and not condition)
+    kinds = {name: kind_of(dtype) for name, dtype in source.schema.items()}
+    nodes = [part.expression for part in (*variables, *conditions)]
+    check_comparisons(nodes, kinds, partial(_learning, source, run))
+    lost = LeftOut()
+    if condition is not None:
+        check_where(condition, kinds)
+        source, lost = _meeting(condition, source, run)
     if order is not None:
         source = _ordered(source, order, run)
-    kinds = {name: kind_of(source.schema[name]) for name in roles}
-    design = Design(parsed, kinds, weighting, exposure=exposure, trials=trials)
-    return ModelFrame(design, table, source, run, order, cluster, others, needs=needs).learned()
+    design = Design(
+        parsed, {name: kinds[name] for name in roles}, weighting, exposure=exposure, trials=trials
+    )
+    frame = ModelFrame(design, table, source, run, order, cluster, others, {}, needs, where, lost)
+    return frame.learned()
+
+
+def _with_roles_of(conditions: Iterable[Variable], roles: Mapping[str, Role]) -> dict[str, Role]:
+    own = column_roles(conditions)
+    return {**own, **roles} | {name: role for name, role in own.items() if role is Role.NUMBER}
+
+
+def _meeting(where: Variable, source: Source, run: Run) -> tuple[Source, LeftOut]:
+    lost = fold(source, partial(unmet, where), run, "Choosing rows")
+    if 0 < lost.rows == source.rows:
+        raise InputError(
+            f"None of the {lost.rows:,} rows meets the condition {quoted(where.label, 200)}. "
+            "Change or drop --where."
+        )
+    return filtered(source, partial(holds, where.expression), run), lost
 
 
 def _clusters(given: str | Sequence[str] | None, table: Table) -> tuple[str, ...]:
@@ -201,17 +246,12 @@ def column_roles(variables: Iterable[Variable]) -> dict[str, Role]:
     ranked = [Role.CATEGORY, Role.ANY, Role.NUMBER]
     roles: dict[str, Role] = {}
     for part in variables:
-        role = {"factor": Role.CATEGORY, "column": Role.ANY}.get(part.kind, Role.NUMBER)
+        own = {"factor": Role.CATEGORY, "column": Role.ANY}.get(part.kind, Role.NUMBER)
+        matched = matched_roles(part.expression) if own is Role.NUMBER else {}
         for name in part.columns:
+            role = matched.get(name, own)
             roles[name] = max(role, roles.get(name, role), key=ranked.index)
     return roles
-
-
-def _weights(text: str, table: Table) -> Variable:
-    weights = read_weights(text, table)
-    if any(isinstance(p, Call) and p.function in LEARNED for p in walk(weights.expression)):
-        raise InputError(f"Weights cannot use {', '.join(LEARNED)}. Write the number itself.")
-    return weights
 
 
 def _ordered(source: Source, order: str, run: Run) -> Source:

@@ -240,4 +240,4 @@ class Model(ABC):
 def fields_of(kind: Kind, frame: ModelFrame, left_out: LeftOut) -> dict[str, Any]:
     """Those that every model has, for one that is being fitted."""
     own = {"design": frame.design, "vanished": frame.vanished, "training": frame}
-    return {"kind": kind, "left_out": left_out, **own}
+    return {"kind": kind, "left_out": frame.unmet.merge(left_out), **own}

@@ -146,7 +146,7 @@ def new_rows(design: Design, batch: Batch) -> NewRows:
             unseen &= ~gap
         notes.add(unseen, _unseen_notes(frame[name].filter(unseen), design.levels[factor.label]))
         usable &= ~unseen
-    values = values_of(frame, design.numeric_columns)
+    values = values_of(frame, design.arguments)
     columns = design.columns(values, codes, len(batch))
     undefined = usable & ~columns.finite()
     notes.add_undefined(undefined, design, design.numeric, values, "a predictor")

@@ -67,8 +67,8 @@ def _figures(model: Model, rows: NewRows, predicted: Predicted) -> dict[str, Flo
 def _outside_ranges(rows: NewRows, ranges: Mapping[str, Ends]) -> Flags:
     """Flag and note the usable rows that lie beyond a predictor's range."""
     outside = np.zeros(len(rows.batch), dtype=bool)
-    for name, column in rows.values.items():
-        low, high = ranges[name]
+    for name in rows.design.numeric_columns:
+        column, (low, high) = rows.values[name], ranges[name]
         # The ends may have been stored in single precision.
         slack = 1e-6 * (high - low)
         beyond = (column.high < low - slack) | (column.high > high + slack)

@@ -8,7 +8,16 @@ from typing import Literal
 import numpy as np
 
 from slopewise.formula.arithmetic import Constants, evaluate
-from slopewise.formula.expressions import Call, Chain, Column, Expression, Negation, bare, children
+from slopewise.formula.expressions import (
+    Call,
+    Chain,
+    Column,
+    Expression,
+    Negation,
+    bare,
+    children,
+    has_steps,
+)
 from slopewise.numeric.double_double import DoubleDouble, Ends, Flags, Floats
 
 _LOG_BASES = {"log": 1.0, "log2": math.log(2), "log10": math.log(10), "log1p": 1.0}
@@ -93,7 +102,7 @@ def back_transform(
     node = bare(response)
     while not isinstance(node, Column):
         varying = [child for child in children(node) if _varies(child)]
-        if len(varying) != 1 or not _varies(node):
+        if len(varying) != 1 or not _varies(node) or has_steps(node):
             return None
         ends = {name: DoubleDouble.of(ends) for name, ends in ranges.items()}
         low, high = sorted(evaluate(varying[0], ends, constants).high)

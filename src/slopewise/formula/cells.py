@@ -1,20 +1,49 @@
 """A table's typed columns as numbers, gaps and level codes."""
 
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import lru_cache
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import polars as pl
 
+from slopewise.formula.expressions import TRUTHS
 from slopewise.formula.grammar import NUMBER
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
 
 ColumnKind: TypeAlias = Literal["number", "whole", "float32", "date", "boolean", "text"]
 
 _TICKS_A_DAY = {"ms": 86_400e3, "us": 86_400e6, "ns": 86_400e9}
+
+
+@dataclass(frozen=True, eq=False)
+class Words(DoubleDouble):
+    """A text column, which can only be compared. As numbers it is 0, or NaN for a gap."""
+
+    cells: pl.Series = field(default_factory=pl.Series)
+
+    @staticmethod
+    def holding(cells: pl.Series) -> "Words":
+        return Words(np.where(cells.is_null().to_numpy(), np.nan, 0.0), None, cells.cast(pl.String))
+
+    def __getitem__(self, index: Any) -> "Words":
+        return Words.holding(self.cells.gather(np.atleast_1d(np.arange(len(self.cells))[index])))
+
+
+def number_of(text: str) -> float:
+    """Of a number, TRUE or FALSE, or an ISO date, as `numbers_of` gives them. Otherwise NaN."""
+    with suppress(ValueError):
+        return float(TRUTHS.get(text, text))
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text).replace(tzinfo=None)
+        return (moment - datetime(1970, 1, 1)) / timedelta(days=1)
+    return math.nan
 
 
 def kind_of(dtype: pl.DataType) -> ColumnKind:
@@ -38,6 +67,8 @@ def numbers_of(column: pl.Series) -> Floats:
 
 def precise_numbers_of(column: pl.Series) -> DoubleDouble:
     """With what a double drops: in days, it holds a time to only a third of a microsecond."""
+    if kind_of(column.dtype) == "text" and column.dtype != pl.Null:
+        return Words.holding(column)
     high, dtype = numbers_of(column), column.dtype
     if isinstance(dtype, pl.Datetime):
         day = int(_TICKS_A_DAY[dtype.time_unit])

@@ -45,7 +45,10 @@ class Design:
 
     @cached_property
     def factors(self) -> list[Variable]:
-        return [variable for variable in self.formula.variables if self.is_factor(variable)]
+        """A text column that is only compared counts as one, though it has no coefficients."""
+        own = [variable for variable in self.formula.variables if self.is_factor(variable)]
+        compared = [Column(n) for n in self.text_columns if all(f.columns != [n] for f in own)]
+        return [*own, *(Variable(str(Call("factor", node)), "factor", node) for node in compared)]
 
     @cached_property
     def column_factors(self) -> dict[str, Variable]:
@@ -63,6 +66,16 @@ class Design:
     @cached_property
     def numeric_columns(self) -> list[str]:
         """The table's columns that the predictors use as numbers."""
+        return [name for name in self.arguments if self.kinds[name] != "text"]
+
+    @cached_property
+    def text_columns(self) -> list[str]:
+        """Those that they compare, as in I(soil == "clay")."""
+        return [name for name in self.arguments if self.kinds[name] == "text"]
+
+    @cached_property
+    def arguments(self) -> list[str]:
+        """Both: the columns whose values the numeric variables are evaluated on."""
         return list(dict.fromkeys(name for part in self.numeric for name in part.columns))
 
     def partners(self, column: str) -> list[str]:
@@ -115,12 +128,12 @@ class Design:
         return {f.label: codes_of(frame[f.columns[0]], self.levels[f.label]) for f in self.factors}
 
     def evaluate(self, variable: Variable, values: Values, rows: int) -> list[DoubleDouble]:
-        """A numeric variable's columns: one, or those of its expansion."""
+        """A numeric variable's columns: one, those of its expansion, or TRUE and FALSE."""
         x = evaluate(variable.expression, values, self.constants)
         if x.high.ndim == 0:
             x = DoubleDouble(np.full(rows, x.high), np.full(rows, x.rest))
         if variable.expansion is None:
-            return [x]
+            return [x, DoubleDouble(1 - x.high)] if variable.is_condition else [x]
         return variable.expansion.evaluate(x, self.constants.get(variable.label, ()))
 
     def columns(self, values: Values, codes: Mapping[str, Integers], rows: int) -> Columns:

@@ -21,7 +21,7 @@ class _Node:
 @dataclass(frozen=True)
 class Number(_Node):
     value: float
-    name: str = ""  # for pi
+    name: str = ""  # for pi, TRUE and FALSE
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class Chain(_Node):
 
 @dataclass(frozen=True)
 class Call(_Node):
-    """`options` are the arguments after the first, each with its keyword or ""."""
+    """`options` are the arguments after the first, each with its keyword or "". Not is "!"."""
 
     function: str
     inner: Expression
@@ -67,6 +67,10 @@ class Call(_Node):
 
 
 Expression: TypeAlias = Number | Column | Text | Dot | Group | Negation | Chain | Call
+
+COMPARISONS = ("<=", ">=", "==", "!=", "<", ">")
+EXTREMES = ("pmin", "pmax")  # all of whose arguments are arithmetic
+TRUTHS = {"TRUE": True, "True": True, "true": True, "FALSE": False, "False": False, "false": False}
 
 
 def is_name_start(letter: str) -> bool:
@@ -106,8 +110,10 @@ def _written(node: _Node) -> str:
         case Negation(inner):
             return f"-{inner}"
         case Chain(operands, operators):
-            signs = [f" {sign} " if sign in "+-*" else sign for sign in operators]
+            signs = [sign if sign in "/^:" else f" {sign} " for sign in operators]
             return "".join(f"{s}{o}" for s, o in zip(["", *signs], operands, strict=True))
+        case Call("!", inner):
+            return f"!{inner}"
         case Call(function, inner, options):
             rest = "".join(f", {key} = {value}" if key else f", {value}" for key, value in options)
             return f"{function}({inner}{rest})"
@@ -117,6 +123,8 @@ def _written(node: _Node) -> str:
 def children(node: Expression) -> tuple[Expression, ...]:
     if isinstance(node, Chain):
         return node.operands
+    if isinstance(node, Call) and node.function in EXTREMES:
+        return (node.inner, *(value for _, value in node.options))
     return (node.inner,) if isinstance(node, Group | Negation | Call) else ()
 
 
@@ -136,6 +144,8 @@ def with_columns(node: Expression, change: Callable[[Column], Expression]) -> Ex
         return change(node)
     if isinstance(node, Chain):
         return replace(node, operands=tuple(with_columns(o, change) for o in node.operands))
+    if isinstance(node, Call) and node.function in EXTREMES:
+        node = replace(node, options=tuple((k, with_columns(v, change)) for k, v in node.options))
     if isinstance(node, Group | Negation | Call):
         return replace(node, inner=with_columns(node.inner, change))
     return node
@@ -146,6 +156,25 @@ def bare(node: Expression) -> Expression:
     while isinstance(node, Group) or (isinstance(node, Call) and node.function == "I"):
         node = node.inner
     return node
+
+
+def is_condition(node: Expression) -> bool:
+    """Whether it is true or false."""
+    if isinstance(node := bare(node), Chain):
+        return node.operators[0] in (*COMPARISONS, "&", "|")
+    return isinstance(node, Call) and node.function == "!"
+
+
+def comparisons(node: Expression) -> Iterator[tuple[Expression, str, Expression]]:
+    """Each one that it holds, both ways round: a side, the sign, and the other side."""
+    for part in walk(node):
+        if isinstance(part, Chain) and part.operators[0] in COMPARISONS:
+            left, right = map(bare, part.operands)
+            yield from ((left, part.operators[0], right), (right, part.operators[0], left))
+
+
+def has_steps(node: Expression) -> bool:
+    return any(map(is_condition, walk(node)))
 
 
 def literal(node: Expression) -> float | None:
@@ -178,7 +207,7 @@ def arguments_of(
 ) -> dict[str, Expression]:
     given: dict[str, Expression] = {}
     for keyword, value in node.options:
-        name = keyword or names[0]
+        name = keyword or next((name for name in names if name not in given), "")
         if name not in names or name in given:
             raise syntax_error(text, value.at, f"This argument is not known. Write {usage}.")
         given[name] = value

@@ -3,12 +3,15 @@
 import math
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import NamedTuple
 
 from slopewise.errors import InputError, quoted
 from slopewise.formula.expansions import EXPANSIONS
 from slopewise.formula.expressions import (
+    COMPARISONS,
+    EXTREMES,
     Call,
     Chain,
     Column,
@@ -29,27 +32,31 @@ DEEPEST = 30  # brackets, calls, signs and powers inside one another
 FACTORS = ("factor", "C", "as.factor")
 FUNCTIONS = (
     *("I", *FACTORS, *EXPANSIONS, "log", "log2", "log10", "log1p", "exp", "sqrt", "abs"),
-    *("sin", "cos", "scale", "center", "mean", "sd", "offset"),
+    *("sin", "cos", "tan", "atan", "tanh", *EXTREMES, "scale", "center", "mean", "sd", "offset"),
 )
 NUMPY = re.compile(r"(?<![\w.])(np|numpy|math)\.")
-_OTHER_SPELLINGS = {"ln": "log", "centre": "center", "std": "sd"}
+_OTHER_SPELLINGS = {"ln": "log", "centre": "center", "std": "sd", "arctan": "atan"}
+_OTHER_SPELLINGS |= {"min": "pmin", "minimum": "pmin", "max": "pmax", "maximum": "pmax"}
 _REFERENCE = 'To choose the reference level, write factor(column, ref="level").'
-_COMPARISON = "To compare values, add a true/false column to the table."
-_GROUPS = "For rows that come in groups, use --cluster."
+_COMPARISON = "For a step, write a comparison such as I(x > 10)."
+GROUPS = "It makes error strata or random effects. For rows that come in groups, use --cluster."
 _SURVIVAL = "Survival models need another program, such as lifelines or R's survival."
 # What R and patsy allow, and what to do here.
 _UNSUPPORTED = {
     **dict.fromkeys(("relevel", "Treatment"), _REFERENCE),
     **dict.fromkeys(("Surv", "strata"), _SURVIVAL),
-    **dict.fromkeys(("Error", "|"), f"It makes error strata or random effects. {_GROUPS}"),
-    **dict.fromkeys(("s", "te", "bs", "ns", "cr", "lo"), "For a curve, use poly(x, 3)."),
-    **dict.fromkeys(("<", ">", "==", "!=", "ifelse", "cut"), _COMPARISON),
+    "Error": GROUPS,
+    **dict.fromkeys(("s", "te", "bs", "cr", "lo", "rcs"), "For a spline, use ns(x, 4)."),
+    **dict.fromkeys(("ifelse", "cut"), _COMPARISON),
     **dict.fromkeys(("np.power", "np.square", "pow"), "For a power, write I(x^2)."),
     "cbind": "Fit one response at a time. For successes out of a total, use --trials.",
-    "%in%": "For b %in% a, write a:b.",
+    "%in%": 'To nest b in a, write a:b. For one of several values, write g == "a" | g == "b".',
+    "&&": "Write & for and.",
+    "||": "Write | for or.",
 }
+_MISTAKEN = {"=": "To compare, write ==.", "and": "Write & for and.", "or": "Write | for or."}
 _SIGNS = [sign for sign in _UNSUPPORTED if not sign[0].isalpha()]
-_BACKTICKS = "A column name with spaces or signs goes in backticks, as in `dose (mg)`."
+BACKTICKS = "A column name with spaces or signs goes in backticks, as in `dose (mg)`."
 
 NUMBER = re.compile(r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _ENCLOSED = {mark: re.compile(rf"{mark}((?:[^{mark}\\]|\\.)*){mark}", re.DOTALL) for mark in "`'\""}
@@ -65,11 +72,7 @@ class _Token(NamedTuple):
 
 def _unsupported(text: str, at: int, word: str) -> InputError:
     cause = f"{word}()" if word[0].isalpha() else f"The sign {quoted(word)}"
-    cause += f" is not supported. {_UNSUPPORTED[word]}"
-    # Between two letters, a sign is likelier to be part of a column's name.
-    if word in ("<", ">") and re.fullmatch(r"\S+", text[at - 1 : at + len(word) + 1]):
-        cause += f" {_BACKTICKS}"
-    return syntax_error(text, at, cause)
+    return syntax_error(text, at, f"{cause} is not supported. {_UNSUPPORTED[word]}")
 
 
 def _tokens(text: str) -> Iterator[_Token]:
@@ -99,16 +102,19 @@ def _tokens(text: str) -> Iterator[_Token]:
             yield _Token("^", "**", at)
         elif sign := next((s for s in _SIGNS if text.startswith(s, at)), None):
             raise _unsupported(text, at, sign)
-        elif letter in "~+-*/:^(),=":
+        elif sign := next((s for s in COMPARISONS if text.startswith(s, at)), None):
+            stop = at + len(sign)
+            yield _Token(sign, sign, at)
+        elif letter in "~+-*/:^(),=&|!":
             yield _Token(letter, letter, at)
         else:
-            raise syntax_error(text, at, f"A formula cannot hold {quoted(letter)}. {_BACKTICKS}")
+            raise syntax_error(text, at, f"A formula cannot hold {quoted(letter)}. {BACKTICKS}")
         at = stop
     yield _Token("end", "", len(text))
 
 
 class _Parser:
-    """Ranks, loosest first, as in R: + -, then * /, then :, then a sign, then ^."""
+    """Ranks, loosest first, as in R: |, &, !, comparisons, + -, * /, :, a sign, and ^."""
 
     def __init__(self, text: str) -> None:
         if not isinstance(text, str):
@@ -136,7 +142,9 @@ class _Parser:
     def unexpected(self, wanted: str) -> InputError:
         token = self.next
         found = "the formula ends" if token.kind == "end" else f"found {quoted(token.text)}"
-        hint = f" {_BACKTICKS}" if token.kind in ("name", "number", "text", "(") else ""
+        hint = f" {BACKTICKS}" if token.kind in ("name", "number", "text", "(") else ""
+        if token.text in _MISTAKEN and token.kind != "text":
+            hint = f" {_MISTAKEN[token.text]}"
         return syntax_error(self.text, token.at, f"Expected {wanted}, but {found}.{hint}")
 
     def chain(self, signs: tuple[str, ...], operand: Callable[[], Expression]) -> Expression:
@@ -148,6 +156,26 @@ class _Parser:
             return operands[0]
         return Chain(tuple(operands), tuple(operators), at=operands[0].at)
 
+    def either(self) -> Expression:
+        return self.chain(("|",), self.both)
+
+    def both(self) -> Expression:
+        return self.chain(("&",), self.denial)
+
+    def denial(self) -> Expression:
+        if self.next.kind != "!":
+            return self.comparison()
+        at = self.take().at
+        with self.deeper():
+            return Call("!", self.denial(), at=at)
+
+    def comparison(self) -> Expression:
+        node = self.chain(COMPARISONS, self.sum)
+        if isinstance(node, Chain) and node.operators[0] in COMPARISONS and node.operators[1:]:
+            cause = "Compare two things at a time, as in x > 1 & x < 3."
+            raise syntax_error(self.text, node.operands[2].at, cause)
+        return node
+
     def sum(self) -> Expression:
         return self.chain(("+", "-"), self.product)
 
@@ -157,21 +185,25 @@ class _Parser:
     def interaction(self) -> Expression:
         return self.chain((":",), self.signed)
 
-    def signed(self) -> Expression:
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
         if self.depth > DEEPEST:
             cause = f"The formula nests more than {DEEPEST} deep. Compute this part as a column."
             raise syntax_error(self.text, self.next.at, cause)
         self.depth += 1
-        if self.next.kind in ("+", "-"):
-            sign = self.take()
-            node = Negation(self.signed(), at=sign.at) if sign.kind == "-" else self.signed()
-        else:
-            node = self.operand()
-            if self.next.kind == "^":
-                self.take()
-                node = Chain((node, self.signed()), ("^",), at=node.at)
+        yield
         self.depth -= 1
-        return node
+
+    def signed(self) -> Expression:
+        with self.deeper():
+            if self.next.kind in ("+", "-"):
+                sign = self.take()
+                return Negation(self.signed(), at=sign.at) if sign.kind == "-" else self.signed()
+            node = self.operand()
+            if self.next.kind != "^":
+                return node
+            self.take()
+            return Chain((node, self.signed()), ("^",), at=node.at)
 
     def operand(self) -> Expression:
         if self.next.kind not in ("number", "text", "backticked", "name", "("):
@@ -182,7 +214,7 @@ class _Parser:
                 raise syntax_error(self.text, at, "This number is too large. Use a smaller one.")
             return Number(float(text), at=at)
         if kind == "(":
-            inner = self.sum()
+            inner = self.either()
             self.expect(")", "a closing bracket")
             return Group(inner, at=at)
         if kind == "text":
@@ -195,14 +227,14 @@ class _Parser:
         if (known := NUMPY.sub("", function)) not in FUNCTIONS:
             raise syntax_error(self.text, at, _not_allowed(function))
         self.take()
-        inner, options = self.sum(), []
+        inner, options = self.either(), []
         while self.next.kind == ",":
             self.take()
             keyword = ""
             if self.next.kind == "name" and self.tokens[self.index + 1].kind == "=":
                 keyword = self.take().text
                 self.take()
-            options.append((keyword, self.sum()))
+            options.append((keyword, self.either()))
         self.expect(")", "a closing bracket")
         return Call(known, inner, tuple(options), at=at)
 
@@ -211,7 +243,7 @@ def _not_allowed(function: str) -> str:
     word = function.lower().rpartition(".")[2]
     word = _OTHER_SPELLINGS.get(word, word)
     near = get_close_matches(word, [name.lower() for name in FUNCTIONS], 1, 0.75)
-    hint = "" if "." in function else f" {_BACKTICKS}"  # a dot marks a function of R or NumPy
+    hint = "" if "." in function else f" {BACKTICKS}"  # a dot marks a function of R or NumPy
     if near:
         hint = f" Did you mean {near[0] if len(near[0]) > 1 else near[0].upper()}()?"
     return (
@@ -228,15 +260,15 @@ def parse_sides(text: str) -> tuple[Expression, Expression]:
     if all(token.kind != "~" for token in parser.tokens):
         cause = 'A formula has a ~ after the response. It comes first, in quotes, as in "y ~ x".'
         raise syntax_error(text, next(t.at for t in parser.tokens if t.kind in ("=", "end")), cause)
-    response = parser.sum()
+    response = parser.either()
     parser.expect("~", 'a ~ after the response, as in "y ~ x"')
-    predictors = parser.sum()
+    predictors = parser.either()
     parser.expect("end", "an operator such as +")
     return response, predictors
 
 
 def parse_expression(text: str) -> Expression:
     parser = _Parser(text)
-    expression = parser.sum()
+    expression = parser.either()
     parser.expect("end", "an operator such as +")
     return expression

@@ -22,11 +22,13 @@ class Part:
     variable: Variable
     level: str | None = None
     reference: str | None = None  # the level that it is measured from, if there is one
-    column: int = 1
+    column: int = 1  # of a condition, the first is TRUE and the second FALSE
 
     @property
     def name(self) -> str:
         """As R has it."""
+        if self.variable.is_condition:
+            return self.variable.label + ("TRUE" if self.column == 1 else "FALSE")
         own = str(self.column) if self.variable.width > 1 else self.level or ""
         return self.variable.label + own
 
@@ -36,18 +38,24 @@ class Part:
         if self.level is not None:
             return f"{self.variable.columns[0]}: {self.level}"
         label = self.variable.title
+        if self.variable.is_condition and self.column == 2:
+            return f"not ({label})"
         return f"{label}: {self.column}" if self.variable.width > 1 else label
 
     @property
     def symbol(self) -> str:
         """As an equation has it: [zone = north] is 1 in that level's rows and 0 in others."""
+        if self.variable.is_condition:
+            return f"[{self.label}]"
         return self.name if self.level is None else f"[{self.variable.columns[0]} = {self.level}]"
 
     @property
     def power(self) -> int | None:
         """Of the variable's expression; None for a column of an expansion that is no one power."""
         expansion = self.variable.expansion
-        return 1 if expansion is None else expansion.power(self.column)
+        if expansion is None:
+            return 1 if self.column == 1 else None
+        return expansion.power(self.column)
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,8 @@ def lay_out(formula: Formula, levels: Mapping[str, Sequence[str]]) -> Layout:
 
 
 def _choices(variable: Variable, levels: Sequence[str] | None, omit: bool) -> list[Part]:
+    if variable.is_condition:
+        return [Part(variable, column=2), Part(variable)][omit:]
     if levels is None:
         return [Part(variable, column=column) for column in range(1, variable.width + 1)]
     return [Part(variable, level, levels[0] if omit else None) for level in levels[omit:]]
@@ -120,7 +130,7 @@ def _omitted_levels(formula: Formula, levels: Mapping[str, Sequence[str]]) -> li
     found, needs_constant = [], not formula.intercept
     for term in formula.terms:
         labels = _labels(term)
-        factors = [part.label for part in term if part.label in levels]
+        factors = [part.label for part in term if part.label in levels or part.is_condition]
         omitted = [f for f in factors if any(labels - {f} <= other for other in earlier)]
         if needs_constant and omitted:
             omitted, needs_constant = omitted[1:], False

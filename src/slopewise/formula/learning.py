@@ -55,13 +55,19 @@ def _mend_of_gaps(left_out: LeftOut) -> str:
 def learn(design: Design, fold: Fold) -> tuple[Design, dict[str, list[str]]]:
     """The finished design, and each factor's levels that occur only in rows left out."""
     design, vanished = _learn_levels(design, fold)
+    return with_constants(design, fold), vanished
+
+
+def with_constants(design: Design, fold: Fold) -> Design:
+    """With means, spreads and bases learned afresh from these rows."""
+    design = replace(design, constants={})
     while lessons := _next_lessons(design):
         summaries = fold(partial(_moments, design, lessons)).parts
         constants = dict(design.constants)
         for lesson, summary in zip(lessons, summaries, strict=True):
             constants.update(_conclude(lesson, summary))
         design = replace(design, constants=constants)
-    return design, vanished
+    return design
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,7 +36,7 @@ class Observations:
     def values(self) -> Values:
         """The table's columns that the formula uses as numbers, the response's among them."""
         design, response = self.design, self.design.formula.response
-        names = design.numeric_columns + ([] if design.is_factor(response) else response.columns)
+        names = design.arguments + ([] if design.is_factor(response) else response.columns)
         return values_of(self.batch.frame, names)
 
     @cached_property

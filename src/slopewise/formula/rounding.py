@@ -12,7 +12,16 @@ import numpy as np
 
 from slopewise.formula.arithmetic import HIGHEST_EXACT_POWER
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import Chain, Column, Expression, Negation, Number, bare, literal
+from slopewise.formula.expressions import (
+    Chain,
+    Column,
+    Expression,
+    Negation,
+    Number,
+    bare,
+    has_steps,
+    literal,
+)
 from slopewise.formula.layout import Part
 from slopewise.formula.observations import Observations
 from slopewise.formula.variables import Variable
@@ -86,6 +95,8 @@ def sensitivities(atoms: Iterable[Atom], observations: Observations) -> Floats:
     design, step = observations.design, len(observations) // _SAMPLE + 1
     rows = len(range(0, len(observations), step))
     for total, part in zip(sums, computed, strict=True):
+        if has_steps(part.variable.expression):  # a nudge at the threshold is no rounding
+            continue
         values = {name: observations.values[name][::step] for name in part.variable.columns}
         with np.errstate(all="ignore"):
             value = design.evaluate(part.variable, values, rows)[part.column - 1]

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from slopewise.formula.arithmetic import Values
+from slopewise.formula.cells import Words, number_of
 from slopewise.formula.design import Design
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import DoubleDouble, Floats, Integers
@@ -37,8 +39,10 @@ class Settings:
                 values[name] = DoubleDouble.of(column)
                 continue
             places = column.astype(np.intp)
-            if name in (*design.numeric_columns, *design.offset_columns):  # as in x + factor(x)
-                values[name] = DoubleDouble(np.array([*map(_number, levels)])[places])
+            if name in design.text_columns:
+                values[name] = Words.holding(pl.Series(levels).gather(places))
+            elif name in (*design.numeric_columns, *design.offset_columns):  # as in x + factor(x)
+                values[name] = DoubleDouble(np.array([*map(number_of, levels)])[places])
             # Two factors of one column may order its levels differently.
             for label in (f.label for f in design.factors if f.columns[0] == name):
                 own = {level: place for place, level in enumerate(design.levels[label])}
@@ -49,10 +53,3 @@ class Settings:
         """Any offset follows them."""
         offset = None if self.offset is None else self.design.offset_at(values, self.count)
         return replace(self, values=values, offset=offset)
-
-
-def _number(level: str) -> float:
-    try:
-        return float({"TRUE": "1", "FALSE": "0"}.get(level, level))
-    except ValueError:
-        return float((np.datetime64(level) - np.datetime64("1970")) / np.timedelta64(1, "D"))

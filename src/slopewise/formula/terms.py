@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from slopewise.errors import InputError, quoted
+from slopewise.errors import InputError, printable, quoted
 from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.expressions import (
+    TRUTHS,
     Call,
     Chain,
     Column,
@@ -17,14 +18,16 @@ from slopewise.formula.expressions import (
     Negation,
     Number,
     bare,
+    comparisons,
+    is_condition,
     literal,
     spelled,
     syntax_error,
     walk,
     with_columns,
 )
-from slopewise.formula.grammar import parse_expression, parse_sides
-from slopewise.formula.variables import Variable, arithmetic, variable
+from slopewise.formula.grammar import BACKTICKS, GROUPS, parse_expression, parse_sides
+from slopewise.formula.variables import Variable, arithmetic, plain_arithmetic, variable
 from slopewise.tables.base import Table
 
 WIDEST = 2_000  # terms, and also coefficients
@@ -60,11 +63,13 @@ def term_label(term: Term) -> str:
 def bound(
     node: Expression, find: Callable[[str], str | None], resolve: Callable[[str], str]
 ) -> Expression:
-    """With each name as the table spells it. `pi` is the number, unless a column is spelled so."""
+    """With each name as the table spells it. `pi` and `TRUE` are numbers, unless columns."""
 
     def change(column: Column) -> Expression:
         if column.name == "pi" and find("pi") != "pi":
             return Number(math.pi, "pi", at=column.at)
+        if column.name in TRUTHS and find(column.name) != column.name:
+            return Number(float(TRUTHS[column.name]), column.name.upper(), at=column.at)
         return Column(resolve(column.name), at=column.at)
 
     return with_columns(node, change)
@@ -80,36 +85,65 @@ def _resolve(text: str, table: Table, name: str) -> str:
     return table.resolve(name)
 
 
+def on_table(node: Expression, text: str, table: Table) -> Expression:
+    """`bound` to the table's columns. `text` is what the node was parsed from."""
+    for side, sign, other in comparisons(node):
+        match side, sign, other:
+            case Column(name), "==" | "!=", Column(known) if (
+                table.find(known) and not table.find(name) and name not in (*TRUTHS, "pi")
+            ):
+                cause = f'There is no column {quoted(name)}. If it is a value, write "{name}".'
+                raise syntax_error(text, side.at, printable(cause))
+    return bound(node, table.find, partial(_resolve, text, table))
+
+
 def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> Formula:
     """A dot leaves out the columns that are `spoken_for`."""
-    resolve = partial(_resolve, text, table)
-    left, right = (bound(side, table.find, resolve) for side in parse_sides(text))
-    response = variable(left, text)
-    if response.expansion or not response.columns:
-        raise syntax_error(
-            text, left.at, "The response must be a column, or arithmetic on columns."
-        )
+    left, right = parse_sides(text)
+    if is_condition(right) and not isinstance(right, Group | Call):
+        raise _stray_condition(text, right)
+    response, right = read_response(left, text, table), on_table(right, text, table)
     taken = {*response.columns, *spoken_for}
     listing = _TermList(text, [name for name in table.names if name not in taken])
     found = sorted(listing.terms(right), key=len)
     terms = tuple(tuple(listing.variables[index] for index in sorted(term)) for term in found)
     if any(
-        bare(part.expression) == bare(left) and len(term) == 1 for term in terms for part in term
+        bare(part.expression) == bare(response.expression) and len(term) == 1
+        for term in terms
+        for part in term
     ):
         raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
     if not terms and not listing.intercept:
         raise InputError("The formula has no terms and no intercept. Add a predictor.")
-    return Formula(f"{left} ~ {right}", response, terms, listing.intercept, (*listing.offsets,))
+    return Formula(
+        f"{response.label} ~ {right}", response, terms, listing.intercept, (*listing.offsets,)
+    )
+
+
+def read_response(node: Expression, text: str, table: Table) -> Variable:
+    response = variable(on_table(node, text, table), text)
+    if response.expansion or not response.columns:
+        cause = "The response must be a column, or arithmetic on columns."
+        raise syntax_error(text, node.at, cause)
+    return response
+
+
+def _stray_condition(text: str, node: Expression) -> InputError:
+    if isinstance(node, Chain) and node.operators[0] == "|":
+        at = text.rindex("|", 0, node.operands[1].at)
+        return syntax_error(text, at, f"The sign '|' is not supported here. {GROUPS}")
+    cause = f"A comparison goes inside a function, as in I(x > 10). {BACKTICKS}"
+    return syntax_error(text, node.at, cause)
 
 
 def read_weights(text: str, table: Table) -> Variable:
     """A column's name as it stands, or else arithmetic such as 1/x^2."""
     if not isinstance(text, str):
         raise InputError('Put the weights in the table and name their column: weights="w".')
-    if (name := table.find(text)) or not any(sign in text for sign in "/^*(`"):
+    if (name := table.find(text)) or not any(sign in text for sign in "/^*(`<>="):
         node: Expression = Column(name or table.resolve(text))
     else:
-        node = arithmetic(bound(parse_expression(text), table.find, table.resolve), text)
+        node = plain_arithmetic(on_table(parse_expression(text), text, table), text, "Weights")
     return Variable(str(node), "number", node)
 
 
@@ -141,6 +175,10 @@ class _TermList:
             case Negation(inner):
                 self.removed(inner)
                 return []
+            case Chain(_, ("|", *_)):
+                raise _stray_condition(self.text, node)
+            case Chain() if is_condition(node):  # in brackets
+                return [self.single(Call("I", node, at=node.at))]
             case Chain((base, exponent), ("^",)):
                 return self.power(node, base, exponent)
             case Chain(operands, operators):

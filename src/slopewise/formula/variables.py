@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from slopewise.errors import InputError
 from slopewise.formula import expressions
+from slopewise.formula.arithmetic import LEARNED
 from slopewise.formula.expansions import EXPANSIONS, Expansion
 from slopewise.formula.grammar import FACTORS
 
@@ -36,6 +38,11 @@ class Variable:
         """The columns that it makes, if it is numeric."""
         return 1 if self.expansion is None else self.expansion.width
 
+    @property
+    def is_condition(self) -> bool:
+        """As in R, it then counts as a factor of FALSE and TRUE."""
+        return self.kind == "number" and expressions.is_condition(self.expression)
+
     @cached_property
     def columns(self) -> list[str]:
         return expressions.columns_of(self.expression)
@@ -55,9 +62,14 @@ def variable(node: expressions.Expression, text: str) -> Variable:
 
 def arithmetic(node: expressions.Expression, text: str) -> expressions.Expression:
     """`node`, if it is arithmetic on columns and numbers throughout."""
+    compared = {
+        id(side)
+        for side, _, other in expressions.comparisons(node)
+        if isinstance(other, expressions.Column)
+    }
     for part in expressions.walk(node):
         cause = ""
-        if isinstance(part, expressions.Text):
+        if isinstance(part, expressions.Text) and id(part) not in compared:
             cause = "Quotes make text. A column name goes in backticks, as in `dose (mg)`."
         elif isinstance(part, expressions.Dot):
             cause = "A dot means all other columns, so it cannot stand here. Name a column."
@@ -65,6 +77,9 @@ def arithmetic(node: expressions.Expression, text: str) -> expressions.Expressio
             cause = "A colon joins terms and is not arithmetic. Write * to multiply."
         elif isinstance(part, expressions.Call) and part.function in _WHOLE_TERMS:
             cause = f"{part.function}() makes a whole term, so it cannot stand inside arithmetic."
+        elif isinstance(part, expressions.Call) and part.function in expressions.EXTREMES:
+            if not part.options or any(keyword for keyword, _ in part.options):
+                cause = f"{part.function}() takes two numbers or more, as in {part.function}(x, 0)."
         elif isinstance(part, expressions.Call) and part.options:
             other = (
                 " For other bases there are log2() and log10()." if part.function == "log" else ""
@@ -73,6 +88,14 @@ def arithmetic(node: expressions.Expression, text: str) -> expressions.Expressio
         if cause:
             raise expressions.syntax_error(text, part.at, cause)
     return node
+
+
+def plain_arithmetic(node: expressions.Expression, text: str, what: str) -> expressions.Expression:
+    """As `arithmetic`, but with nothing to learn from the rows."""
+    for part in expressions.walk(node):
+        if isinstance(part, expressions.Call) and part.function in LEARNED:
+            raise InputError(f"{what} cannot use {', '.join(LEARNED)}. Write the number itself.")
+    return arithmetic(node, text)
 
 
 def _factor(node: expressions.Call, text: str) -> Variable:

@@ -15,7 +15,9 @@ import polars as pl
 from slopewise.engine.summaries.base import Sums
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
+from slopewise.formula.arithmetic import evaluate
 from slopewise.formula.design import Design, values_of
+from slopewise.formula.expressions import Expression, columns_of, is_condition, walk
 from slopewise.formula.layout import Coefficient
 from slopewise.formula.settings import Settings
 from slopewise.inference.combinations import cases_of, determined, whitened, why_missing
@@ -65,6 +67,8 @@ def average_effects(model: Parametric, changes: Sequence[Change]) -> pl.DataFram
         own = gradients[:, int(not model.solution.intercept) :]
         values = np.where(np.isnan(values), np.nan, own @ np.nan_to_num(estimates.values))
     rows = [(change, outcome.name) for change in changes for outcome in outcomes]
+    stepped = [change.level is None and _only_steps(design, change.column) for change, _ in rows]
+    values = np.where(stepped, np.nan, values)
     has_slope, known = np.isfinite(values), determined(model, gradients)
     if model.is_separated:  # its rows add nothing to a gradient, which hides them from that test
         infinite = [
@@ -73,8 +77,10 @@ def average_effects(model: Parametric, changes: Sequence[Change]) -> pl.DataFram
         known &= [not any(_moves(change, c) for c in infinite) for change, _ in rows]
     figures = estimates.t_tests(np.where(known, values, np.nan), whitened(model, gradients))
     notes = [
-        _note(model, *each)
-        for each in zip(has_slope, figures["estimate"], figures["std_error"], strict=True)
+        _note(model, change, *each)
+        for (change, _), *each in zip(
+            rows, has_slope, figures["estimate"], figures["std_error"], strict=True
+        )
     ]
     named = [
         (name if level is None else design.column_factors[name].label + level, name, level, outcome)
@@ -88,10 +94,18 @@ def average_effects(model: Parametric, changes: Sequence[Change]) -> pl.DataFram
     return table if outcomes[1:] else table.drop("outcome")
 
 
-def _note(model: Parametric, has_slope: bool, value: float, error: float) -> str | None:
+def _note(
+    model: Parametric, change: Change, has_slope: bool, value: float, error: float
+) -> str | None:
+    is_number = change.level is None
+    if is_number and _only_steps(model.design, change.column):
+        return "it moves the fit only in steps, which have no slope, so read their coefficients"
     if not (has_slope or model.is_separated):
         return "at some row the fit has no finite slope, or no value"
-    return why_missing(model, value, error)
+    jumps = is_number and _conditions(model.design, change.column)
+    return why_missing(model, value, error) or (
+        "this is the slope between any jumps" if jumps else None
+    )
 
 
 def _no_rows(design: Design) -> Settings:
@@ -165,9 +179,32 @@ def _summed(
     x, steps = rows.values[name], np.full(len(rows), step)
     if not _is_smooth_at_zero(model.design, rows, name, step):  # as for a log
         steps = np.minimum(steps, 10 * _STEP * np.abs(x.high))
+    x = x + DoubleDouble(2 * steps * _away_from_jumps(model.design, rows, name, steps))
     ends = [rows.with_values({**rows.values, name: x + DoubleDouble(d)}) for d in (steps, -steps)]
     with np.errstate(all="ignore"):
         return _difference(model, ends, cases / (2 * steps))
+
+
+def _conditions(design: Design, name: str) -> list[Expression]:
+    nodes = (node for part in design.numeric for node in walk(part.expression))
+    return [node for node in nodes if is_condition(node) and name in columns_of(node)]
+
+
+def _away_from_jumps(design: Design, rows: Settings, name: str, steps: Floats) -> Floats:
+    """A row at a threshold takes the slope on its own side, which is 1 above or -1 below."""
+    sides = np.zeros(len(rows))
+    for node in _conditions(design, name):
+        below, here, above = (
+            evaluate(node, {**rows.values, name: rows.values[name] + d}, design.constants).high
+            for d in (-steps, 0.0, steps)
+        )
+        sides = np.where(below != here, 1.0, np.where(above != here, -1.0, sides))
+    return sides
+
+
+def _only_steps(design: Design, name: str) -> bool:
+    uses = [part for part in design.formula.variables if name in part.columns]
+    return all(part.is_condition for part in uses)
 
 
 def _is_smooth_at_zero(design: Design, rows: Settings, name: str, step: float) -> bool:

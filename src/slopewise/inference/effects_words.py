@@ -11,6 +11,7 @@ from slopewise.figures import UNDEFINED, digits_to_tell_apart, figure, listed, p
 from slopewise.fitting.parametric import Parametric
 from slopewise.formula.layout import Coefficient
 from slopewise.inference.effects import Change, average_effects, stands_alone
+from slopewise.inference.shapes import shape_sentences
 from slopewise.inference.words import estimates_table, noted
 
 
@@ -41,14 +42,15 @@ def effects_blocks(model: Parametric, effects: pl.DataFrame) -> list[Block]:
 def effect_sentences(model: Parametric, places: Sequence[int]) -> dict[int, str]:
     """For those of the coefficients that would mislead if they were read as an effect."""
     coefficients, said = model.estimates.coefficients, model.effects_said
-    fresh = [place for place in places if place not in said and model.training is not None]
+    shapes = shape_sentences(model)
+    fresh = [at for at in places if at not in {*said, *shapes} and model.training is not None]
     if wanted := {at: own for at in fresh if (own := _misread_as(model, coefficients[at]))}:
         effects = average_effects(model, [*dict.fromkeys(wanted.values())]).to_dicts()
         rows = {(row["column"], row["level"], row.get("outcome")): row for row in effects}
         for at, change in wanted.items():
             row = rows[*change, coefficients[at].outcome]
             said[at] = "" if row["estimate"] is None else _sentence(model, row)
-    return {place: said[place] for place in places if said.get(place)}
+    return {at: text for at in places if (text := said.get(at) or shapes.get(at))}
 
 
 def _misread_as(model: Parametric, coefficient: Coefficient) -> Change | None:

@@ -40,3 +40,19 @@ def natural_bends(x: Floats, knots: Floats) -> list[Floats]:
 
     final = bend(inner[-1])
     return [bend(knot) - final for knot in inner[:-1]]
+
+
+def natural_spline(x: Floats, knots: Floats) -> list[Floats]:
+    """The columns of R's `ns`: B-splines, mixed so as to be straight from the end knots on."""
+    from scipy.interpolate import BSpline
+
+    padded, ends = np.pad(knots, 3, mode="edge"), knots[[0, -1]]
+    splines = np.eye(len(knots) + 2)[:, 1:]
+    bends = BSpline(padded, splines, 3)(ends, 2)
+    curves = BSpline(padded, splines @ np.linalg.qr(bends.T, mode="complete")[0][:, 2:], 3)
+    within = np.clip(x, *ends)
+    columns = curves(within).T.copy()
+    if (beyond := x != within).any():
+        with np.errstate(invalid="ignore"):
+            columns[:, beyond] += curves(within[beyond], 1).T * (x - within)[beyond]
+    return [*columns]

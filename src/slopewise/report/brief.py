@@ -15,6 +15,7 @@ from slopewise.figures import prose, shortened
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
 from slopewise.inference.effects_words import effect_sentences
+from slopewise.inference.shapes import is_told_by_shape, shape_sentences
 from slopewise.report.abridging import abridged
 from slopewise.report.summary import opening, places_told, terms_table
 
@@ -106,6 +107,14 @@ class _Said:
         return sorted(ranks, key=ranks.__getitem__)
 
     @cached_property
+    def listed(self) -> list[int]:
+        """Those for the table. A sentence on its shape says more than a spline's coefficients."""
+        assert self.part is not None
+        coefficients, shaped = self.part.estimates.coefficients, shape_sentences(self.part)
+        hidden = {at for at in shaped if is_told_by_shape(coefficients[at].parts[0])}
+        return [place for place in self.clearest if place not in hidden] or self.clearest
+
+    @cached_property
     def told(self) -> list[int]:
         """The clearest few. The intercept speaks only where it is alone."""
         assert self.part is not None
@@ -149,10 +158,10 @@ class _Said:
         more = f"{'--full' if in_shell() else 'summary(full=True)'} gives more."
         if (part := self.part) is None:
             return [*blocks, *own, Paragraph(prose(*self.model.undefined(), more))]
-        equation = part.equation()
+        equation = part.equation() if self.listed == self.clearest else None
         if equation and detail.told >= -1 and len(" ".join(equation.pieces)) <= _LONGEST_EQUATION:
             blocks.append(equation)
-        table = terms_table(part, sorted(self.clearest[: detail.rows]))
+        table = terms_table(part, sorted(self.listed[: detail.rows]))
         # Beside long labels t goes, and then the standard error.
         more_columns = bool(part.ratio_name) + part.estimates.has_own_df
         longest = max(len(row[0]) for row in table.rows) + _COLUMN_WIDTH * more_columns
@@ -160,9 +169,10 @@ class _Said:
             table = table.without([len(table.header) - 2])
         if more_columns and longest > _LONGEST_LABEL_BESIDE_T + 6:
             table = table.without([table.header.index("Std. error")])
-        if (count := len(self.clearest)) > detail.rows:
+        if (count := len(self.listed)) > detail.rows:
             table = replace(table, caption=f"The {detail.rows} clearest of {count:,} coefficients:")
-        told = sorted([*self.meanings][: detail.sentences])
+        least = int(self.listed != self.clearest)
+        told = sorted([*self.meanings][: max(least, detail.sentences)])
         meant = [*dict.fromkeys(self.meanings[place] for place in told)]
         # The last reason is the one that concerns the whole fit.
         undefined = part.undefined()[-max(detail.sentences, 1) :]

@@ -13,6 +13,7 @@ from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, parametric_part
 from slopewise.fitting.words import left_out_sentences, method_sentence
 from slopewise.inference.effects_words import effect_sentences
+from slopewise.inference.shapes import shape_sentences
 from slopewise.inference.words import estimates_table, term_test_blocks, with_interval
 
 if TYPE_CHECKING:
@@ -96,9 +97,11 @@ def coefficient_blocks(model: Parametric) -> list[Block]:
     table = terms_table(model, range(len(coefficients)))
     quality = Bullets([*model.quality(full=True), *model.undefined()])
     blocks: list[Block] = [*filter(None, [model.equation()]), table, quality]
+    shaped = shape_sentences(model)
+    seen -= Counter(coefficients[place].term for place in shaped)
     if sentences := [
         *dict.fromkeys(effect_sentences(model, wanted).values()),
-        *filter(None, model.meanings(wanted)),
+        *filter(None, model.meanings([place for place in wanted if place not in shaped])),
     ]:
         sentences += [
             f"The other {counted(count - MOST_SENTENCES_A_TERM, 'coefficient')} of {term} can be "

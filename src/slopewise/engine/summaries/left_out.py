@@ -19,6 +19,7 @@ class LeftOut:
     zero_weight: int = 0
     first_rows: tuple[int, ...] = ()
     empty: Mapping[str, int] = field(default_factory=dict)  # by the column of exposure or trials
+    unmet: Mapping[str, int] = field(default_factory=dict)  # by the condition of --where
 
     def causes(self, most: int = 20) -> str:
         """The commonest first."""
@@ -27,7 +28,8 @@ class LeftOut:
         causes += [f"{printable(name)} is zero in {count:,}" for name, count in self.empty.items()]
         if self.zero_weight:
             causes.insert(0, f"the weight is zero in {self.zero_weight:,}")
-        return listed(causes, most)
+        unmet = [f"{printable(text)} does not hold in {n:,}" for text, n in self.unmet.items()]
+        return listed([*unmet, *causes], most)
 
     def merge(self, other: LeftOut) -> LeftOut:
         if not other.rows:
@@ -36,4 +38,5 @@ class LeftOut:
         first = tuple(sorted(self.first_rows + other.first_rows)[:NAMED_ROWS])
         zero_weight = self.zero_weight + other.zero_weight
         empty = dict(Counter(self.empty) + Counter(other.empty))
-        return LeftOut(self.rows + other.rows, gaps, zero_weight, first, empty)
+        unmet = dict(Counter(self.unmet) + Counter(other.unmet))
+        return LeftOut(self.rows + other.rows, gaps, zero_weight, first, empty, unmet)

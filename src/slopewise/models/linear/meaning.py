@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import TypeAlias
 
@@ -64,6 +64,11 @@ def _origin(design: Design, part: Part) -> str:
     """The state of a variable in which its columns are zero."""
     if part.level is not None:
         return f"{part.variable.columns[0]} is {part.reference or part.level}"
+    if part.variable.is_condition:
+        return f"{part.variable.title} does not hold"
+    if (expansion := part.variable.expansion) and expansion.is_shape:
+        state = "averaged over a cycle" if expansion.cycle else "at its lowest"
+        return f"{_name(part.variable.expression)} is {state}"
     if (power := _power(part)) is None:
         return f"{_name(part.variable.expression)} is averaged over the rows"
     node = power[0] if power[1] > 0 else bare(part.variable.expression)
@@ -90,8 +95,12 @@ def _where(states: Iterable[str]) -> str:
     return f"where {found}, " if (found := listed(list(dict.fromkeys(states)), 4)) else ""
 
 
+def _is_category(part: Part) -> bool:
+    return part.level is not None or part.variable.is_condition
+
+
 def _is(part: Part) -> str:
-    return f"{part.variable.columns[0]} is {part.level}"
+    return part.label if part.level is None else f"{part.variable.columns[0]} is {part.level}"
 
 
 @dataclass(frozen=True)
@@ -171,7 +180,7 @@ class Writer:
 
     def sentence(self, coefficient: Coefficient, figures: Figures) -> str:
         parts, design = coefficient.parts, self.design
-        within = [part for part in parts if part.level is not None and part.reference is None]
+        within = [part for part in parts if self.is_group(part, parts)]
         contrasts = [part for part in parts if part not in within]
         if not contrasts:
             return self.baseline(within, figures)
@@ -180,7 +189,7 @@ class Writer:
         where = _where([*map(_is, within), *origins])
         if any(self.relatives(part) for part in contrasts):
             return where + self.curve(parts, contrasts, figures)
-        first, *others = sorted(contrasts, key=lambda part: part.level is not None)
+        first, *others = sorted(contrasts, key=_is_category)
         if len(others) > 1 or not self.has_margins(parts, contrasts):
             names = listed([_is(p) if p.level else _name(p.variable.expression) for p in contrasts])
             plain = self.plain
@@ -194,10 +203,20 @@ class Writer:
         other, other_size = self.step(others[0])
         amount = self.change(figures, size * other_size, ("higher", "lower"))
         noun = "factor by which {} changes" if self.rate else "change in {} that goes"
-        when = "with" if others[0].level is None else "for"
+        when = "for" if _is_category(others[0]) else "with"
+        other = other.rstrip(",")
         return f"{where}{when} {other}, the {noun.format(self.response)} with {step} is {amount}"
 
+    def is_group(self, part: Part, parts: Sequence[Part]) -> bool:
+        """Whether it picks out some rows, and is not measured from others."""
+        if part.variable.is_condition:
+            twin = replace(part, column=3 - part.column)
+            return tuple(twin if each is part else each for each in parts) in self.estimates
+        return part.level is not None and part.reference is None
+
     def step(self, part: Part) -> tuple[str, float]:
+        if part.variable.is_condition:
+            return f"{part.label}, rather than not,", 1.0
         if part.level is not None:
             return f"{part.variable.columns[0]} = {part.level} rather than {part.reference}", 1.0
         if part.power is None:

@@ -38,7 +38,7 @@ def axes_of(design: Design) -> list[Expression]:
 
 
 def factors_of(design: Design) -> list[str]:
-    return [factor.label for factor in design.column_factors.values()]
+    return [f.label for f in design.column_factors.values() if f in design.formula.variables]
 
 
 def points_of(design: Design, rows: Predictors) -> Points:

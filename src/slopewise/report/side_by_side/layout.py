@@ -98,6 +98,8 @@ class Layout:
     def _part_label(self, part: Part) -> str:
         variable, labels = part.variable, self._labels
         title = labels.get(variable.label) or self._renamed(variable)
+        if variable.is_condition and part.column > 1:
+            return f"not ({title})"
         if part.level is None:
             return f"{title}: {part.column}" if variable.width > 1 else title
         is_mixed = len(self._references[variable.title]) > 1 and part.reference is not None
