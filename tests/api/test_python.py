@@ -191,7 +191,7 @@ def test_typed_rows_may_carry_a_weight_and_come_as_an_array():
 def test_numpy_spellings_serve_in_a_hypothesis_and_get_no_advice_on_backticks():
     fit = sw.fit("y ~ np.exp(x)", DATA)
     assert fit.test("np.exp(x) = 0").f == fit.test("exp(x) = 0").f
-    for term in ("as.numeric(x)", "np.power(x, 2)", "np.tanh(x)"):
+    for term in ("as.numeric(x)", "np.power(x, 2)", "np.sinh(x)"):
         with pytest.raises(sw.InputError, match=r"not (allowed|supported)") as raised:
             sw.fit(f"y ~ {term}", DATA)
         assert "backticks" not in str(raised.value)

@@ -25,6 +25,11 @@ from slopewise.fitting.registry import BY_FAMILY, DEFAULT_METHOD, KINDS, every_k
 from slopewise.models.generalised.kind import LINKS_OF
 
 FORMULA = "y ~ x + z + a"
+EQUATIONS = {
+    FORMULA: 'y ~ p * exp(q * x + r * z + s * (a == "mid") + t * (a == "lo"))',
+    "y ~ x": "y ~ p * exp(q * x)",
+    "y ~ `<i>x</i>`": "y ~ p * exp(q * `<i>x</i>`)",
+}
 BUILT_IN = [*KINDS]
 KEYS = {
     *("method", "formula", "n", "rows_dropped", "df_residual", "sigma", "r_squared", "f", "aic"),
@@ -64,8 +69,13 @@ class Case:
     def options(self):
         return {"family": self.family} if self.family else {"method": self.method}
 
+    def written(self, formula):
+        return EQUATIONS[formula] if self.method == "nonlinear" else formula
+
     def fit(self, formula=FORMULA, data=None, **more):
-        return sw.fit(formula, self.rows if data is None else data, **self.options, **more)
+        return sw.fit(
+            self.written(formula), self.rows if data is None else data, **self.options, **more
+        )
 
     rows = property(lambda self: self.table(120, 1))
     new = property(lambda self: self.table(15, 9))
@@ -96,7 +106,7 @@ def same(ours, theirs):
 
 def test_it_is_one_public_class_under_its_registered_name(fit, case):
     assert type(fit) is sw.Fit and fit.method == kind_named(case.method).name == case.method
-    assert (fit.formula, fit.n, fit.rows_dropped) == (FORMULA, 120, 0)
+    assert (fit.formula, fit.n, fit.rows_dropped) == (case.written(FORMULA), 120, 0)
     for name in kind_named(case.method).offers:
         assert name in dir(fit) and hasattr(fit, name)
 
@@ -200,7 +210,11 @@ QUESTIONS = {
     "estimates": lambda fit, case: fit.estimates,
     "covariance": lambda fit, case: fit.covariance,
     "term tests": lambda fit, case: fit.term_tests,
-    "test": lambda fit, case: fit.test("x [top] = z [top]" if "outcome" in fit.terms else "x = z"),
+    "test": lambda fit, case: fit.test(
+        "x [top] = z [top]"
+        if "outcome" in fit.terms
+        else " = ".join(fit.terms["name"][1:3]) or "x = z"
+    ),
     "rows": lambda fit, case: fit.rows(),
     "check": lambda fit, case: fit.check().classical,
     "remedies": lambda fit, case: str(fit.remedies()),
@@ -231,10 +245,9 @@ def test_a_question_is_answered_or_refused_with_a_reason(fit, case, question):
 @pytest.mark.parametrize("case", [case for case in CASES if not case.family], ids=str)
 def test_compare_scores_it_as_refitting_by_hand_would(case):
     method = case.method
-    found = sw.compare(
-        FORMULA, case.rows, test=case.new, method=method, knn=False, degree=1
-    ).candidates
-    (ours,) = found.filter(name=f"{FORMULA} by {method}").to_dicts()
+    more = {"with_": case.written(FORMULA), "method": method, "knn": False, "degree": 1}
+    found = sw.compare(FORMULA, case.rows, test=case.new, **more).candidates
+    (ours,) = found.filter(name=f"{case.written(FORMULA)} by {method}").to_dicts()
     errors = case.fit(FORMULA, case.rows).predict(case.new)["prediction"] - case.new["y"]
     assert ours["method"] == method and ours["test_mse"] == pytest.approx((errors**2).mean())
 
@@ -289,8 +302,8 @@ def test_its_options_are_typed_keywords_and_flags(method):
     others = {name for kind in every_kind() for name in kind.options()} - {
         *kind_named(method).options()
     }
-    if method == DEFAULT_METHOD:  # which makes way for a family
-        others -= {*kind_named(BY_FAMILY).options()}
+    if method == DEFAULT_METHOD:  # which makes way for a family or a curve
+        others -= {name for kind in every_kind() for name in kind.called_by}
     for name in others:
         with pytest.raises(sw.InputError, match=f"{name}= belongs to method="):
             sw.fit(FORMULA, mixed_table(120), method=method, **{name: 1})

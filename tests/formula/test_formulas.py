@@ -101,8 +101,8 @@ def test_levels_sort_alphabetically_unless_declared():
         ("y ~ C(a, Treatment('b'))", "ref="),
         ("y ~ x + offset(z)", "subtract it"),
         ("y ~ x %in% a", "write a:b"),
-        ("y ~ I(x > 2)", "true/false column"),
-        ("y ~ I(x == 2)", "true/false column"),
+        ("y ~ ifelse(x > 2, 1, 0)", "write a comparison"),
+        ("y ~ I(" + "!" * 500 + "x)", "nests more than"),
     ],
     ids=lambda value: value[:20],
 )

@@ -1,6 +1,6 @@
 """A table and a formula in, a fitted model out."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Unpack
 
 from slopewise.api.result import Fit
@@ -29,6 +29,9 @@ def fit(
     exposure: str | None = None,
     trials: str | None = None,
     firth: bool | None = None,
+    curve: str | None = None,
+    hold: str | Mapping[str, float] | None = None,
+    bounds: str | Mapping[str, tuple[float | None, float | None]] | None = None,
     where: str | None = None,
     weights: str | None = None,
     order: str | None = None,
@@ -52,7 +55,7 @@ def fit(
     rate: float | None = None,
     batch_size: int | None = None,
     max_steps: int | None = None,
-    start: str | Sequence[float] | None = None,
+    start: str | Sequence[float] | Mapping[str, float] | None = None,
     scale: bool | None = None,
     seed: int | None = None,
     client: Any = None,
@@ -64,12 +67,17 @@ def fit(
     Args:
         formula: In R's notation, such as "log(price) ~ area * zone".
         data: Paths or globs, a dict of columns, or a polars, pandas, Arrow or Dask frame.
-        method: "least-squares", "descent" or "knn".
+        method: "least-squares", "descent", "knn", or "nonlinear" for an equation such as
+            "y ~ top * x / (k + x)".
         family: For yes or no, counts, positive amounts or classes. A text response needs none.
         link: Such as "probit"; by default the logit for classes, and otherwise the log.
         exposure: For counts, the column of the time, area or people that each was counted over.
         trials: For "binomial", the column that the response counts successes out of.
         firth: Whether to reduce the estimates' bias, which also keeps them finite.
+        curve: A ready-made equation in one predictor: "michaelis-menten", "4pl", "5pl",
+            "logistic", "gompertz", "exponential", "asymptotic", "power" or "gaussian".
+        hold: Parameters of an equation to keep at given values, such as "bottom=0".
+        bounds: Limits on its parameters, such as "k>0, 0<top<100", or {"k": (0, None)}.
         where: A condition that chooses the rows to fit, such as 'dose > 0 & arm == "a"'.
         weights: A column, or arithmetic such as "1/x^2".
         order: The column that puts the rows in time order.
@@ -92,7 +100,8 @@ def fit(
         rate: For "descent", the step size; by default a stable one.
         batch_size: For "descent", the rows a step, shuffled by `seed`; by default all.
         max_steps: For "descent", when to stop.
-        start: For "descent", the first coefficients; by default zeros.
+        start: For "descent", the first coefficients; by default zeros. For an equation, a hint
+            such as "top=100,k=2", which also sets the order of the terms.
         scale: For "descent", False leaves the columns unstandardised.
         client: A Dask client to run on; or give the address of its `scheduler`.
         reading: `sheet`, `encoding`, `separator`, `decimal`, `date_format`, `header_row`,

@@ -9,7 +9,7 @@ from slopewise.document.shown import Shown
 from slopewise.figures import attributes, defined
 from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.model import Model
-from slopewise.fitting.parametric import Parametric, parametric_for
+from slopewise.fitting.parametric import Parametric, check_terms, parametric_for
 from slopewise.inference.hypotheses import linear_test, why_no_f
 from slopewise.inference.nested import nested_tests
 from slopewise.inference.words import linear_test_blocks, nested_blocks
@@ -86,6 +86,7 @@ class Anova(Shown):
 def tested_against(model: Model, formula: str) -> Anova:
     """Both are fitted to the rows that are complete for both."""
     own = parametric_for("A test against another formula", model)
+    check_terms("A test against another formula", own)
     errors = {name: getattr(own.kind, name) for name in ParametricKind.options()}
     frame = own.frame.reread(rivals=[formula])
     if frame.design.kinds != own.design.kinds:

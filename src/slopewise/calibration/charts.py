@@ -1,12 +1,13 @@
 """A calibration curve with its band, its standards, and each reading carried across to x."""
 
-import numpy as np
 import polars as pl
 
 from slopewise.calibration.curve import Curve
 from slopewise.calibration.estimates import Calibrator
 from slopewise.document.blocks import Block, Chart
+from slopewise.document.charts.axes import set_scales, set_ticks
 from slopewise.document.charts.canvas import BLUE, VERMILION, chart, drawing, label, points
+from slopewise.document.charts.scale import Scale, log_scale
 from slopewise.figures import percent
 
 MOST_CURVES, MOST_READINGS, MOST_STANDARDS = 6, 60, 1000
@@ -28,15 +29,18 @@ def _on(curve: Curve, rows: pl.DataFrame) -> pl.DataFrame:
 
 def _chart(calibrator: Calibrator, curve: Curve, rows: pl.DataFrame, known: pl.DataFrame) -> Chart:
     lowest, highest = curve.standards
-    logged = lowest > 0 and highest >= _LOG_SCALE_RATIO * lowest
+    floor = curve.model.log_floor(curve.name) or (
+        lowest if highest >= _LOG_SCALE_RATIO * lowest else 0
+    )
+    logged = floor > 0
+    across = log_scale(curve.name, lowest, floor) if logged else Scale(curve.name)
     # A reading far out of range would squeeze the standards into a corner.
     room = (highest - lowest) / 2 or abs(highest)
     near = (lowest / 10, highest * 3) if logged else (lowest - room, highest + room)
     found = rows.drop_nulls("estimate").unique(["reading", "estimate"], maintain_order=True)
     drawn = found.filter(pl.col("estimate").is_between(*near)).head(MOST_READINGS)
     at, reading = drawn["estimate"].to_numpy(), drawn["reading"].to_numpy()
-    space = np.geomspace if logged else np.linspace
-    x = space(at.min(initial=lowest), at.max(initial=highest), 200)
+    x = across.steps(at.min(initial=lowest), at.max(initial=highest), 200)
     fitted, weights = curve.fitted(x), curve.design.weights
     banded = curve.df and (weights is None or weights.columns == [curve.name])
     known = known.drop_nulls(["known", "reading"])
@@ -55,11 +59,11 @@ def _chart(calibrator: Calibrator, curve: Curve, rows: pl.DataFrame, known: pl.D
         if known.height:
             points(axes, known["known"].to_numpy(), known["reading"].to_numpy(), label="standards")
         if logged:
-            axes.set_xscale("log")
+            set_scales(axes, across, Scale(""))
             if 0 < _LOG_SCALE_RATIO * fitted.min() / 5 <= fitted.max():
                 axes.set_yscale("log")
-            for axis in (axes.xaxis, axes.yaxis):
-                axis.set_major_formatter("{x:g}")
+            set_ticks(axes.xaxis, across, 8)
+            axes.yaxis.set_major_formatter("{x:g}")
         if drawn.height:
             points(axes, at, reading, marker="D", color=VERMILION, label="readings")
             axes.set_xlim(axes.get_xlim())

@@ -188,10 +188,16 @@ _NO_FIGURES = pl.DataFrame(
 
 def _why_unreached(curve: Curve, end: End) -> str:
     if end.kind != "endless":
-        return f"the curve never gives this reading, as it {_stops(curve, end)}"
+        there = _height(curve, end, ", where it is") if end.kind == "edge" else ""
+        return f"the curve never gives this reading, as it {_stops(curve, end)}{there}"
     if curve.levels_off(end):
-        return "the curve never gives this reading, as it levels off"
+        return f"the curve never gives this reading, as it levels off{_height(curve, end, ' at')}"
     return f"the curve has not reached this reading even at {curve.name} = {figure(end.x, 1)}"
+
+
+def _height(curve: Curve, end: End, lead: str) -> str:
+    (height,) = curve.model.in_own_units(curve.fitted(np.array([end.x])))
+    return f"{lead} {figure(height)}" if np.isfinite(height) else ""
 
 
 def _stops(curve: Curve, end: End) -> str:

@@ -81,6 +81,8 @@ def _places(design: Design) -> dict[str, list[int]]:
 
 def term_inflations(model: Parametric) -> list[Inflation]:
     """For each term, as `vif` in R's car gives them. Empty if there is only one."""
+    if not model.has_terms:
+        return []
     order = range(model.design.layout.width)
     return _inflations(model, model.solution, order, _places(model.design))
 
@@ -107,6 +109,8 @@ def _partner(solution: Solution, rows: Mapping[str, list[int]], name: str) -> st
 
 
 def collinearity(model: Parametric) -> Finding:
+    if not model.has_terms:
+        return Finding("collinearity", "skipped", "It concerns terms, and an equation has none.")
     design, solution, fit = model.design, model.solution, model.sums
     aliased = [design.coefficients[place] for place in np.flatnonzero(solution.aliased)]
     if aliased:

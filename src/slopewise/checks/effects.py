@@ -19,7 +19,7 @@ def _pulls(model: Parametric, rest: Patterns) -> tuple[list[str], Floats]:
     whitened = solution.whiten(rest.rows.columns)[np.isin(rest.rows.numbers, rest.scatter.numbers)]
     pulls = whitened * rest.scatter.scale[:, None] @ solution.root[slopes].T
     pulls /= np.abs(pulls).max(axis=0).clip(1e-300)
-    return [model.design.coefficients[place].label for place in slopes], pulls
+    return [model.estimates.coefficients[place].label for place in slopes], pulls
 
 
 def of_uneven_scatter(model: Parametric, rest: Patterns, robust: bool) -> str:

@@ -18,8 +18,9 @@ TITLES: dict[Check, str] = {
     "events": "Enough events",
     "dispersion": "Dispersion",
     "distribution": "Distribution",
+    "parameters": "Parameters",
 }
-_FUNDAMENTAL = {"response", "separation"}  # told first, if they fail
+_FUNDAMENTAL = {"response", "separation", "parameters"}  # told first, if they fail
 
 
 def finding_block(finding: Finding) -> Verdict:
@@ -59,6 +60,8 @@ def consequence(checks: Checks) -> str:
         return spoken("Logistic regression, with --family binomial, suits this response.")
     if "separation" in found:
         return "Some estimates are infinite."
+    if "parameters" in found:
+        return "The data cannot pin down some parameters."
     if "linearity" in found:
         return "Do not rely on these figures: the model has the wrong shape."
     if "influence" in found:
@@ -77,6 +80,14 @@ def consequence(checks: Checks) -> str:
 
 def gravest_first(checks: Checks) -> list[Finding]:
     """The problems, in the order in which `consequence` weighs them."""
-    order = ["response", "separation", "linearity", "influence", "dispersion", "independence"]
+    order = [
+        "response",
+        "separation",
+        "parameters",
+        "linearity",
+        "influence",
+        "dispersion",
+        "independence",
+    ]
     order += ["events", "variance", "normality", "distribution", "collinearity"]
     return sorted(checks.problems, key=lambda finding: order.index(finding.check))

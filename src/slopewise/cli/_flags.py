@@ -41,11 +41,12 @@ def of_kinds(name: str) -> Any:
     from slopewise.fitting.registry import BY_FAMILY, every_kind
 
     takers = {kind.name: kind.options()[name] for kind in every_kind() if name in kind.options()}
-    own, flag = next(iter(takers.values())), name.replace("_", "-")
-    reads, methods = own["type"], "" if BY_FAMILY in takers else f"{listed([*takers])}: "
+    own, flag = [*takers.values()][-1], name.replace("_", "-")
+    reads, helps = own["type"], dict.fromkeys(each["help"] for each in takers.values())
     spelling = f"--{flag}/--no-{flag}" if reads is bool else f"--{flag}"
     reads = click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads
-    text = f"{methods}{own['help']}."
+    methods = {help: [kind for kind in takers if takers[kind]["help"] == help] for help in helps}
+    text = "; ".join(h if BY_FAMILY in m else f"{listed(m)}: {h}" for h, m in methods.items()) + "."
     if reads is list:
         return click.option(
             spelling, multiple=True, metavar=own["metavar"], help=text, callback=_any

@@ -12,6 +12,9 @@ from slopewise.fitting.registry import KINDS
 @click.argument("data", nargs=-1, required=True)
 @click.option("--with", "with_", multiple=True, metavar="FORMULA", help="A rival; may be repeated.")
 @click.option("--method", type=click.Choice([*KINDS]), multiple=True, help="Try it on the formula.")
+@click.option(
+    "--curve", multiple=True, metavar="NAME", help="Try this curve of fit's, such as 4pl."
+)
 @flags.together(*map(flags.of_kinds, ("family", "link", "exposure", "trials", "firth")))
 @click.option("--folds", metavar="N", help="By default 10; loo leaves out one row at a time.")
 @click.option("--holdout", type=float, metavar="SHARE", help="Test on this share, such as 0.2.")
@@ -20,7 +23,9 @@ from slopewise.fitting.registry import KINDS
 @click.option("--order", metavar="COL", help="Predict only forward in this column's time.")
 @flags.where
 @flags.weights
-@click.option("--degree", default=5, metavar="N", help="Of the highest polynomial; 1 for none.")
+@click.option(
+    "--degree", default=5, metavar="N", help="Of the highest polynomial; 1 for no curves."
+)
 @click.option("--k", type=int, multiple=True, metavar="N", help="A k to try; may be repeated.")
 @click.option("--knn/--no-knn", default=True, help="Try nearest neighbours.")
 @click.option("--seed", default=0, metavar="N", help="Deals the rows into folds.")

@@ -150,7 +150,7 @@ def bias_variance(
     units = units_of(designs, Reach.of(rows.values).ranges)
     # A resample has fewer distinct rows.
     lineup = line_up(designs, units.target, rows.batch, degree, len(rows) // (1 if truth else 2))
-    lineup.sort(key=lambda linear: linear.width)
+    lineup = sorted((one for one in lineup if one.role != "spline"), key=lambda one: one.width)
     ks = ks_of(k, len(rows))[::-1] if knn and frame.design.formula.terms else []
     learners = Learners(lineup, frame.design, ks, units)
     if noise is None:

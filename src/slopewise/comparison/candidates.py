@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from slopewise.comparison.choices import Rivals, Splitting
+from slopewise.comparison.choices import Method, Rivals, Splitting
 from slopewise.comparison.family import Family
 from slopewise.comparison.family_scoring import checked_classes, refit_all, score_refits
 from slopewise.comparison.folds import Scheme, scheme_of
-from slopewise.comparison.held import HeldSplits, Score
+from slopewise.comparison.held import HeldSplits, Score, failure_on_training_rows
 from slopewise.comparison.lineup import (
     Linear,
     Role,
@@ -150,9 +150,9 @@ def contest(
     family: Family | None = None,
 ) -> Contest:
     """The first of `designs` is the frame's own. With no `family` the loss is squared error."""
-    degree, knn, k, kinds = rivals
+    degree, knn, k, methods = rivals
     knn = knn and bool(frame.design.formula.terms)
-    refits = bool(kinds or family)
+    refits = bool(methods or family)
     most = most_rows(frame.design) if knn or refits else _POLYNOMIAL_SAMPLE * (degree > 1)
     units = family.units(designs) if family else None
     rows = count_rows(frame, designs, test, splitting, most)
@@ -165,7 +165,8 @@ def contest(
         family.refuse_cells(training)
     # Each class but the first has coefficients of its own.
     smallest = _smallest(rows, scheme) // max(1, len(frame.design.classes) - 1)
-    lineup = line_up(designs, units.target, training, degree, smallest)
+    taught = rows.held.batch.filter(scheme.whole.trains(scheme.blocks_of(rows.held)))
+    lineup = line_up(designs, units.target, taught, degree, smallest)
     if family:
         formulas = _by_likelihood(family, lineup, rows, scheme, units)
     else:
@@ -176,11 +177,13 @@ def contest(
             "Only one test row can be scored, too few for a standard error. Give more."
         )
     best = min(linears, key=lambda one: (math.isnan(one.test_loss), one.test_loss))
-    nearest, refitted, near = None, [], family.rates if family else frame.design
+    refitted: list[Candidate] = []
+    nearest, near = None, family.rates if family else frame.design
     if (held := formulas.held) is not None and held.scored.sum() >= 2:
         nearest = score_nearest(held, near, k) if knn else None
         reference = best if rows.is_sampled and not family else None
-        refitted = _refitted(held, near, nearest, kinds, reference)
+        refitted, failed = _refitted(held, near, nearest, methods, reference)
+        set_aside |= failed
     if knn and nearest is None:
         set_aside["k-NN"] = "the rows that it would train or be tested on are too few"
     boundless, mend = _IMPOSSIBLE if family else _BOUNDLESS
@@ -189,7 +192,7 @@ def contest(
         if math.isfinite(one.train_loss + one.test_loss + one.test_loss_se):
             candidates.append(one)
         elif (
-            one.linear is not None and one.role == "polynomial" and scored.undetermined[one.linear]
+            one.linear and one.role in ("polynomial", "spline") and scored.undetermined[one.linear]
         ):
             set_aside[one.name] = "some training sets have too few distinct values for it"
         elif one.role == "formula":
@@ -321,25 +324,31 @@ def _refitted(
     held: HeldSplits,
     near: Design,
     nearest: NearestScores | None,
-    kinds: Sequence[Kind],
+    methods: Sequence[Method],
     reference: Candidate | None,
-) -> list[Candidate]:
+) -> tuple[list[Candidate], dict[str, str]]:
     """A sample may happen to be easy or hard. The `reference`, scored on both, tells how much."""
-    formula, unit = near.formula.text, held.unit**2
+    unit = held.unit**2
     if reference and reference.linear and 0 < reference.test_loss < math.inf:
         on_sample = held.score_linear(reference.linear).test.mean
         unit = reference.test_loss / on_sample if on_sample > 0 else unit
 
-    def candidate(name: str, role: Role, score: Score, flexibility: float, **own: Any) -> Candidate:
-        return _candidate(name, role, formula, score, flexibility, held.units, unit, **own)
-
-    found = [
-        candidate(f"{formula} by {k.name}", "method", *held.score_kind(k), kind=k) for k in kinds
-    ]
+    found, failed = [], {}
+    for method in methods:
+        try:
+            scored = held.score_kind(*method)
+        except InputError as error:
+            failed[method.name] = failure_on_training_rows(error)
+        else:
+            name, formula = method.name, method.design.formula.text
+            found.append(
+                _candidate(name, "method", formula, *scored, held.units, unit, kind=method.kind)
+            )
     for at, score in enumerate(nearest.scores if nearest else ()):
         assert nearest is not None
         tuned = at == len(nearest.ks)
         k = median_low(nearest.tuned) if tuned else nearest.ks[at]
         name = "k-NN, k chosen in each fold" if tuned else f"k-NN, k = {k}"
-        found.append(candidate(name, "knn", score, len(held.whole) / k, k=k, tuned=tuned))
-    return found
+        figures = score, len(held.whole) / k, held.units, unit
+        found.append(_candidate(name, "knn", near.formula.text, *figures, k=k, tuned=tuned))
+    return found, failed

@@ -78,7 +78,11 @@ def flexibility(contest: Contest, held: Placed) -> tuple[Figure, str]:
     # Only nested models make a curve. Other formulas stand beside it.
     nested = ["mean", "polynomial", *(["formula"] if contest.own.flexibility < lowest else [])]
     rungs = [one for one in ordered if one.role in nested]
-    apart = [one for one in ordered if one.linear is not None and one not in rungs]
+    apart = [
+        one
+        for one in ordered
+        if (one.linear or (one.kind and one.kind.name != "knn")) and one not in rungs
+    ]
     near, chosen = [one for one in ordered if one.k and not one.tuned], contest.recommended
     with canvas.drawing((6.2, 3.6)) as figure:
         panels = figure.subplots(1, 1 + bool(near), sharey=True, squeeze=False)[0]

@@ -6,7 +6,9 @@ from numbers import Real
 from typing import NamedTuple
 
 from slopewise.errors import InputError, quoted
+from slopewise.figures import listed
 from slopewise.fitting.kind import Kind
+from slopewise.formula.design import Design
 from slopewise.options import whole
 
 
@@ -35,10 +37,21 @@ class Splitting:
             )
 
 
+class Method(NamedTuple):
+    """A kind of model that the user named, and the design that it is fitted to."""
+
+    kind: Kind
+    design: Design
+
+    @property
+    def name(self) -> str:
+        return f"{self.design.formula.text} by {listed([*self.kind.call.values()])}"
+
+
 class Rivals(NamedTuple):
     """The candidates that are no formula of the user's."""
 
     degree: int
     knn: bool = True
     k: int | Sequence[int] | None = None
-    kinds: Sequence[Kind] = ()
+    methods: Sequence[Method] = ()

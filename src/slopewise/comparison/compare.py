@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 import polars as pl
 
 from slopewise.comparison.candidates import Candidate, Contest, contest
-from slopewise.comparison.choices import Rivals, Splitting
+from slopewise.comparison.choices import Method, Rivals, Splitting
 from slopewise.comparison.family import Family
 from slopewise.comparison.lineup import DEGREE, HIGHEST_DEGREE
 from slopewise.comparison.resampling import few_rows
@@ -21,16 +21,19 @@ from slopewise.document.blocks import Block, Document, Heading
 from slopewise.document.request import Request, file_names
 from slopewise.document.shown import Reported, reported
 from slopewise.engine.choice import run_on
-from slopewise.errors import InputError, announce
+from slopewise.errors import InputError, announce, quoted
 from slopewise.figures import attributes
 from slopewise.files import PathLike, check_page
 from slopewise.fitting.frame import ModelFrame, model_frame
 from slopewise.fitting.kind import Kind
 from slopewise.fitting.registry import BY_FAMILY, DEFAULT_METHOD, kind_named, kind_with
 from slopewise.formula.design import Design
+from slopewise.formula.equations import read_equation
+from slopewise.formula.expressions import columns_of
 from slopewise.formula.grammar import parse_sides
+from slopewise.formula.terms import CONSTANTS, read_formula, term_label
 from slopewise.options import one_of, several, whole
-from slopewise.tables.base import ReadOptions
+from slopewise.tables.base import ReadOptions, Table
 from slopewise.tables.opening import Data, open_table
 
 if TYPE_CHECKING:
@@ -172,12 +175,37 @@ def designs_of(frame: ModelFrame, rivals: Sequence[str], weights: str | None) ->
     return [frame.design, *(frame.with_formula(rival, weights).design for rival in rivals)]
 
 
+def _equations(
+    formula: str, rivals: Sequence[str], kinds: Sequence[Kind], table: Table, has_curves: bool
+) -> dict[str, str]:
+    """The rivals that a named kind reads as equations, each with a formula of the same columns."""
+    if all(kind.needs.parameters is None for kind in kinds):
+        return {}
+    found = {}
+    for text in (formula, *rivals):
+        if all(table.find(name) or name in CONSTANTS for name in columns_of(parse_sides(text)[1])):
+            continue
+        read = read_equation(text, table, ())
+        found[text] = f"{read.response.label} ~ {' + '.join(map(term_label, read.terms))}"
+        if text == formula:
+            raise InputError(
+                f"The first formula is the line to beat. Give {quoted(found[text], 120)} there, "
+                "and the equation with --with."
+            )
+        if read.response != read_formula(formula, table).response:
+            raise InputError(f"Give {quoted(text, 120)} the same response as the first formula.")
+    if not (found or has_curves):
+        raise InputError("--method nonlinear needs an equation in --with. Or name a --curve.")
+    return found
+
+
 def compare(
     formula: str,
     data: Data,
     *,
     with_: str | Sequence[str] | None = None,
     method: str | Sequence[str] | None = None,
+    curve: str | Sequence[str] | None = None,
     family: Literal["binomial", "poisson", "negative-binomial", "gamma", "multinomial"]
     | None = None,
     link: str | None = None,
@@ -200,21 +228,28 @@ def compare(
     scheduler: str | None = None,
     **reading: Unpack[ReadOptions],
 ) -> Comparison:
-    """Score the mean, `formula`, each of `with_`, polynomials up to `degree` and k-NN on `data`.
+    """Score the mean, `formula`, each of `with_`, polynomials, splines and k-NN on `data`.
 
-    Each `method` of `fit` is tried on the formula too. k-NN tries each `k`, unless `knn` is false.
+    Each `method` and `curve` of `fit` is tried on the formula too; under "nonlinear", `with_` may
+    hold equations. Polynomials go up to `degree`, and 1 leaves them and the splines out.
+    k-NN tries each `k`, unless `knn` is false.
     Rows are dealt by `seed` into 10 `folds` ("loo" leaves out one at a time), or a `holdout` share
     or a `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
-    only forward in time. `weights`, `report`, `client`, `scheduler` and `reading` are as in `fit`.
+    only forward in time.
 
-    So are `family`, `link`, `exposure`, `trials` and `firth`. With a family, or a response of text,
-    the loss is log loss or deviance; otherwise it is squared error.
+    `where`, `weights`, `report`, `client`, `scheduler` and `reading` are as in `fit`. So are
+    `family`, `link`, `exposure`, `trials` and `firth`. With a family, or a response of text, the
+    loss is log loss or deviance; otherwise it is squared error.
     """
     of_family = dict(
         family=family, link=link, exposure=exposure, trials=trials, firth=firth or None
     )
     kind = kind_with(DEFAULT_METHOD, Kind.level, of_family)[0]
     kinds = [kind_named(name)() for name in dict.fromkeys(several(method))]
+    kinds += [
+        kind_with(DEFAULT_METHOD, Kind.level, {"curve": c})[0]
+        for c in dict.fromkeys(several(curve))
+    ]
     parse_sides(formula)  # before the tables, whose names an unquoted formula runs into
     degree, seed = whole(degree, "--degree", 1, HIGHEST_DEGREE), whole(seed, "--seed", 0)
     splitting = Splitting(folds, holdout, group, order, seed)
@@ -226,6 +261,8 @@ def compare(
     inputs = [*table.paths, *(unseen.paths if unseen else ())]
     check_page(report, inputs)
     rivals, groups = rivals_of(with_), [] if group is None else [table.resolve(group)]
+    equations = _equations(formula, rivals, kinds, table, bool(curve))
+    rivals = [rival for rival in rivals if rival not in equations]
     frame = model_frame(
         formula,
         table,
@@ -233,7 +270,7 @@ def compare(
         weights=weights,
         order=order,
         where=where,
-        rivals=rivals,
+        rivals=[*rivals, *equations.values()],
         also=groups,
         needs=replace(kind.needs, patient=False),
     )
@@ -245,10 +282,19 @@ def compare(
             )
         knn, kinds = knn or any(one.name == "knn" for one in kinds), []  # both are lined up anyway
     designs = designs_of(frame, rivals, weights)
+    kinds = [one.suited_to(frame) for one in kinds]
+    methods = [Method(one, frame.design) for one in kinds if one.needs.parameters is None]
+    for one in (one for one in kinds if one.needs.parameters is not None):
+        reading_equations = replace(frame, needs=one.needs)
+        methods += [
+            Method(one, reading_equations.with_formula(e, weights).design) for e in equations
+        ]
     source = None if unseen is None else source_to_test(designs, unseen, run)
     announce([*frame.source.notes, *(source.notes if source else ())])
     splitting = replace(splitting, group=next(iter(groups), None), order=frame.order)
-    outcome = contest(frame, designs, source, splitting, Rivals(degree, knn, k, kinds), likelihood)
+    outcome = contest(
+        frame, designs, source, splitting, Rivals(degree, knn, k, methods), likelihood
+    )
     for read in filter(None, [frame.source, source]):
         read.check_unchanged()
     options = {

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from slopewise.comparison.family import Family
-from slopewise.comparison.held import HeldSplits, Predictions, Score
+from slopewise.comparison.held import HeldSplits, Predictions, Score, failure_on_training_rows
 from slopewise.comparison.lineup import Linear
 from slopewise.comparison.rows import Rows
 from slopewise.comparison.scoring import Scored, lonely_levels, unscored_rows
@@ -77,8 +77,7 @@ def refit_all(
         except InputError as error:
             if linear.role == "formula":
                 raise InputError(f"{linear.name} fails on some training rows. {error}") from error
-            cause = str(error).split(". ")[0].split(", so ")[0].rstrip(".")
-            failed[linear.name] = f"on some training rows {cause[0].lower()}{cause[1:]}"
+            failed[linear.name] = failure_on_training_rows(error)
     return refits, failed
 
 

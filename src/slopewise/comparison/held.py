@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,12 +18,14 @@ from slopewise.comparison.scoring import Scorer
 from slopewise.comparison.training import Units, fit_to, relearned
 from slopewise.engine.summaries.base import Batch
 from slopewise.engine.threads import Threads
+from slopewise.errors import InputError
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.kind import Kind
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import parametric_part
 from slopewise.fitting.prediction import predicted_rows
 from slopewise.fitting.registry import fitted_by
+from slopewise.formula.design import Design
 from slopewise.inference.classification import Classification, area_under_curve
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
@@ -37,6 +40,12 @@ class Score(NamedTuple):
     training: float
     test: Losses
     classified: Classification | None = None
+
+
+def failure_on_training_rows(error: InputError) -> str:
+    """Why a model is set aside: the first clause of the error."""
+    cause = re.split(r"\. |, so |, and ", str(error))[0].rstrip(".")
+    return f"on some training rows {cause[0].lower()}{cause[1:]}"
 
 
 class Predictions(NamedTuple):
@@ -176,12 +185,12 @@ class HeldSplits:
 
         return self.scores(predict, left_out, partly=True)[0]
 
-    def score_kind(self, kind: Kind) -> tuple[Score, float]:
+    def score_kind(self, kind: Kind, design: Design) -> tuple[Score, float]:
         """With the model's flexibility: its coefficients or, if it has none, its rows."""
 
         def fitted(training: Batch) -> Model:
-            design = relearned(self.frame.design, lambda task: task(training))
-            return fitted_by(kind, replace(self.frame.holding(training), design=design))
+            own = relearned(design, lambda task: task(training))
+            return fitted_by(kind, replace(self.frame.holding(training), design=own))
 
         def predict(training: Batch, test: Batch) -> Floats:
             model = fitted(training).standalone()

@@ -1,8 +1,9 @@
-"""The linear models that a comparison lines up: the mean, the formulas and polynomials."""
+"""The linear models that a comparison lines up: the mean, the formulas, polynomials and splines."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,18 +13,32 @@ from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError
 from slopewise.formula.arithmetic import LEARNED, evaluate
 from slopewise.formula.design import Design
-from slopewise.formula.expressions import Call, Column, Expression, bare, base_and_power, walk
+from slopewise.formula.expansions import Spline
+from slopewise.formula.expressions import (
+    Call,
+    Column,
+    Expression,
+    bare,
+    base_and_power,
+    has_steps,
+    walk,
+)
+from slopewise.formula.learning import with_constants
 from slopewise.formula.observations import Observations
 from slopewise.formula.terms import Formula, Term, term_label
 from slopewise.formula.variables import Variable
 from slopewise.numeric.bases import legendre, on_unit_range
 from slopewise.numeric.columns import Columns
+from slopewise.numeric.double_double import Floats
 
 DEGREE = 5
 HIGHEST_DEGREE = 12
 MOST_POLYNOMIAL_COEFFICIENTS = 300
+SPLINE_DF = (4, 8)
+MOST_SPLINE_COEFFICIENTS = 60
+_ROWS_A_COEFFICIENT = 3
 
-Role = Literal["mean", "formula", "rival", "polynomial", "knn", "method"]
+Role = Literal["mean", "formula", "rival", "polynomial", "spline", "knn", "method"]
 
 
 @dataclass(frozen=True)
@@ -136,11 +151,20 @@ def _bases(variable: Variable) -> list[Expression]:
     return [base if power > 0 and power.is_integer() else node] if variable.columns else []
 
 
-def _polynomials(main: Linear, sample: Batch, degree: int, rows: int) -> list[Linear]:
-    """Each number to rising degrees, beside the formula's factors and plain interactions."""
+def _stays(design: Design, part: Variable) -> bool:
+    """A factor, a step or a season is no number to take powers of."""
+    is_season = part.expansion is not None and part.expansion.cycle is not None
+    return design.is_factor(part) or is_season or has_steps(part.expression)
+
+
+def _curves(main: Linear, sample: Batch, degree: int, rows: int) -> list[Linear]:
+    """Each number to rising degrees, and as a spline, beside the factors and plain interactions."""
     design, values = main.design, main.rows(sample).values
-    bases = list(dict.fromkeys(base for part in design.numeric for base in _bases(part)))
-    plain = [*map(_variable, bases), *design.factors]
+    kept = [part for part in design.formula.variables if _stays(design, part)]
+    bases = list(
+        dict.fromkeys(b for part in design.numeric if part not in kept for b in _bases(part))
+    )
+    plain = [*map(_variable, bases), *kept]
     terms: list[Term] = [(part,) for part in plain]
     terms += [term for term in design.formula.terms if len(term) > 1 and set(term) <= set(plain)]
     same = design.formula.intercept and set(terms) == set(design.formula.terms)
@@ -163,7 +187,44 @@ def _polynomials(main: Linear, sample: Batch, degree: int, rows: int) -> list[Li
         name = f"polynomial of degree {reached}"
         found.append(Linear(name, "polynomial", formula, straight, tuple(powers)))
     most = min(MOST_POLYNOMIAL_COEFFICIENTS, rows - 1)
-    return [linear for linear in found if bases and linear.width <= most]
+    found = [linear for linear in found if bases and linear.width <= most]
+    return [*found, *_splines(straight, numbers, sample, rows)]
+
+
+@dataclass(frozen=True)
+class _FixedSpline(Spline):
+    """Its knots are placed once, by x alone, so that one pass serves every fold."""
+
+    keeps_span = True
+
+
+def _splines(
+    straight: Design, numbers: Mapping[Expression, Floats], sample: Batch, rows: int
+) -> Iterator[Linear]:
+    """As `straight`, with a spline in each number that has values enough."""
+    distinct = {_variable(base): len(np.unique(x)) for base, x in numbers.items()}
+    for df in SPLINE_DF:
+        curved: dict[Term, Term] = {
+            (part,): (
+                Variable(
+                    f"ns({bare(part.expression)}, {df})",
+                    "expansion",
+                    bare(part.expression),
+                    _FixedSpline(df),
+                ),
+            )
+            for part, count in distinct.items()
+            if count > 2 * df
+        }
+        terms = [curved.get(term, term) for term in straight.formula.terms]
+        # Beside a spline in x, x:g would be coded otherwise, and partly aliased.
+        if not curved or any((part,) in curved for term in terms if term[1:] for part in term):
+            return
+        design = _design(straight, straight.formula.response, terms)
+        if design.layout.width <= min(MOST_SPLINE_COEFFICIENTS, rows // _ROWS_A_COEFFICIENT):
+            with suppress(InputError):  # the knots coincide
+                design = with_constants(design, lambda task: task(sample))
+                yield Linear(f"spline with {df} df", "spline", design.formula.text, design)
 
 
 def mean_alone(like: Design, target: Variable) -> Linear:
@@ -182,6 +243,6 @@ def line_up(
             lineup.append(Linear(text, role, text, design))  # type: ignore[arg-type]
     added = [mean_alone(designs[0], target)]
     if degree > 1:
-        added += _polynomials(lineup[0], sample, degree, rows)
+        added += _curves(lineup[0], sample, degree, rows)
     known = {linear.formula for linear in lineup}
     return lineup + [linear for linear in added if linear.formula not in known]

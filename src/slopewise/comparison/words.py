@@ -96,7 +96,7 @@ def scores_table(contest: Contest) -> Table:
 def _called(one: Candidate) -> str:
     if one.role == "knn":
         return one.name.replace(",", " with")
-    return f"the {one.name}" if one.role in ("mean", "polynomial") else one.name
+    return f"the {one.name}" if one.role in ("mean", "polynomial", "spline") else one.name
 
 
 def recommendation(contest: Contest) -> str:
@@ -118,7 +118,7 @@ def fit_command(contest: Contest, request: Request) -> str:
     one, family = contest.recommended, contest.family
     if one.role != "knn":
         firth = {"firth": True} if one.always_separated and family and family.takes_firth else {}
-        return request.command(one.formula, method=one.kind and one.kind.name, **firth)
+        return request.command(one.formula, **(one.kind.call if one.kind else {}), **firth)
     changes: dict[str, str | None] = dict.fromkeys(OPTIONS)
     if contest.near is not contest.rows.design:
         changes["weights"] = contest.near.weights_label

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from slopewise.fitting.solution import Solution
-from slopewise.formula.layout import Coefficient
+from slopewise.formula.layout import INTERCEPT, Coefficient
 from slopewise.numeric.distributions import f_p_value, t_beyond, t_p_value
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
@@ -92,6 +92,8 @@ class Estimates:
     sandwich: Sandwich | None
     known_scale: bool = False  # it was not estimated, so t is z and F is χ² over its df
     exact_df: Callable[[Floats], Floats] | None = None  # as `df_of`, from a pass over the rows
+    # From a level to lows and highs that take the place of Wald's, if it has them.
+    profile: Callable[[float], Floats | None] | None = None
 
     @property
     def df(self) -> float:
@@ -151,7 +153,7 @@ class Estimates:
     def slopes(self) -> list[int]:
         """The places of those that are estimated, other than the intercept."""
         kept: list[int] = np.flatnonzero(~np.isnan(self.values)).tolist()
-        return [place for place in kept if self.coefficients[place].parts]
+        return [place for place in kept if self.coefficients[place].name != INTERCEPT]
 
     def std_errors_of(self, whitened: Floats) -> Floats:
         """Of each row of `whitened`, which is a row of the solution's `root` or of its `whiten`."""
@@ -200,7 +202,10 @@ class Estimates:
     @cached_property
     def tests(self) -> dict[str, Floats]:
         """Of each coefficient against zero."""
-        return self.t_tests(self.values, self.solution.root)
+        tests = self.t_tests(self.values, self.solution.root)
+        if self.profile and not self.sandwich and (ends := self.profile(self.level)) is not None:
+            tests["low"], tests["high"] = ends
+        return tests
 
     @cached_property
     def terms(self) -> pl.DataFrame:

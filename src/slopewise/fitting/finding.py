@@ -18,6 +18,7 @@ Check: TypeAlias = Literal[
     "events",
     "dispersion",
     "distribution",
+    "parameters",
 ]
 Named: TypeAlias = tuple[str, float]
 Status: TypeAlias = Literal["ok", "problem", "unclear", "skipped"]
@@ -34,6 +35,7 @@ DEFECTS: dict[Check, str] = {
     "events": "the bias of few events",
     "dispersion": "the dispersion",
     "distribution": "the odd residuals",
+    "parameters": "the loose parameters",
 }
 FITTED, WEIGHTS = "the fitted values", "the weights"  # in `along`, beside predictors' names
 # A threshold of the checks that names no source is ours; benchmarks/verdicts.py measures its rates.
@@ -65,6 +67,19 @@ class Finding:
 
     def to_dict(self) -> dict[str, Any]:
         return {key: defined(v) if isinstance(v, float) else v for key, v in asdict(self).items()}
+
+
+@dataclass(frozen=True)
+class Classic:
+    """A textbook test. A figure that is undefined is None, and `note` then gives the reason."""
+
+    statistic: float | None = None
+    p_value: float | None = None
+    df: tuple[int, ...] = ()
+    note: str = ""
+
+    def to_dict(self) -> dict[str, Any]:
+        return {**vars(self), "df": list(self.df), "note": self.note or None}
 
 
 class Proposal(NamedTuple):

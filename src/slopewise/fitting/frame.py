@@ -28,6 +28,7 @@ from slopewise.formula.conditions import (
     unmet,
 )
 from slopewise.formula.design import Design
+from slopewise.formula.equations import read_equation
 from slopewise.formula.expressions import Call
 from slopewise.formula.learning import learn
 from slopewise.formula.observations import Observations, observe
@@ -227,6 +228,8 @@ def _clusters(given: str | Sequence[str] | None, table: Table) -> tuple[str, ...
 
 
 def _formula(text: str, table: Table, needs: Needs) -> Formula:
+    if needs.parameters is not None:
+        return read_equation(text, table, needs.parameters)
     sizes = [table.resolve(name) for name in (needs.exposure, needs.trials) if name]
     formula = read_formula(text, table, sizes)
     if formula.offsets and not needs.offsets:

@@ -31,6 +31,7 @@ class Kind:
 
     name: ClassVar[str]  # as `--method` takes it, and saved files hold it
     offers: ClassVar[tuple[str, ...]] = ()  # attributes of the model that its `Fit` shows too
+    called_by: ClassVar[tuple[str, ...]] = ()  # options that choose it with no `--method`
 
     level: float = 0.95
 
@@ -47,6 +48,12 @@ class Kind:
     @property
     def needs(self) -> Needs:
         return Needs()
+
+    @property
+    def call(self) -> dict[str, Any]:
+        """The fewest keywords of `fit` that choose it."""
+        given = {name: value for name in self.called_by if (value := getattr(self, name))}
+        return given or {"method": self.name}
 
     def suited_to(self, frame: "ModelFrame") -> "Kind":
         """The kind to fit, once the response is known."""

@@ -14,6 +14,8 @@ class Needs:
     offsets: bool = False
     exposure: str | None = None
     trials: str | None = None
+    # If given, the right side is arithmetic. These names are parameters, whatever they look like.
+    parameters: tuple[str, ...] | None = None
     patient: bool = False  # least squares is fitted first, whose pass also screens a large frame
 
 

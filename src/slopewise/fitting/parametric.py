@@ -19,7 +19,7 @@ from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.reach import Reach, few_values
 from slopewise.errors import InputError, Unanswerable
 from slopewise.fitting.estimates import Estimates, Sandwich, Wald
-from slopewise.fitting.finding import Finding, Proposal
+from slopewise.fitting.finding import Classic, Finding, Proposal
 from slopewise.fitting.frame import ModelFrame, batch_rows
 from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.least_squares import LeastSquares
@@ -55,6 +55,9 @@ class Parametric(Model):
     assumes_normal: ClassVar[bool] = False
     # Whether, on the model's scale, each outcome is its columns times the coefficients.
     is_linear: ClassVar[bool] = True
+
+    # Whether the coefficients belong to the formula's terms. An equation's parameters do not.
+    has_terms: ClassVar[bool] = True
 
     kind: ParametricKind
     solution: Solution
@@ -116,6 +119,15 @@ class Parametric(Model):
 
     def ratio_tests(self) -> Sequence[Wald] | None:
         """The likelihood-ratio test of each term, if those take the place of Wald's."""
+        return None
+
+    @property
+    def lack_of_fit(self) -> Classic | None:
+        """The test against replicates, if the check of its shape should heed that."""
+        return None
+
+    def log_floor(self, column: str) -> float | None:
+        """If it reads best along the log of a predictor, that one's least positive value."""
         return None
 
     def premises(self) -> list[Finding]:
@@ -336,6 +348,14 @@ def parametric_for(question: str, model: Model) -> Parametric:
     if (part := parametric_part(model)) is None:
         raise Unanswerable(f"{question} cannot be had from this fit. {model.undefined()[-1]}")
     return part
+
+
+def check_terms(question: str, model: Parametric) -> None:
+    if not model.has_terms:
+        raise Unanswerable(
+            f"{question} needs a formula's terms, and an equation has none. Test its parameters "
+            "with --test, or rank the models with compare."
+        )
 
 
 def reach_look(model: Parametric) -> Callable[[Residuals], Reach]:

@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from slopewise.fitting.model import Model
 
 DEFAULT_METHOD = "least-squares"
-BY_FAMILY = "generalised"  # takes the default's place for any of its own options, or for classes
+BY_FAMILY = "generalised"  # takes the default's place for a response of classes
 KINDS = {
     "least-squares": "slopewise.models.linear.kind:LeastSquaresKind",
     "descent": "slopewise.models.descent.kind:DescentKind",
     "knn": "slopewise.models.neighbours.kind:NeighboursKind",
     "generalised": "slopewise.models.generalised.kind:GeneralisedKind",
+    "nonlinear": "slopewise.models.nonlinear.kind:NonlinearKind",
 }
 
 
@@ -49,9 +50,14 @@ def fitted_by(kind: Kind, frame: ModelFrame) -> Model:
 def kind_with(method: str, level: float, options: Mapping[str, Any]) -> tuple[Kind, dict[str, Any]]:
     """The kind with its own options, and those that belong to no kind. None is an option unset."""
     kind, given = kind_named(method), {name: v for name, v in options.items() if v is not None}
-    own_to_family = kind_named(BY_FAMILY).options().keys() - kind.options().keys()
-    if method == DEFAULT_METHOD and own_to_family & given.keys():
-        kind = kind_named(BY_FAMILY)
+    if method == DEFAULT_METHOD and given.keys() - kind.options().keys():
+        called = {
+            other: name for other in every_kind() for name in other.called_by if name in given
+        }
+        if len(called) > 1:
+            flags = listed([f"--{name}" for name in called.values()])
+            raise InputError(f"{flags} each choose a kind of model. Give one of them.")
+        kind = next(iter(called), kind)
     own = {name: given.pop(name) for name in kind.options() if name in given}
     for name in given:
         if takers := [other.name for other in every_kind() if name in other.options()]:

@@ -139,14 +139,12 @@ class SavedSolution:
         parts: Any = {"combinations": triangle.high, "combinations_low": triangle.rest}
         return SavedSolution(solution.rows, solution.kept.tolist(), **plain, **parts)
 
-    def restored(self, design: Design, equations: int = 1) -> Solution:
-        """Several `equations` stand side by side, each with an intercept among its columns."""
-        size, plain = design.layout.width + 1, dict(vars(self))
-        if equations > 1:
-            size = equations * len(design.coefficients) + 2
+    def restored(self, design: Design, columns: int = 0) -> Solution:
+        """Give its `columns` if they are not the design's. None of those is then an intercept."""
+        size, plain = columns + 2 if columns else design.layout.width + 1, dict(vars(self))
         combinations = DoubleDouble.zeros(size, size)
         triangle = DoubleDouble(self.combinations, plain.pop("combinations_low"))
         combinations[np.tril_indices(size)] = triangle
         plain |= {name: np.reshape(v, size) for name, v in plain.items() if name in _VECTORS}
         plain["combinations"] = combinations
-        return Solution(intercept=design.formula.intercept and equations == 1, **plain)
+        return Solution(intercept=design.formula.intercept and not columns, **plain)

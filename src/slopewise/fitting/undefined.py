@@ -22,7 +22,7 @@ def _alias_partners(
 def reasons(estimates: Estimates, response: str) -> list[str]:
     """A sentence for each cause."""
     aliases = alias_reasons(estimates.solution, estimates.coefficients)
-    return aliases + _about_scatter(estimates, response)
+    return aliases + _about_tests(estimates, response)
 
 
 def alias_reasons(solution: Solution, coefficients: Sequence[Coefficient]) -> list[str]:
@@ -52,24 +52,31 @@ def alias_reasons(solution: Solution, coefficients: Sequence[Coefficient]) -> li
     return found
 
 
-def _about_scatter(estimates: Estimates, response: str) -> list[str]:
-    solution = estimates.solution
+def about_scatter(solution: Solution, response: str) -> str:
+    """Why there is none to measure errors by, if so."""
     if not solution.df_residual:
-        return [
+        return (
             "There are no residual degrees of freedom: with as many coefficients as rows the fit "
             "passes through every point, so standard errors, tests and intervals are undefined. "
             "Add rows or drop terms."
-        ]
+        )
     if not solution.explained + solution.sse:
-        return [
+        return (
             f"{response} is constant, so there is nothing to explain: R², t, p, F, AIC and BIC "
             "are undefined."
-        ]
+        )
     if solution.is_exact:
-        return [
+        return (
             "The fit is exact: every residual is zero, so t, p, F, AIC and BIC are undefined. "
             f"Check whether {response} was computed from the predictors."
-        ]
+        )
+    return ""
+
+
+def _about_tests(estimates: Estimates, response: str) -> list[str]:
+    solution = estimates.solution
+    if cause := about_scatter(solution, response):
+        return [cause]
     found = robust_reasons(estimates)
     if estimates.sandwich is not None and estimates.sandwich.reason:
         return found

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from slopewise.document.blocks import Equation
 from slopewise.engine.summaries.left_out import LeftOut
-from slopewise.errors import quoted
+from slopewise.errors import printable, quoted
 from slopewise.figures import counted, figure, listed, named_rows
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import parametric_part
@@ -33,10 +33,15 @@ def left_out_sentences(
     if not left_out.rows:
         return []
     rows = named_rows(left_out.first_rows, min(named, NAMED_LEFT_OUT), left_out.rows)
-    text = (
-        f"{left_out.rows:,} of {used + left_out.rows:,} rows "
-        f"{'was' if left_out.rows == 1 else 'were'} left out ({rows}): {left_out.causes(named)}."
+    count, verb = (
+        f"{left_out.rows:,} of {used + left_out.rows:,}",
+        "was" if left_out.rows == 1 else "were",
     )
+    text = f"{count} rows {verb} left out ({rows}): {left_out.causes(named)}."
+    if left_out.rows in left_out.unmet.values():
+        text = (
+            f"{count} rows {verb} left out by the condition {printable(listed([*left_out.unmet]))}."
+        )
     lost = [f"{quoted(level)} of {name}" for name, levels in vanished.items() for level in levels]
     if lost:
         text += f" With them went the {'levels' if lost[1:] else 'level'} {listed(lost, named)}."

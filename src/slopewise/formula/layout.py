@@ -62,8 +62,13 @@ class Part:
 class Coefficient:
     name: str
     term: str
-    parts: tuple[Part, ...]  # none for the intercept
+    parts: tuple[Part, ...]  # none for the intercept, or for an equation's parameter
     outcome: str | None = None  # whose equation it is in, if the model has several
+
+    @property
+    def bare_label(self) -> str:
+        """Of one that has no parts."""
+        return "Intercept" if self.name == INTERCEPT else self.name
 
     @property
     def full_name(self) -> str:
@@ -71,7 +76,7 @@ class Coefficient:
 
     @property
     def label(self) -> str:
-        own = " × ".join(part.label for part in self.parts) or "Intercept"
+        own = " × ".join(part.label for part in self.parts) or self.bare_label
         return own if self.outcome is None else f"{own} [{self.outcome}]"
 
 

@@ -8,11 +8,12 @@ from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.errors import InputError
 from slopewise.formula.expressions import Expression
 from slopewise.numeric.columns import Columns
-from slopewise.numeric.double_double import DoubleDouble
+from slopewise.numeric.double_double import DoubleDouble, Floats
 
 
-def sums_of(x: DoubleDouble) -> CrossProducts:
-    return CrossProducts.of(Columns(len(x.high), 1, True, np.zeros(0, dtype=np.intp), []), x)
+def sums_of(x: DoubleDouble, weights: Floats | None = None) -> CrossProducts:
+    constant = Columns(len(x.high), 1, True, np.zeros(0, dtype=np.intp), [])
+    return CrossProducts.of(constant, x, weights)
 
 
 def check_sums(sums: CrossProducts, argument: Expression) -> None:

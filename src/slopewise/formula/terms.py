@@ -1,7 +1,7 @@
 """Expands a formula's operators into an ordered list of terms, by R's rules."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 
@@ -31,6 +31,7 @@ from slopewise.formula.variables import Variable, arithmetic, plain_arithmetic, 
 from slopewise.tables.base import Table
 
 WIDEST = 2_000  # terms, and also coefficients
+CONSTANTS = ("pi", *TRUTHS)
 _MOST_PAIRINGS = 500_000  # keeps the refusal of a runaway expansion quick
 
 Term = tuple[Variable, ...]
@@ -85,16 +86,17 @@ def _resolve(text: str, table: Table, name: str) -> str:
     return table.resolve(name)
 
 
-def on_table(node: Expression, text: str, table: Table) -> Expression:
-    """`bound` to the table's columns. `text` is what the node was parsed from."""
+def on_table(node: Expression, text: str, table: Table, free: Collection[str] = ()) -> Expression:
+    """`bound` to the table's columns. `text` is its source, and `free` names stay as they are."""
     for side, sign, other in comparisons(node):
         match side, sign, other:
             case Column(name), "==" | "!=", Column(known) if (
-                table.find(known) and not table.find(name) and name not in (*TRUTHS, "pi")
+                table.find(known) and not table.find(name) and name not in (*CONSTANTS, *free)
             ):
                 cause = f'There is no column {quoted(name)}. If it is a value, write "{name}".'
                 raise syntax_error(text, side.at, printable(cause))
-    return bound(node, table.find, partial(_resolve, text, table))
+    resolve = partial(_resolve, text, table)
+    return with_columns(node, lambda c: c if c.name in free else bound(c, table.find, resolve))
 
 
 def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> Formula:

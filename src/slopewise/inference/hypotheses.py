@@ -15,7 +15,7 @@ from slopewise.fitting.estimates import Wald
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import NEGLIGIBLE_SHARE, Solution
 from slopewise.formula.restrictions import Restriction, read_restrictions
-from slopewise.formula.terms import term_label
+from slopewise.formula.terms import Term, term_label
 from slopewise.inference.errors.choice import with_exact_df
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Flags, Floats
@@ -93,7 +93,8 @@ def _combination(model: Parametric, restriction: Restriction) -> str:
 def term_tests(model: Parametric) -> pl.DataFrame:
     """Type II: each term after all the others, except the interactions that contain it."""
     by_ratio = model.ratio_tests()
-    tests = zip(model.design.formula.terms, by_ratio or _wald_tests(model), strict=True)
+    terms = model.design.formula.terms if model.has_terms else ()
+    tests = zip(terms, by_ratio or _wald_tests(model, terms), strict=True)
     schema = {"term": pl.String, "df": pl.Int64}
     figures = dict.fromkeys(("sum_sq", "f", "p_value", "denominator"), pl.Float64)
     table = pl.DataFrame([(term_label(t), *w) for t, w in tests], schema | figures, orient="row")
@@ -118,8 +119,8 @@ def ratio_test(largest: Parametric, drop: float, df: int) -> Wald:
     return Wald(df, drop, f, float(f_p_value(f, df, estimates.df)), estimates.df)
 
 
-def _wald_tests(model: Parametric) -> list[Wald]:
-    solution, terms = model.solution, model.design.formula.terms
+def _wald_tests(model: Parametric, terms: Sequence[Term]) -> list[Wald]:
+    solution = model.solution
     labels = [term_label(term) for term in terms]
     variables = [frozenset(part.label for part in term) for term in terms]
     places = {label: place for place, label in enumerate(labels)}

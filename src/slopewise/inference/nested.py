@@ -18,7 +18,7 @@ from slopewise.engine.summaries.base import Several, Sums
 from slopewise.errors import InputError, quoted
 from slopewise.figures import counted, listed
 from slopewise.fitting.estimates import Wald
-from slopewise.fitting.parametric import Parametric
+from slopewise.fitting.parametric import Parametric, check_terms
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.expressions import bare
 from slopewise.formula.observations import Observations
@@ -103,6 +103,8 @@ def _added_directions(models: Sequence[Parametric]) -> tuple[list[Floats], list[
 def _check_kind(small: Parametric, large: Parametric) -> None:
     if any(not model.geometry.assumes_normal for model in (small, large)):
         raise InputError("F tests of nested models need normal errors. Rank these with compare.")
+    for model in (small, large):
+        check_terms("A test of nested models", model)
 
     def described(model: Parametric) -> str:
         offsets = sorted(offset.label for offset in model.design.offsets)

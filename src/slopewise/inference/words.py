@@ -23,7 +23,7 @@ from slopewise.inference.hypotheses import term_tests, why_no_f
 def term_test_blocks(model: Parametric) -> list[Block]:
     """Nothing where the sequential table already says it: one term, with classical errors."""
     tests, sandwich = term_tests(model), model.sandwich
-    if not model.geometry.solution.df_model or not model.estimates.scale > 0:
+    if tests.is_empty() or not model.geometry.solution.df_model or not model.estimates.scale > 0:
         return []
     if sandwich.reason if sandwich else tests.height == 1 and model.assumes_normal:
         return []
@@ -127,6 +127,9 @@ def noted(names: Sequence[str], notes: Iterable[str | None]) -> list[Block]:
 def with_interval(value: float | None, low: float | None, high: float | None) -> list[str]:
     digits = min(8, digits_to_tell_apart(low or 0.0, high or 0.0, 4))
     ends = UNDEFINED if low is None else f"{figure(low, digits)} to {figure(high, digits)}"
+    if (low is None) != (high is None):
+        digits = 4
+        ends = f"{figure(high)} or less" if low is None else f"{figure(low)} or more"
     return [figure(value, digits), ends]
 
 

@@ -59,7 +59,7 @@ def find_remedies(model: Parametric, checks: Checks) -> Remedies:
         return Remedies()
     refits, remedies = _Refits(model, checks), Remedies()
     best: list[Remedy] = []
-    if checks.is_binary or not model.assumes_normal:
+    if checks.is_binary or not (model.assumes_normal and model.has_terms):
         best = refits.proposed()
     elif faults(checks) and not model.solution.is_exact:
         scales = scales_of(checks)
@@ -110,9 +110,9 @@ class _Refits:
         """What the model itself offers, and forms for a curve, all in one command."""
         if (change := best_change(self.model, self.checks)) is None:
             return []
-        own, after = self.model, change.checks
+        after = change.checks
         score = score_of(after.model)
-        gain = score - (math.nan if own.assumes_normal else change.score_before)
+        gain = score - (math.nan if self.checks.is_binary else change.score_before)
         return [self._remedy(change.formula, change.options, after, True, score, gain)]
 
     def _collinearity(self, after: Checks) -> Finding:

@@ -94,9 +94,8 @@ class _Bench:
         own = attributes(model.kind, *model.kind.options())
         try:
             kind = kind_with(model.kind.name, model.level, own | dict(options))[0]
-            frame = reformulated(
-                replace(frame, needs=kind.needs), formula, model.design.weights_label
-            )
+            weights = options.get("weights", model.design.weights_label)
+            frame = reformulated(replace(frame, needs=kind.needs), formula, weights)
             return parametric_for("A remedy", fitted_by(kind, frame))
         except InputError:
             return None
@@ -117,6 +116,8 @@ class _Bench:
             if fit is None or (fit.is_separated and problem.check != "response"):
                 continue
             after = replace(change, formula=formula, options=options, checks=self.checked(fit))
+            if "parameters" in after.checks.failed - change.checks.failed:
+                continue
             if problem.check not in after.checks.failed:
                 return after
             found += [after] if _cost(fit) < cost - _CLEAR_GAIN else []

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from slopewise.report.diagnosis import Diagnosis
 
 MOST_LINES, MOST_LINES_OF_ONE_PREDICTOR = 80, 30
+MOST_LINES_OF_A_CURVE = 50  # whose parameters each need a row and a meaning
 _LONGEST_EQUATION = 140  # characters, in the brief summary
 _LONGEST_LABEL_BESIDE_T = 18
 _COLUMN_WIDTH = 9
@@ -47,6 +48,8 @@ def brief_summary(model: Model, diagnosis: "Diagnosis | None", compared: str | N
     """`compared` is a factor whose means are given, so that its coefficients need no words."""
     one = len(model.design.formula.predictors) <= 1
     most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
+    if one and (part := parametric_part(model)) and not part.has_terms:
+        most = MOST_LINES_OF_A_CURVE
     if diagnosis is not None:
         diagnosis.survey(full=False)
     title, own = shortened(model.design.formula.text, 150), model.blocks(full=False)
@@ -176,6 +179,10 @@ class _Said:
         meant = [*dict.fromkeys(self.meanings[place] for place in told)]
         # The last reason is the one that concerns the whole fit.
         undefined = part.undefined()[-max(detail.sentences, 1) :]
-        last = prose("An association need not be a cause." if meant else "", self.hint, more)
+        last = prose(
+            "An association need not be a cause." if meant and part.has_terms else "",
+            self.hint,
+            more,
+        )
         said = [*meant, *part.quality(full=False), *undefined, last]
         return [*blocks, table, *own, Bullets(said if detail.sentences else [prose(*said)])]

@@ -87,7 +87,7 @@ def _coefficients_section(model: Model, part: Parametric) -> list[Block]:
     if model is part and model.classes:  # its charts follow on from its own blocks
         summary = [*coefficient_blocks(part), *term_test_blocks(part), *model.blocks(full=True)]
     blocks = [replace(b, level=3) if isinstance(b, Heading) else b for b in summary]
-    if len(part.estimates.slopes) > 1:
+    if part.has_terms and len(part.estimates.slopes) > 1:
         table = next(place for place, block in enumerate(blocks) if isinstance(block, Table))
         blocks.insert(table + 1, framed_chart(*coefficients_figure(part)))
     return [Heading("Coefficients"), *blocks]

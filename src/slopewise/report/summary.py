@@ -110,7 +110,7 @@ def coefficient_blocks(model: Parametric) -> list[Block]:
             if count > MOST_SENTENCES_A_TERM
         ]
         blocks += [Heading("What the coefficients say"), Bullets(sentences)]
-    if sentences and model.estimates.slopes:
+    if sentences and model.has_terms and model.estimates.slopes:
         several = len(model.design.formula.predictors) > 1
         alike = "Each compares rows that are alike in the other predictors." if several else ""
         blocks.append(Paragraph(prose(alike, "An association need not be a cause.")))

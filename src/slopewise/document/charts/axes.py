@@ -53,18 +53,22 @@ def round_logs(low: float, high: float, most: int) -> list[float]:
 
 
 class _RoundLogs(ticker.Locator):
-    def __init__(self, most: int) -> None:
-        self.most = most
+    def __init__(self, most: int, floor: float) -> None:
+        self.most, self.floor = most, floor
 
     def __call__(self) -> list[float]:
         assert self.axis is not None
         low, high = sorted(self.axis.get_view_interval())
+        if self.floor and low <= 0:
+            return [0.0, *round_logs(self.floor, high, self.most - 1)]
         return round_logs(low, high, self.most)
 
 
 def set_scales(axes: Axes, across: Scale, up: Scale) -> None:
     """Call this before drawing, and `name_axes` after."""
-    if across.kind == "log":
+    if across.floor:
+        axes.set_xscale("function", functions=(across.flattened, across.restored))
+    elif across.kind == "log":
         axes.set_xscale("log")
     if up.kind == "log":
         axes.set_yscale("log")
@@ -101,7 +105,7 @@ def set_ticks(axis: Axis, scale: Scale, most: int) -> None:
         return
     whole = scale.name == "Row"
     plain = ticker.MaxNLocator(most + 1, steps=[1, 2, 5, 10], integer=whole, min_n_ticks=3)
-    axis.set_major_locator(_RoundLogs(most + 1) if scale.kind == "log" else plain)
+    axis.set_major_locator(_RoundLogs(most + 1, scale.floor) if scale.kind == "log" else plain)
     axis.set_major_formatter(_Figures())
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.fitting.estimates import Estimates
-from slopewise.fitting.parametric import Outcome, Parametric
+from slopewise.fitting.parametric import Outcome, Parametric, check_terms
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Column, number_text
 from slopewise.inference.combinations import determined, whitened, why_missing
@@ -50,6 +50,7 @@ class AdjustedMeans:
 def adjusted_means(
     model: Parametric, column: str, within: str | None, versus: Any
 ) -> AdjustedMeans:
+    check_terms("Taking adjusted means", model)
     design = model.design
     column = _factor(design, column, "--means")
     within = None if within is None else _factor(design, within, "--within")

@@ -33,6 +33,7 @@ _TITLES = {"logit": "Logistic", "probit": "Probit", "multinomial": "Multinomial 
 @dataclass(frozen=True, kw_only=True)
 class GeneralisedKind(ParametricKind):
     name = "generalised"
+    called_by = ("family", "link", "exposure", "trials", "firth")
     offers = (
         *("family", "link", "dispersion", "theta", "ratios"),
         *("classes", "auc", "log_loss", "accuracy", "confusion", "classification"),

@@ -126,11 +126,12 @@ class Generalised(Parametric, Classifying):
         if isinstance(likelihood, Single) and state.theta is not None:
             likelihood = replace(likelihood, family=NegativeBinomial(state.theta))
         same = ("sandwich", "response", "deviance", "pearson", "direction", "column_means")
+        columns = likelihood.equations * len(design.coefficients)
         return cls(
             **fields,
             **{name: getattr(state, name) for name in same},
             likelihood=likelihood,
-            solution=state.solution.restored(design, likelihood.equations),
+            solution=state.solution.restored(design, columns if likelihood.equations > 1 else 0),
             design_solution=state.design_solution.restored(design),
             known_reach=state.reach,
             recorded=state.record,

@@ -17,31 +17,19 @@ from slopewise.engine.summaries.base import Several
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.engine.summaries.sample import places_drawn
 from slopewise.figures import defined
+from slopewise.fitting.finding import Classic
 from slopewise.fitting.least_squares import quickest_kernel
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 from slopewise.fitting.solution import solve
 from slopewise.formula.rounding import Rounding
 from slopewise.models.linear.durbin_watson import lower_tail
-from slopewise.models.linear.pure_error import MOST_SETTINGS, settings_of
+from slopewise.models.linear.pure_error import lack_of_fit
 from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import DoubleDouble
 from slopewise.numeric.kernels import Kernel
 
 _MOST_CANCELLATION = 300
-
-
-@dataclass(frozen=True)
-class Classic:
-    """A figure that is undefined is None, and `note` then gives the reason."""
-
-    statistic: float | None = None
-    p_value: float | None = None
-    df: tuple[int, ...] = ()
-    note: str = ""
-
-    def to_dict(self) -> dict[str, Any]:
-        return {**vars(self), "df": list(self.df), "note": self.note or None}
 
 
 @dataclass(frozen=True)
@@ -95,14 +83,14 @@ def classical_tests(model: Parametric) -> Classical:
     if model.solution.is_exact or model.solution.df_residual < 2:
         none = Classic(note="the fit is exact" if model.solution.is_exact else "too few rows")
         return Classical(none, none, none, none, none, term_inflations(model))
-    (steps, *sums), width = model.seen(auxiliary_look).parts, model.design.layout.width
+    (steps, *sums), width = model.seen(auxiliary_look).parts, len(model.solution.kept) - 1
     held = model.working_on(survey_of(model).pairs.batch)
     return Classical(
         _durbin_watson(steps, held),
         _breusch_pagan(model, sums[-1].select([*range(width), -1])),
         _shapiro_wilk(held),
         _reset(model, sums[0].select([*range(width + 3)])),
-        _lack_of_fit(model, held),
+        lack_of_fit(model, held),
         term_inflations(model),
     )
 
@@ -152,19 +140,3 @@ def _reset(model: Parametric, powers: CrossProducts) -> Classic:
         return Classic(note="the added powers fit exactly")
     f = float(solution.sequential_squares[-2:].sum() / added / solution.sigma**2)
     return Classic(f, float(f_p_value(f, added, df)), (added, df))
-
-
-def _lack_of_fit(model: Parametric, held: Residuals) -> Classic:
-    solution = model.solution
-    if (settings := settings_of(model, held)) is None:
-        return Classic(note=f"the predictors have over {MOST_SETTINGS:,} settings")
-    count, lack = settings
-    df_lack, df_pure, pure = count - solution.rank, solution.rows - count, solution.sse - lack
-    if not df_pure:
-        return Classic(note="no two rows have the same predictors")
-    if not df_lack:
-        return Classic(note="the model has a coefficient for each setting")
-    if pure <= 1e-12 * solution.sse:
-        return Classic(note="repeated rows agree exactly")
-    f = lack / df_lack / (pure / df_pure)
-    return Classic(f, float(f_p_value(f, df_lack, df_pure)), (df_lack, df_pure))

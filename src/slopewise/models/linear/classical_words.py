@@ -2,7 +2,8 @@
 
 from slopewise.document.blocks import Block, Table
 from slopewise.figures import UNDEFINED, figure, p_figure
-from slopewise.models.linear.classical import Classic, Classical
+from slopewise.fitting.finding import Classic
+from slopewise.models.linear.classical import Classical
 
 MOST_FACTORS = 20  # of variance inflation, in a table
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -44,7 +44,7 @@ class LinearState:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearModel(Parametric):
-    State = LinearState
+    State: ClassVar[type] = LinearState
     assumes_normal = True
 
     # A standalone model has these, if its response is transformed or its variance check failed.
@@ -99,7 +99,7 @@ class LinearModel(Parametric):
             rows.note((fitted < ends[0]) | (fitted > ends[1]), words.outside(ends))
             return predicted
         if self.spread is not None:
-            distances = self.solution.distances(rows.columns)
+            distances = self.solution.distances(self.gradient(rows))
             sites = sites_of(self.design, rows, fitted, distances, rows.weights)
             low, high = self.spread.ends(sites, level)
             rows.note((low > 0) | (high < 0), words.BIASED)
@@ -154,7 +154,7 @@ class LinearModel(Parametric):
     def meanings(self, places: Sequence[int]) -> list[str]:
         return meanings(self, places)
 
-    def equation(self) -> Equation:
+    def equation(self) -> Equation | None:
         values = self.estimates.values
         digits = words.equation_digits(self.solution, values, self.solution.spreads[-1])
         return linear_equation(self.design, values, digits)

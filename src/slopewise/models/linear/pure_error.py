@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from slopewise.fitting.finding import Classic
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
+from slopewise.numeric.distributions import f_p_value
 
 MOST_SETTINGS = 20_000
 
@@ -38,7 +40,7 @@ class _Settings:
         return _Settings._grouped(pl.concat([self.totals, other.totals]))
 
 
-def settings_of(model: Parametric, held: Residuals) -> tuple[int, float] | None:
+def _settings_of(model: Parametric, held: Residuals) -> tuple[int, float] | None:
     """The number of settings, and the sum of squares of their means about the fit."""
     totals, rows = _Settings.of(held).totals, len(held)
     if totals is not None and rows < model.n:
@@ -49,3 +51,19 @@ def settings_of(model: Parametric, held: Residuals) -> tuple[int, float] | None:
     if totals is None:
         return None
     return totals.height, float(np.sum(totals["sum"].to_numpy() ** 2 / totals["weight"].to_numpy()))
+
+
+def lack_of_fit(model: Parametric, held: Residuals) -> Classic:
+    solution = model.solution
+    if (settings := _settings_of(model, held)) is None:
+        return Classic(note=f"the predictors have over {MOST_SETTINGS:,} settings")
+    count, lack = settings
+    df_lack, df_pure, pure = count - solution.rank, solution.rows - count, solution.sse - lack
+    if not df_pure:
+        return Classic(note="no two rows have the same predictors")
+    if not df_lack:
+        return Classic(note="the model has a coefficient for each setting")
+    if pure <= 1e-12 * solution.sse:
+        return Classic(note="repeated rows agree exactly")
+    f = lack / df_lack / (pure / df_pure)
+    return Classic(f, float(f_p_value(f, df_lack, df_pure)), (df_lack, df_pure))

@@ -36,7 +36,7 @@ def equation_digits(solution: Solution, estimates: Floats, spread: float) -> int
 
 def quality(model: Parametric, full: bool) -> list[str]:
     solution, figures = model.solution, model.statistics()
-    about = "" if solution.intercept else " (about zero, as there is no intercept)"
+    about = "" if model.design.formula.intercept else " (about zero, as there is no intercept)"
     shares = f"R² {_share(figures.r_squared)}{about}, adjusted {_share(figures.adj_r_squared)}"
     scatter = f"standard error {figure(figures.sigma)} on {solution.df_residual:,} df"
     said = [f"{shares}; residual {scatter}."]
@@ -68,7 +68,7 @@ def strength(model: Parametric) -> str:
     if not model.solution.df_model:
         return f"The model has no predictor{miss}."
     share = percent(figures.r_squared, digits_to_tell_apart(figures.r_squared, 1.0, 2))
-    about = "" if model.solution.intercept else " about zero"
+    about = "" if model.design.formula.intercept else " about zero"
     text = f"The fit accounts for {share} of the variation in {name}{about}{miss}."
     if figures.f_p_value > 1 - model.level:
         text += (

@@ -67,6 +67,8 @@ def effect_panels(overview: Overview) -> list[Panel]:
 
 def lone_coefficients(overview: Overview) -> list[int]:
     """Those that are the whole of a term, with the most important predictors' first."""
+    if not overview.model.has_terms:
+        return []
     coefficients = overview.model.design.coefficients
     terms, finite = [c.term for c in coefficients], {*overview.model.estimates.slopes}
     places = dict.fromkeys(place for name in overview.ranked for place in overview.places[name])

@@ -43,6 +43,8 @@ def plot(model: Parametric, kind: str) -> Figure:
         )
     if kind in _NEED_PREDICTORS and not model.estimates.slopes:
         raise InputError(f'The "{kind}" plot needs a predictor, and the model has none. Use "fit".')
+    if kind in ("coefficients", "added-variable") and not model.has_terms:
+        raise InputError(f'The "{kind}" plot needs terms, and an equation has none. Use "fit".')
     if kind == "coefficients":
         return coefficients_figure(model)[0]
     overview = overview_of(model)

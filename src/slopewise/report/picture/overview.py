@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from slopewise.document.charts.scale import MOST_POINTS, Scale
+from slopewise.document.charts.scale import MOST_POINTS, Scale, log_scale
 from slopewise.engine.summaries.base import Several, Sums
 from slopewise.engine.summaries.sample import sample_of
 from slopewise.engine.summaries.top_rows import TopRows
@@ -47,6 +47,8 @@ class Overview:
     @cached_property
     def places(self) -> dict[str, list[int]]:
         """The estimated coefficients that each predictor has a part in."""
+        if not self.model.has_terms:
+            return dict.fromkeys(self.model.design.formula.predictors, self.model.estimates.slopes)
         places: dict[str, list[int]] = {}
         for place in np.flatnonzero(~self.model.geometry.solution.aliased).tolist():
             parts = self.model.design.coefficients[place].parts
@@ -70,6 +72,8 @@ class Overview:
 
     def partners(self, name: str) -> list[str]:
         """The other predictors that share a term with this one, and so change its effect."""
+        if not self.model.has_terms:
+            return [column for column in self.places if column != name]
         coefficients = [self.model.design.coefficients[place] for place in self.places[name]]
         columns = [
             column for c in coefficients for part in c.parts for column in part.variable.columns
@@ -109,6 +113,8 @@ class Overview:
         if self.model.design.kinds[name] == "date":
             return Scale(name, "date")
         low, high = self.model.ranges[name]
+        if floor := self.model.log_floor(name):
+            return log_scale(name, low, floor)
         wide = 0 < _WIDE_RATIO * low <= high < math.inf
         return Scale(name, "log" if wide and all(map(_is_log, uses)) else "plain")
 

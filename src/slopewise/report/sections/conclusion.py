@@ -70,7 +70,7 @@ def _findings(overview: Overview) -> list[Block]:
 
 def _statement(overview: Overview, name: str) -> str:
     model, places = overview.model, overview.places[name]
-    parts = model.design.coefficients[places[0]].parts
+    parts = model.estimates.coefficients[places[0]].parts
     plain = len(places) == len(parts) == 1 and not parts[0].variable.expansion
     text = (model.meanings(places)[0] if plain else "") or _course(overview, name)
     # With one predictor, the F test has said this already.

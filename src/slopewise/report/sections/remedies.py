@@ -71,7 +71,7 @@ def _intervals(before: Parametric, after: Parametric) -> Table:
         return [" to ".join(ends), p_figure(term["p_value"])]
 
     pairs = zip(
-        before.design.coefficients, before.terms.to_dicts(), after.terms.to_dicts(), strict=True
+        before.estimates.coefficients, before.terms.to_dicts(), after.terms.to_dicts(), strict=True
     )
     rows = [[c.label, *cells(a), *cells(b)] for c, a, b in pairs if a["estimate"] is not None]
     caption = f"The {percent(before.level, 6)} intervals; the estimates stay as they are."

@@ -72,7 +72,12 @@ def have_the_same_rows(models: Sequence[Model]) -> bool:
 def _means(model: Model) -> dict[tuple[str | None, str], tuple[float, float]]:
     """Each column's weighted mean and spread, by the weights and its name."""
     part, design = parametric_part(model), model.design
-    if part is None or not design.formula.intercept or design.exposure or design.trials:
+    if (
+        part is None
+        or not (part.has_terms and design.formula.intercept)
+        or design.exposure
+        or design.trials
+    ):
         return {}
     solution = part.geometry.solution
     names = {

@@ -57,7 +57,7 @@ class Layout:
 
     def _refuse(self, flag: str, name: str) -> InputError:
         labels = dict.fromkeys(
-            _term(each) if each.parts else "Intercept" for each in self._coefficients
+            _term(each) if each.parts else each.bare_label for each in self._coefficients
         )
         return InputError(
             f"{flag} names {quoted(name)}, which is in none of the models. "
@@ -93,7 +93,7 @@ class Layout:
             for whole in (each.name, _label(each)):
                 if whole in self._labels:
                     return self._labels[whole]
-        return " × ".join(map(self._part_label, coefficient.parts)) or "Intercept"
+        return " × ".join(map(self._part_label, coefficient.parts)) or coefficient.bare_label
 
     def _part_label(self, part: Part) -> str:
         variable, labels = part.variable, self._labels
@@ -250,7 +250,8 @@ class Layout:
 
 def _identity(coefficient: Coefficient) -> frozenset[Any]:
     """The same however the formula spelt it."""
-    return frozenset((p.variable.title, p.level, p.reference, p.column) for p in coefficient.parts)
+    parts = [(p.variable.title, p.level, p.reference, p.column) for p in coefficient.parts]
+    return frozenset(parts) or frozenset([coefficient.name])
 
 
 def _variables(coefficient: Coefficient) -> frozenset[str]:

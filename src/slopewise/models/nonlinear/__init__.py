@@ -1,0 +1,1 @@
+"""Nonlinear least squares: the user's own equation, or a named curve."""
