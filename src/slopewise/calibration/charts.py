@@ -60,7 +60,8 @@ def _chart(calibrator: Calibrator, curve: Curve, rows: pl.DataFrame, known: pl.D
             points(axes, known["known"].to_numpy(), known["reading"].to_numpy(), label="standards")
         if logged:
             set_scales(axes, across, Scale(""))
-            if 0 < _LOG_SCALE_RATIO * fitted.min() / 5 <= fitted.max():
+            is_wide = 0 < _LOG_SCALE_RATIO * fitted.min() / 5 <= fitted.max()
+            if is_wide and not curve.model.log_floor(curve.name):  # which is an S as it stands
                 axes.set_yscale("log")
             set_ticks(axes.xaxis, across, 8)
             axes.yaxis.set_major_formatter("{x:g}")
@@ -72,7 +73,7 @@ def _chart(calibrator: Calibrator, curve: Curve, rows: pl.DataFrame, known: pl.D
             low, high = (bounded[name].fill_null(edge).to_numpy() for name, edge in ends)
             axes.hlines(bounded["reading"].to_numpy(), low, high, color=VERMILION, linewidth=1.5)
         axes.set(xlabel=label(curve.name), ylabel=label(curve.design.formula.response.label))
-        axes.legend(loc="upper left" if curve.direction > 0 else "upper right")
+        axes.legend(loc="upper left" if curve.direction > 0 else "lower left")
     said = f"The curve for {curve.label}." if curve.codes else "The calibration curve."
     if drawn.height:
         said += " Each reading stands at its estimate, with a bar for its interval."

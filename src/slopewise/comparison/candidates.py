@@ -194,7 +194,8 @@ def contest(
         elif (
             one.linear and one.role in ("polynomial", "spline") and scored.undetermined[one.linear]
         ):
-            set_aside[one.name] = "some training sets have too few distinct values for it"
+            lack = "reach too few knots" if one.role == "spline" else "have too few distinct values"
+            set_aside[one.name] = f"some training sets {lack} for it"
         elif one.role == "formula":
             raise InputError(f"{one.name} cannot be scored: {boundless}. {mend}")
         else:

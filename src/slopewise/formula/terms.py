@@ -18,6 +18,7 @@ from slopewise.formula.expressions import (
     Negation,
     Number,
     bare,
+    columns_of,
     comparisons,
     is_condition,
     literal,
@@ -104,7 +105,13 @@ def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> For
     left, right = parse_sides(text)
     if is_condition(right) and not isinstance(right, Group | Call):
         raise _stray_condition(text, right)
-    response, right = read_response(left, text, table), on_table(right, text, table)
+    response = read_response(left, text, table)
+    try:
+        right = on_table(right, text, table)
+    except InputError as error:
+        if "\n" in str(error) or not _looks_like_an_equation(right, table):
+            raise
+        raise InputError(f"{error} If it is a parameter, add --method nonlinear.") from error
     taken = {*response.columns, *spoken_for}
     listing = _TermList(text, [name for name in table.names if name not in taken])
     found = sorted(listing.terms(right), key=len)
@@ -120,6 +127,11 @@ def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> For
     return Formula(
         f"{response.label} ~ {right}", response, terms, listing.intercept, (*listing.offsets,)
     )
+
+
+def _looks_like_an_equation(node: Expression, table: Table) -> bool:
+    is_curved = any(sign in str(node) for sign in ("/(", "exp(", "^"))
+    return is_curved and any(map(table.find, columns_of(node)))
 
 
 def read_response(node: Expression, text: str, table: Table) -> Variable:

@@ -1,5 +1,6 @@
 """Splines, seasons, steps and broken lines, told by their shape. It takes no rows."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -44,10 +45,39 @@ def shape_sentences(model: Parametric) -> dict[int, str]:
             cycle = own.expansion.cycle if own.expansion else None
             groups.setdefault((own.columns[0], cycle, coefficient.outcome), []).append(place)
     found: dict[int, str] = {}
+    parts = {
+        at: model.estimates.coefficients[at].parts[0] for each in groups.values() for at in each
+    }
     for (name, cycle, _), places in groups.items():
+        if any(is_told_by_shape(parts[at]) for at in places):  # a step beside it is told on its own
+            places = [at for at in places if not parts[at].variable.is_condition]
         if said := _Shape(model, name, cycle, places).sentence():
             found |= dict.fromkeys(places, said)
+    return found | _crossed(model)
+
+
+def _crossed(model: Parametric) -> dict[int, str]:
+    """Of each interaction that holds a spline or a season."""
+    coefficients, terms = model.estimates.coefficients, defaultdict[str, list[int]](list)
+    for place, coefficient in enumerate(coefficients):
+        if coefficient.parts[1:] and any(map(is_told_by_shape, coefficient.parts)):
+            terms[coefficient.term].append(place)
+    found: dict[int, str] = {}
+    for places in terms.values():
+        curve, *others = sorted(coefficients[places[0]].parts, key=is_told_by_shape, reverse=True)
+        along, by = listed(curve.variable.columns), listed([part.variable.title for part in others])
+        said = f"The curve along {along} may differ with {by}{_tested(model, places)}."
+        found |= dict.fromkeys(places, said)
     return found
+
+
+def _tested(model: Parametric, places: Sequence[int]) -> str:
+    estimates = model.estimates
+    kept = [at for at in places if not np.isnan(estimates.values[at])]
+    if not kept or (kept == estimates.slopes and model.assumes_normal):
+        return ""  # the model's own F is that test
+    test = estimates.wald_of_zero(kept)
+    return "" if np.isnan(test.f) else f" ({phrase_of_test(model, test)})"
 
 
 def _switches(node: Expression) -> Iterator[tuple[Expression, Expression]]:
@@ -81,7 +111,9 @@ class _Shape:
     @property
     def subject(self) -> str:
         outcome = self.model.estimates.coefficients[self.places[0]].outcome
-        return self.model.scale_name + ("" if outcome is None else f" [{outcome}]")
+        if outcome is None:
+            return self.model.scale_name
+        return f"log odds of {outcome} against {self.model.classes[0]}"
 
     def multiples(self, x: Floats) -> Floats:
         """(x, all the coefficients)."""
@@ -115,18 +147,10 @@ class _Shape:
         if not np.isfinite(self.heights(x)).all():
             return ""
         said = self.season(x[0]) if self.cycle else "" if is_smooth else self.pieces(switches, x)
-        said = said or self.course(x) + self.test()
+        said = said or self.course(x) + _tested(self.model, self.places)
         if partners := model.design.partners(self.name):
             return f"With {listed(partners, 3)} at the baseline, {said}."
         return f"{capitalised(said)}."
-
-    def test(self) -> str:
-        estimates = self.model.estimates
-        kept = [at for at in self.places if not np.isnan(estimates.values[at])]
-        if not kept or (kept == estimates.slopes and self.model.assumes_normal):
-            return ""  # the model's own F is that test
-        test = estimates.wald_of_zero(kept)
-        return "" if np.isnan(test.f) else f" ({phrase_of_test(self.model, test)})"
 
     def season(self, start: float) -> str:
         if self.cycle is None or not isinstance(self.parts[0].variable.expression, Column):
@@ -142,26 +166,40 @@ class _Shape:
         size, at = figure(roughly(float(np.ptp(heights)))), "as on" if is_date else "at"
         return (
             f"in each cycle of {cycle}, the fitted {self.subject} swings by {size}, between a peak "
-            f"{at} {top} and a low {at} {bottom}{self.test()}"
+            f"{at} {top} and a low {at} {bottom}{_tested(self.model, self.places)}"
         )
 
+    def in_own_units(self, heights: Floats) -> Floats | None:
+        """With the other numbers at their means, and factors at their references."""
+        model, centre = self.model, self.model.geometry.solution.centre[:-1].copy()
+        if not (model.is_linear and model.design.formula.intercept):
+            return None
+        centre[0], centre[self.places] = 1.0, 0.0
+        found = model.in_own_units(heights + centre @ np.nan_to_num(model.estimates.values))
+        return found if np.isfinite(found).all() else None
+
     def course(self, x: Floats) -> str:
-        heights = self.heights(x)
-        turns, moves = _turns(heights), []
-        for start, stop in pairwise(turns):
-            rise = float(heights[stop] - heights[start])
-            end = f" to a {'peak' if rise > 0 else 'low'} near {self.at(x[stop])}"
-            move = f"{'rises' if rise > 0 else 'falls'} by {figure(roughly(abs(rise)))}"
-            moves.append(move + ("" if stop == turns[-1] else end))
-        told = listed(moves)
-        if len(moves) > _MOST_MOVES:
-            top, bottom = self.at(x[heights.argmax()]), self.at(x[heights.argmin()])
-            told = (
-                f"turns {len(moves) - 1} times, and is {figure(roughly(float(np.ptp(heights))))} "
-                f"higher at its peak near {top} than at its low near {bottom}"
-            )
-        span = f"{self.at(x[0], 4)} to {self.at(x[-1], 4)}"
-        return f"as {self.name} goes from {span}, the fitted {self.subject} {told}"
+        subject, heights = self.subject, self.heights(x)
+        if (own := self.in_own_units(heights)) is not None:
+            subject, heights = self.model.predicted, own
+        digits, turns = digits_to_tell_apart(heights.min(), heights.max()), _turns(heights)
+
+        def height(at: int) -> str:
+            return figure(roughly(heights[at] - (heights[0] if own is None else 0), digits), digits)
+
+        if len(turns) > _MOST_MOVES + 1:
+            turns = sorted({0, int(heights.argmin()), int(heights.argmax()), len(x) - 1})
+            subject += ", among many smaller turns"
+        moves = [
+            f"{'rises' if heights[stop] > heights[start] else 'falls'} to {height(stop)}"
+            + ("" if stop == turns[-1] else f" near {self.at(x[stop])}")
+            for start, stop in pairwise(turns)
+        ]
+        start = "taken as 0 at first" if own is None else f"at first {height(0)}"
+        has_others = len(self.model.design.formula.terms) > len({p.variable for p in self.parts})
+        typical = ", at typical values of the other terms" if has_others and own is not None else ""
+        span = f"{self.name} goes from {self.at(x[0], 4)} to {self.at(x[-1], 4)}"
+        return f"as {span}, the fitted {subject}, {start}, {listed(moves)}{typical}"
 
     def gap(self, pair: tuple[Expression, Expression], x: Floats) -> Floats:
         values, constants = {self.name: DoubleDouble(x)}, self.model.design.constants

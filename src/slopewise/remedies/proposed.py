@@ -115,6 +115,9 @@ class _Bench:
         for formula, options, fit in self._likeliest(change, problem):
             if fit is None or (fit.is_separated and problem.check != "response"):
                 continue
+            # Another curve may hide its misfit among streaks, so it must fit about as well.
+            if not fit.has_terms and _cost(fit) > cost + _CLEAR_GAIN:
+                continue
             after = replace(change, formula=formula, options=options, checks=self.checked(fit))
             if "parameters" in after.checks.failed - change.checks.failed:
                 continue

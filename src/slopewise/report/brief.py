@@ -114,7 +114,7 @@ class _Said:
         """Those for the table. A sentence on its shape says more than a spline's coefficients."""
         assert self.part is not None
         coefficients, shaped = self.part.estimates.coefficients, shape_sentences(self.part)
-        hidden = {at for at in shaped if is_told_by_shape(coefficients[at].parts[0])}
+        hidden = {at for at in shaped if any(map(is_told_by_shape, coefficients[at].parts))}
         return [place for place in self.clearest if place not in hidden] or self.clearest
 
     @cached_property

@@ -14,5 +14,6 @@ class Found:
     total: float  # the response's sum of squares about its mean
     extent: tuple[float, float, float]  # of the first predictor: least, least positive, greatest
     start_ratio: float | None  # see `Minimum`
+    twins: tuple[str, ...]  # likewise
     ends: Floats | None = None  # (2, parameters), from the profile; NaN where there is no bound
     lack_of_fit: Classic = field(default_factory=Classic)

@@ -11,6 +11,7 @@ import numpy as np
 from slopewise.document.blocks import Block, Equation, Verdict
 from slopewise.engine.summaries.base import Batch
 from slopewise.errors import InputError
+from slopewise.figures import prose
 from slopewise.fitting.estimates import Estimates
 from slopewise.fitting.finding import Classic, Finding, Proposal
 from slopewise.fitting.frame import ModelFrame
@@ -115,7 +116,7 @@ class NonlinearModel(LinearModel):
         x = sample.rows.columns.numeric[0].high
         extent = float(x.min()), float(x[x > 0].min(initial=x.max())), float(x.max())
         ratio = minimum.start_ratio and min(minimum.start_ratio, words.UNDEFINED_START)
-        found = Found(minimum.form, last.point, sample.total, extent, ratio)
+        found = Found(minimum.form, last.point, sample.total, extent, ratio, minimum.twins)
         rounding = Rounding.of_doubles(len(last.point) + 2)
         sums = LeastSquares(last.products, rounding, last.solution, sample.left_out, last.kernel)
         shared = fields_of(kind, frame, sample.left_out)
@@ -266,6 +267,9 @@ class NonlinearModel(LinearModel):
 
     def quality(self, full: bool) -> list[str]:
         return words.quality(self, self._profiled, full)
+
+    def strength(self) -> str:
+        return prose(words.headline(self, self.kind), super().strength())
 
     def blocks(self, full: bool) -> list[Block]:
         return []

@@ -1,14 +1,14 @@
 """The search for the least squares of the rows in hand. It is seeded, and its work is bounded."""
 
 from collections.abc import Callable
-from itertools import combinations
+from itertools import combinations, compress
 from typing import TypeAlias
 
 import numpy as np
 
 from slopewise.models.nonlinear.refining import Problem, Tried
 from slopewise.models.nonlinear.starts import Sizes
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Flags, Floats
 
 SCREENED_ROWS = 250
 TIE = 1e-7  # the share by which sums of squares may differ, and be the same minimum
@@ -95,22 +95,35 @@ def polished(problem: Problem, tried: Tried) -> Tried:
     return problem.refined(tried.best(1), 200, _CLOSE, damping=1e-6)
 
 
-def is_no_worse(problem: Problem, squares: Floats, best: Floats) -> Floats:
+def is_no_worse(problem: Problem, squares: Floats, best: Floats) -> Flags:
     return np.asarray(np.sqrt(squares) <= np.sqrt(best) * (1 + TIE) + problem.rounding**0.5)
 
 
-def tidied(problem: Problem, best: Tried, dislike: Dislike) -> Tried:
-    """Of the same curve with signs turned or like parts swapped, the form that is most wanted."""
-    sought = np.flatnonzero(problem.sought & ~problem.logged)
-    for _ in range(len(sought) ** 2):
-        forms = [best.points[0]]
-        for places in [*combinations(sought, 1), *combinations(sought, 2)]:
-            for own in (-forms[0][[*places]], forms[0][[*places[::-1]]])[: len(places)]:
-                forms.append(forms[0].copy())
-                forms[-1][[*places]] = own
-        tried = screened(problem, problem.natural(np.array(forms)))
-        same = is_no_worse(problem, tried.squares, best.squares)
-        if not (at := int(np.where(same, dislike(problem.natural(tried.points)), np.inf).argmin())):
+def _forms(problem: Problem, best: Tried) -> tuple[list[tuple[int, ...]], Tried]:
+    """The point, and any with signs turned or two values swapped that is the same curve.
+
+    Each comes with the places that were swapped.
+    """
+    sought = np.flatnonzero(problem.sought & ~problem.logged).tolist()
+    pairs, point = [*combinations(sought, 2)], best.points[0]
+    turned = [(), *combinations(sought, 1), *pairs]
+    forms = np.tile(point, (len(turned) + len(pairs), 1))
+    for form, places in zip(forms, turned, strict=False):
+        form[[*places]] *= -1
+    for form, (first, second) in zip(forms[len(turned) :], pairs, strict=True):
+        form[[first, second]] = point[[second, first]]
+    tried = screened(problem, problem.natural(forms))
+    same = is_no_worse(problem, tried.squares, best.squares)
+    same[0] = True
+    swaps: list[tuple[int, ...]] = [*[()] * len(turned), *pairs]
+    return [*compress(swaps, same)], Tried(tried.points[same], tried.squares[same])
+
+
+def tidied(problem: Problem, best: Tried, dislike: Dislike) -> tuple[Tried, list[tuple[int, ...]]]:
+    """The form of the minimum that is most wanted, and the pairs that can trade values in it."""
+    for _ in range(1 + int(problem.sought.sum()) ** 2):
+        swaps, forms = _forms(problem, best)
+        if not (at := int(dislike(problem.natural(forms.points)).argmin())):
             break
-        best = Tried(tried.points[[at]], tried.squares[[at]])
-    return best
+        best = Tried(forms.points[[at]], forms.squares[[at]])
+    return best, [*filter(None, swaps)]

@@ -23,6 +23,7 @@ class Minimum:
     squares: float
     # How many times as large the squares are where the hint leads, if that is another minimum.
     start_ratio: float | None = None
+    twins: tuple[str, ...] = ()  # two parameters that can trade values, if no hint chose between
 
 
 def seek(kind: NonlinearKind, sample: Sample) -> Minimum:
@@ -74,8 +75,11 @@ def _of_form(kind: NonlinearKind, form: Form, problem: Problem) -> Minimum:
         ratio = float(hinted.squares[0] / (best.squares[0] + problem.rounding))
     if curve is None and has_hint:
         dislike = partial(_distance, start)
-    best = search.tidied(problem, best, dislike)
-    return Minimum(form, problem, _as_they_stand(problem, best), float(best.squares[0]), ratio)
+    best, swaps = search.tidied(problem, best, dislike)
+    twins = () if has_hint or not swaps else tuple(names[place] for place in swaps[0])
+    return Minimum(
+        form, problem, _as_they_stand(problem, best), float(best.squares[0]), ratio, twins
+    )
 
 
 def _as_they_stand(problem: Problem, best: Tried) -> Floats:

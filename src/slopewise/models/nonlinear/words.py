@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress
 from typing import Any
 
@@ -25,6 +25,7 @@ from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.undefined import about_scatter, robust_reasons
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import with_columns
+from slopewise.inference.words import with_interval
 from slopewise.models.linear import words as linear
 from slopewise.models.nonlinear.found import Found
 from slopewise.models.nonlinear.kind import NonlinearKind
@@ -33,6 +34,13 @@ from slopewise.numeric.distributions import t_critical
 
 UNDEFINED_START = 1e300  # stands for an infinite ratio, which a saved file cannot hold
 _LOPSIDED = 0.1  # of Wald's margin, by which a profile's end must differ to be remarked on
+_TITLES = {
+    "ec50": "EC50",
+    "km": "Km",
+    "fwhm": "full width at half height",
+    "half_life": "half-life",
+    "doubling_time": "doubling time",
+}
 _FULL_WIDTH = math.sqrt(8 * math.log(2))
 
 
@@ -156,6 +164,13 @@ def quality(model: Parametric, found: Found, full: bool) -> list[str]:
         )
         if names := _named(model, apart):
             said.append(f"Intervals are from the profile, which is lopsided for {listed(names)}.")
+    if found.twins:
+        said.append(
+            spoken(
+                f"{listed(found.twins)} can trade values and fit as well; --start chooses "
+                "which is which."
+            )
+        )
     if test.p_value is not None and not full:
         f, df = figure(test.statistic, 3), " and ".join(f"{each:,}" for each in test.df)
         said.append(
@@ -182,19 +197,29 @@ def derived(model: Parametric, kind: NonlinearKind) -> dict[str, dict[str, float
     return {name: dict(zip(("estimate", "low", "high"), map(defined, figures), strict=True))}
 
 
+def _stated(model: Parametric, what: str, figures: Iterable[float | None]) -> str:
+    value, low, high = figures
+    estimate, interval = with_interval(value, low, high)
+    ends = (
+        "" if low is None and high is None else f", {percent(model.level, 6)} interval {interval}"
+    )
+    return f"The {what} is {estimate}{ends}."
+
+
 def _derived_sentence(model: Parametric, kind: NonlinearKind) -> str:
-    for name, figures in derived(model, kind).items():
-        value, low, high = figures.values()
-        digits = digits_to_tell_apart(low or 0.0, high or 0.0)
-        ends = (
-            f"{figure(low, digits)} {'or more' if high is None else 'to ' + figure(high, digits)}"
-        )
-        interval = "" if low is None else f", {percent(model.level, 6)} interval {ends}"
-        what = {"fwhm": "full width at half height", "half_life": "half-life"}.get(
-            name, "doubling time"
-        )
-        return f"The {what} is {figure(value, digits)}{interval}."
-    return ""
+    is_date = "date" in (model.design.kinds[name] for name in model.design.numeric_columns)
+    stated = (
+        _stated(model, _TITLES[name] + (" in days" if is_date else ""), figures.values())
+        for name, figures in derived(model, kind).items()
+    )
+    return prose(*stated)
+
+
+def headline(model: Parametric, kind: NonlinearKind) -> str:
+    """The figure that such a curve is fitted for."""
+    rows = model.terms["name", "estimate", "low", "high"].rows() if kind.curve else []
+    stated = [_stated(model, _TITLES[name], figures) for name, *figures in rows if name in _TITLES]
+    return prose(*stated, _derived_sentence(model, kind))
 
 
 def meanings(

@@ -12,6 +12,7 @@ from slopewise.report.sections.gallery import Gallery, checked_predictors
 _WHAT_TO_SEE: dict[Check, str] = {
     "response": "",
     "separation": "",
+    "parameters": "",
     "linearity": "If the model has the right shape, the residuals form a level band around zero.",
     "variance": "If the scatter is the same everywhere, the points keep to one height.",
     "normality": "A bow away from the line means skew, and ends that fly off mean heavy tails.",

@@ -50,6 +50,8 @@ class Cells:
         """The variable's columns, and whether they are exact."""
         if not variable.expansion and isinstance(variable.expression, Column):
             return (self.columns[variable.columns[0]],), True
+        if variable.is_condition:
+            return self._rounded(variable), True
         powers = [Part(variable, column=at + 1).power or 0 for at in range(variable.width)]
         if not all(powers):
             return self._rounded(variable), False

@@ -12,7 +12,7 @@ import polars as pl
 
 from slopewise.engine.fold import merged
 from slopewise.engine.summaries.left_out import LeftOut
-from slopewise.errors import InputError
+from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.least_squares import least_squares
@@ -80,6 +80,11 @@ def read_sample(frame: ModelFrame) -> Sample:
     if not (rows := [int(number) for batch in batches for number in batch.numbers]):
         raise no_rows_error(left_out)
     table = pl.concat(batch.batch.frame for batch in batches)
+    if text := [name for name in batches[0].values if design.kinds[name] == "text"]:
+        raise InputError(
+            f"The working compares only numbers, and {quoted(text[0])} holds text. Write that "
+            "column as a term of its own."
+        )
 
     def levels(factor: Variable) -> list[str]:
         names = design.levels[factor.label]
