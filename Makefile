@@ -21,6 +21,7 @@ lint: .venv/installed-test .venv/installed-lint
 benchmark: .venv/installed-benchmark
 	$(BIN)/python benchmarks/in_memory.py
 	$(BIN)/python benchmarks/generalised.py
+	$(BIN)/python benchmarks/curves.py
 	$(BIN)/python benchmarks/whole_process.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/learning.py

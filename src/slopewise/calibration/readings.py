@@ -136,16 +136,17 @@ class Samples:
 
 
 def samples_of(readings: Readings) -> Samples:
-    """Rows are replicates if they share a sample's name and the level of every factor."""
+    """Rows are replicates if they share a sample's name, any known value, and every factor's level."""
     rows = np.flatnonzero(np.isfinite(readings.response))
     keys = rows
     if readings.samples is not None:
         names = readings.samples.gather(rows)
         names = names.fill_nan(None) if names.dtype.is_float() else names
         named = names.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
-        keys = joint_codes(
-            [np.where(named > 0, named, -rows), *(c[rows] for c in readings.codes.values())]
-        )
+        codes = [np.where(named > 0, named, -rows), *(c[rows] for c in readings.codes.values())]
+        if readings.known is not None:  # standards often share one name
+            codes.append(np.unique(readings.known[rows], return_inverse=True)[1])
+        keys = joint_codes(codes)
     _, first, members, count = np.unique(
         keys, return_index=True, return_inverse=True, return_counts=True
     )

@@ -181,7 +181,7 @@ class Spline(Expansion):
         places = np.arange(self.width + 1) * (rows - 1) / self.width
         if state:
             found = [tally.holding(rank) for tally, rank in zip(tallies, state[3::3], strict=True)]
-        elif (count := len(tallies[0].cells)) <= self.width:
+        elif (count := len(tallies[0].cells)) <= self.width and not tallies[0].dropped:
             raise self._too_few(argument, f"there are only {count}")
         else:
             found = [tallies[0].holding(rank) for rank in (*np.floor(places), *np.ceil(places))]
