@@ -191,3 +191,23 @@ def test_a_comparison_outside_brackets_is_refused():
     with pytest.raises(sw.InputError, match=r"as in I\(x > 10\)"):
         sw.fit("y ~ z + x > 3", DATA)
     assert [*sw.fit("y ~ z + (x > 3)", DATA).estimates][2] == "I(x > 3)TRUE"
+
+
+def test_a_line_is_told_alike_however_its_break_is_written():
+    forms = "y ~ x * (x > 5)", "y ~ x + I(x > 5) + I(x * (x > 5))"
+    first, second = (sw.fit(form, DATA, checks=False).to_dict()["shapes"] for form in forms)
+    assert first == second and "jumps" in first[0]
+
+
+def test_a_line_can_bend_at_a_date():
+    ours = sw.fit('y ~ day + pmax(day - "2024-02-01", 0)', DATA)
+    theirs = sw.fit("y ~ t + pmax(t - 31, 0)", DATA.with_columns(t=pl.int_range(90)))
+    assert_allclose(ours.terms["estimate"][1:], theirs.terms["estimate"][1:])
+    assert "up to 2024-02-01" in said(ours)
+
+
+def test_rows_that_a_gap_keeps_from_a_condition_are_counted_as_gaps():
+    data = {"y": [1, 3, 2, 5, 4, 7], "x": range(6), "z": [None, None, 1, 0, 1, 1]}
+    assert "z == 1 does not hold in 1 and z is missing in 2" in said(
+        sw.fit("y ~ x", data, where="z == 1")
+    )

@@ -120,3 +120,17 @@ def test_refusals(term, words):
     )
     with pytest.raises(sw.InputError, match=words):
         sw.fit(f"y ~ {term}", data)
+
+
+def test_a_trend_beside_a_season_is_its_coefficient():
+    t = np.arange(40.0)
+    y = 0.5 * t + 9 * np.sin(2 * np.pi * t / 12) + np.sin(t * t)
+    fit = sw.fit("y ~ t + season(t, 12)", {"t": t, "y": y}, checks=False)
+    assert f"extra unit of t goes with {fit.estimates['t']:.3g} more y" in said(fit)
+    assert "In each cycle" in said(fit)
+
+
+def test_a_splines_heights_are_predictions_at_the_level_that_is_named():
+    fit = sw.fit("y ~ ns(x, 3) + a", data := mixed_table(), checks=False)
+    first = fit.predict({"x": [data["x"].min()], "a": ["hi"]})["prediction"][0]
+    assert f"at first {first:.3g}" in said(fit) and "with a = hi" in said(fit)

@@ -136,7 +136,7 @@ class Samples:
 
 
 def samples_of(readings: Readings) -> Samples:
-    """Rows are replicates if they share a sample's name, any known value, and every factor's level."""
+    """Rows are replicates if they share a name, any known value, and every factor's level."""
     rows = np.flatnonzero(np.isfinite(readings.response))
     keys = rows
     if readings.samples is not None:

@@ -17,7 +17,7 @@ from slopewise.engine.summaries.left_out import NAMED_ROWS, LeftOut
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
 from slopewise.formula.arithmetic import evaluate
-from slopewise.formula.cells import ColumnKind, number_of
+from slopewise.formula.cells import ColumnKind, gaps_of, number_of
 from slopewise.formula.design import values_of
 from slopewise.formula.expressions import (
     Chain,
@@ -34,7 +34,7 @@ from slopewise.formula.grammar import NUMBER, parse_expression
 from slopewise.formula.learning import MOST_LEVELS, Fold
 from slopewise.formula.terms import on_table
 from slopewise.formula.variables import Variable, plain_arithmetic
-from slopewise.numeric.double_double import Flags
+from slopewise.numeric.double_double import Flags, Floats
 from slopewise.tables.base import Role, Table
 
 
@@ -127,13 +127,27 @@ def check_where(where: Variable, kinds: Mapping[str, ColumnKind]) -> None:
         )
 
 
+def _truths(condition: Expression, batch: Batch) -> Floats:
+    found = evaluate(condition, values_of(batch.frame, columns_of(condition)), {}).high
+    return np.broadcast_to(found, len(batch))
+
+
 def holds(condition: Expression, batch: Batch) -> Flags:
     """Where a gap leaves it unknown, it does not."""
-    found = evaluate(condition, values_of(batch.frame, columns_of(condition)), {}).high
-    return np.broadcast_to(found == 1, len(batch))
+    return np.asarray(_truths(condition, batch) == 1)
 
 
 def unmet(where: Variable, batch: Batch) -> LeftOut:
-    rows = batch.numbers[~holds(where.expression, batch)]
+    """A row for which it is unknown is counted under its gaps, if it has any."""
+    truths = _truths(where.expression, batch)
+    rows, gaps, has_gap = batch.numbers[truths != 1], {}, np.zeros(len(batch), dtype=bool)
+    for name in where.columns:
+        if (own := gaps_of(batch.frame[name])) is not None and (
+            own := own & np.isnan(truths)
+        ).any():
+            gaps[name], has_gap = int(own.sum()), has_gap | own
+    failing = len(rows) - int(has_gap.sum())
     first = tuple(rows[:NAMED_ROWS].tolist())
-    return LeftOut(len(rows), first_rows=first, unmet={where.label: len(rows)} if first else {})
+    return LeftOut(
+        len(rows), gaps, first_rows=first, unmet={where.label: failing} if failing else {}
+    )

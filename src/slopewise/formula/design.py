@@ -78,6 +78,10 @@ class Design:
         """Both: the columns whose values the numeric variables are evaluated on."""
         return list(dict.fromkeys(name for part in self.numeric for name in part.columns))
 
+    @property
+    def has_dates(self) -> bool:
+        return any(self.kinds[name] == "date" for name in self.numeric_columns)
+
     def partners(self, column: str) -> list[str]:
         """The other columns that share a term with this one, and so change its effect."""
         terms = ([name for part in term for name in part.columns] for term in self.formula.terms)

@@ -9,11 +9,14 @@ from slopewise.errors import InputError
 from slopewise.formula.expressions import Expression
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import DoubleDouble, Floats
+from slopewise.numeric.kernels import Kernel
 
 
-def sums_of(x: DoubleDouble, weights: Floats | None = None) -> CrossProducts:
+def sums_of(
+    x: DoubleDouble, weights: Floats | None = None, kernel: Kernel = Kernel.PRECISE
+) -> CrossProducts:
     constant = Columns(len(x.high), 1, True, np.zeros(0, dtype=np.intp), [])
-    return CrossProducts.of(constant, x, weights)
+    return CrossProducts.of(constant, x, weights, kernel)
 
 
 def check_sums(sums: CrossProducts, argument: Expression) -> None:

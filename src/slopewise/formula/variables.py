@@ -1,5 +1,7 @@
 """The things that terms are made of: a number, a factor or an expansion such as poly()."""
 
+import math
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -7,6 +9,7 @@ from typing import Literal
 from slopewise.errors import InputError
 from slopewise.formula import expressions
 from slopewise.formula.arithmetic import LEARNED
+from slopewise.formula.cells import number_of
 from slopewise.formula.expansions import EXPANSIONS, Expansion
 from slopewise.formula.grammar import FACTORS
 
@@ -69,7 +72,9 @@ def arithmetic(node: expressions.Expression, text: str) -> expressions.Expressio
     }
     for part in expressions.walk(node):
         cause = ""
-        if isinstance(part, expressions.Text) and id(part) not in compared:
+        if isinstance(part, expressions.Text) and not (
+            id(part) in compared or _is_date(part.value)
+        ):
             cause = "Quotes make text. A column name goes in backticks, as in `dose (mg)`."
         elif isinstance(part, expressions.Dot):
             cause = "A dot means all other columns, so it cannot stand here. Name a column."
@@ -88,6 +93,10 @@ def arithmetic(node: expressions.Expression, text: str) -> expressions.Expressio
         if cause:
             raise expressions.syntax_error(text, part.at, cause)
     return node
+
+
+def _is_date(text: str) -> bool:
+    return bool(re.match(r"\d{4}-\d\d-\d\d", text)) and math.isfinite(number_of(text))
 
 
 def plain_arithmetic(node: expressions.Expression, text: str, what: str) -> expressions.Expression:

@@ -48,6 +48,15 @@ def stands_alone(design: Design, column: str) -> bool:
     return len(terms) == len(terms[0]) == len(terms[0][0].columns) == terms[0][0].width == 1
 
 
+def is_a_trend(design: Design, column: str) -> bool:
+    """Whether it would stand alone but for seasons, which whole cycles leave as they were."""
+    terms = (
+        t for t in design.formula.terms if t[1:] or not (t[0].expansion and t[0].expansion.cycle)
+    )
+    rest = replace(design, formula=replace(design.formula, terms=tuple(terms)))
+    return column in rest.formula.predictors and stands_alone(rest, column)
+
+
 def _moves(change: Change, coefficient: Coefficient) -> bool:
     return any(
         change.column in part.variable.columns and part.level in (None, change.level)

@@ -10,7 +10,7 @@ from slopewise.document.blocks import Block, Heading, Paragraph
 from slopewise.figures import UNDEFINED, digits_to_tell_apart, figure, listed, percent, prose
 from slopewise.fitting.parametric import Parametric
 from slopewise.formula.layout import Coefficient
-from slopewise.inference.effects import Change, average_effects, stands_alone
+from slopewise.inference.effects import Change, average_effects, is_a_trend
 from slopewise.inference.shapes import shape_sentences
 from slopewise.inference.words import estimates_table, noted
 
@@ -65,7 +65,7 @@ def _misread_as(model: Parametric, coefficient: Coefficient) -> Change | None:
         and model.back is not None
         and not model.back.rate
     )
-    if stands_alone(design, name) and not is_unnatural:
+    if is_a_trend(design, name) and not is_unnatural:
         return None
     if (levels := design.column_levels.get(name)) is not None:
         return Change(name, part.level) if part.reference == levels[0] else None

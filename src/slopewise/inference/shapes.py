@@ -40,20 +40,22 @@ def shape_sentences(model: Parametric) -> dict[int, str]:
     """By the place of each coefficient that a sentence stands in for."""
     groups: dict[tuple[str, float | None, str | None], list[int]] = {}
     for place, coefficient in enumerate(model.estimates.coefficients):
-        own = coefficient.parts[0].variable if len(coefficient.parts) == 1 else None
-        if own and len(own.columns) == 1 and own.columns[0] not in model.design.column_levels:
-            cycle = own.expansion.cycle if own.expansion else None
-            groups.setdefault((own.columns[0], cycle, coefficient.outcome), []).append(place)
+        names = {name for part in coefficient.parts for name in part.variable.columns}
+        if len(names) == 1 and (name := min(names)) not in model.design.column_levels:
+            cycles = [p.variable.expansion.cycle for p in coefficient.parts if p.variable.expansion]
+            cycle = next(filter(None, cycles), None)
+            if not (cycle and coefficient.parts[1:]):
+                groups.setdefault((name, cycle, coefficient.outcome), []).append(place)
     found: dict[int, str] = {}
-    parts = {
-        at: model.estimates.coefficients[at].parts[0] for each in groups.values() for at in each
-    }
+    parts = {at: model.estimates.coefficients[at].parts for own in groups.values() for at in own}
     for (name, cycle, _), places in groups.items():
-        if any(is_told_by_shape(parts[at]) for at in places):  # a step beside it is told on its own
-            places = [at for at in places if not parts[at].variable.is_condition]
+        if any(is_told_by_shape(part) for at in places for part in parts[at]):
+            # A plain step beside a spline is told on its own.
+            steps = [at for at in places if all(part.variable.is_condition for part in parts[at])]
+            places = places if any(parts[at][1:] for at in places) else sorted({*places} - {*steps})
         if said := _Shape(model, name, cycle, places).sentence():
             found |= dict.fromkeys(places, said)
-    return found | _crossed(model)
+    return _crossed(model) | found
 
 
 def _crossed(model: Parametric) -> dict[int, str]:
@@ -106,7 +108,7 @@ class _Shape:
 
     @property
     def parts(self) -> list[Part]:
-        return [self.model.estimates.coefficients[place].parts[0] for place in self.places]
+        return [part for at in self.places for part in self.model.estimates.coefficients[at].parts]
 
     @property
     def subject(self) -> str:
@@ -121,9 +123,9 @@ class _Shape:
         variables = dict.fromkeys(part.variable for part in self.parts)
         columns = {own: design.evaluate(own, values, len(x)) for own in variables}
         matrix = np.zeros((len(x), len(self.model.estimates.values)))
-        matrix[:, self.places] = np.transpose(
-            [columns[p.variable][p.column - 1].high for p in self.parts]
-        )
+        for at in self.places:
+            parts = self.model.estimates.coefficients[at].parts
+            matrix[:, at] = np.prod([columns[p.variable][p.column - 1].high for p in parts], axis=0)
         return matrix
 
     def heights(self, x: Floats) -> Floats:
@@ -148,7 +150,10 @@ class _Shape:
             return ""
         said = self.season(x[0]) if self.cycle else "" if is_smooth else self.pieces(switches, x)
         said = said or self.course(x) + _tested(self.model, self.places)
-        if partners := model.design.partners(self.name):
+        # Factors that the sentence has named are at their baseline.
+        if (partners := model.design.partners(self.name)) and not all(
+            f"{p} = " in said for p in partners
+        ):
             return f"With {listed(partners, 3)} at the baseline, {said}."
         return f"{capitalised(said)}."
 
@@ -178,6 +183,21 @@ class _Shape:
         found = model.in_own_units(heights + centre @ np.nan_to_num(model.estimates.values))
         return found if np.isfinite(found).all() else None
 
+    def others(self) -> str:
+        """Where `in_own_units` holds them."""
+        coefficients, held = self.model.estimates.coefficients, {}
+        for at in sorted({*range(len(coefficients))} - {*self.places}):
+            for part in coefficients[at].parts:
+                name = part.variable.columns[0]
+                held[
+                    f"{name} = {part.reference}"
+                    if part.reference
+                    else "the other terms at their means"
+                ] = 0
+        return (
+            f", with {listed(sorted(held, key=lambda text: ' = ' not in text), 3)}" if held else ""
+        )
+
     def course(self, x: Floats) -> str:
         subject, heights = self.subject, self.heights(x)
         if (own := self.in_own_units(heights)) is not None:
@@ -196,8 +216,7 @@ class _Shape:
             for start, stop in pairwise(turns)
         ]
         start = "taken as 0 at first" if own is None else f"at first {height(0)}"
-        has_others = len(self.model.design.formula.terms) > len({p.variable for p in self.parts})
-        typical = ", at typical values of the other terms" if has_others and own is not None else ""
+        typical = "" if own is None else self.others()
         span = f"{self.name} goes from {self.at(x[0], 4)} to {self.at(x[-1], 4)}"
         return f"as {span}, the fitted {subject}, {start}, {listed(moves)}{typical}"
 

@@ -174,9 +174,11 @@ class _Said:
             table = table.without([table.header.index("Std. error")])
         if (count := len(self.listed)) > detail.rows:
             table = replace(table, caption=f"The {detail.rows} clearest of {count:,} coefficients:")
-        least = int(self.listed != self.clearest)
-        told = sorted([*self.meanings][: max(least, detail.sentences)])
-        meant = [*dict.fromkeys(self.meanings[place] for place in told)]
+        # What the table leaves to a sentence comes first, and is never dropped.
+        unlisted = [text for at, text in self.meanings.items() if at not in self.listed]
+        ranked = [*dict.fromkeys([*unlisted, *self.meanings.values()])]
+        told = ranked[: max(bool(unlisted), detail.sentences)]
+        meant = [*dict.fromkeys(text for _, text in sorted(self.meanings.items()) if text in told)]
         # The last reason is the one that concerns the whole fit.
         undefined = part.undefined()[-max(detail.sentences, 1) :]
         last = prose(

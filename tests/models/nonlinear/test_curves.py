@@ -204,6 +204,39 @@ def test_a_table_of_models_has_a_row_for_each_parameter():
 
 
 def test_standards_that_share_a_name_are_averaged_only_at_one_value():
-    wells = {"name": ["std"] * 4 + ["p"] * 2, "x": [1, 1, 3, 3, None, None], "y": [0.5, 0.6, 1, 1.1, 0.7, 0.8]}
+    wells = {
+        "name": ["std"] * 4 + ["p"] * 2,
+        "x": [1, 1, 3, 3, None, None],
+        "y": [0.5, 0.6, 1, 1.1, 0.7, 0.8],
+    }
     rows = sw.fit("y ~ x", plate(), curve="4pl").calibrate(wells, sample="name").rows
     assert_allclose(rows["reading"], np.repeat([0.55, 1.05, 0.75], 2))
+
+
+def test_a_profile_that_never_crosses_has_no_end():
+    x = np.repeat(np.geomspace(0.01, 100, 7), 2)
+    y = np.array([-19, 14, 9, -6, 18, 15, 38, 34, 79, 60, 90, 85, 107, 99.0])
+    fit = sw.fit("y ~ x", {"x": x, "y": y}, curve="4pl")
+    # As the top recedes, the curve becomes a power.
+    far = optimize.least_squares(lambda b: b[0] + b[1] * x ** b[2] - y, [-100, 100, 0.1])
+    assert 2 * far.cost < fit.sse * (1 + stats.f.ppf(0.95, 1, 10) / 10)
+    assert fit.terms["high"][1] is None
+
+
+@pytest.mark.parametrize("controls", [20_000, 120_000])
+def test_a_few_doses_among_many_controls_are_not_lost(controls):
+    x = np.append(np.resize([0, 100.0], controls), DOSES)
+    y = four(x, 0.1, 2, 3, 1.2) + np.random.default_rng(1).normal(0, 0.02, len(x))
+    assert sw.fit("y ~ x", {"x": x, "y": y}, curve="4pl").estimates["ec50"] == pytest.approx(
+        3, rel=0.05
+    )
+
+
+@pytest.mark.parametrize("rows", [50_000, 400_000])
+def test_only_all_the_rows_overrule_a_start(rows):
+    random = np.random.default_rng(2)
+    x = random.uniform(0, 1000, rows)
+    mean = 5 * np.exp(-(((x - 650.4) / (2500 / rows)) ** 2) / 2)
+    y, start = mean + random.normal(0, 0.3, rows), {"height": 5, "centre": 650.4, "sd": 2500 / rows}
+    fit = sw.fit("y ~ x", {"x": x, "y": y}, curve="gaussian", start=start)
+    assert fit.sse <= np.sum((y - mean) ** 2) and fit.to_dict()["start_note"] is None

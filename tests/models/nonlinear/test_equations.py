@@ -252,7 +252,7 @@ def test_a_logged_response_is_predicted_in_its_own_units():
         ("y ~ a * temp + b", {}, "Did you mean 'temperature'"),
         ("y ~ a * b * x", {}, "a and b cannot be told apart"),
         ("y ~ a * exp(b + c * x)", {}, "a and b cannot be told apart"),
-        ("y ~ a + b * (x > c)", {}, "c cannot be estimated"),
+        ("y ~ a + b * (x > c)", {}, "c cannot be estimated: it only places a jump"),
         ("y ~ " + " + ".join(f"b{k} * x^{k}" for k in range(7)), {}, "7 parameters .* 6 distinct"),
         ("y ~ " + " + ".join(f"b{k} * x^{k}" for k in range(21)), {}, "limits are 20"),
         ("y ~ a * log(b * (x - 0.1))", {}, "In row 1, .* log of zero"),

@@ -272,10 +272,11 @@ class Writer:
     def relatives(self, part: Part) -> list[Variable]:
         """The variables that cannot stay fixed while this one moves, as x² with x."""
         own, columns = part.variable, set(part.variable.columns)
-        # A step is read at its threshold, and a slope between thresholds.
+        # A step is read at its threshold, a slope between thresholds, and a trend over cycles.
         smooth = [
             v for v in self.design.formula.variables if not (v.is_condition or own.is_condition)
         ]
+        smooth = [v for v in smooth if not (v.expansion and v.expansion.cycle)]
         found = [v for v in smooth if v != own and columns & set(v.columns)]
         return [own, *found] if found or own.width > 1 else []
 

@@ -129,6 +129,11 @@ class Equation:
     def is_free(self, node: Expression, names: Collection[str] | None = None) -> bool:
         return not {*(self.parameters if names is None else names)}.isdisjoint(columns_of(node))
 
+    def is_threshold(self, name: str) -> bool:
+        return any(
+            is_condition(part) and self.is_free(part, [name]) for part in walk(self.expression)
+        )
+
     @cached_property
     def has_kinks(self) -> bool:
         """Whether the sum of squares may have corners, where its slope is not zero at a minimum."""

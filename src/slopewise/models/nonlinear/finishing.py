@@ -27,6 +27,7 @@ MOST_STEPS = 60
 _PATIENCE = 5  # steps that bring it no closer
 # How far the next step would move the fit, in standard errors: Bates and Watts's relative offset.
 _AIM, _ENOUGH = 1e-9, 1e-5
+_DIGITS = 2e-11
 _ROUNDING = 1e-15  # of a fitted value
 
 
@@ -93,6 +94,13 @@ class Linearised:
         return float(length / math.sqrt(self.squares / self.residual.rows)) if length > 0 else 0.0
 
     @property
+    def is_close(self) -> bool:
+        """In many rows, ten digits come sooner than so small a share of a standard error."""
+        step = self._root @ (self._sums[:, -1] @ self._root)
+        has_digits = bool((np.abs(step) <= _DIGITS * np.abs(self.point)).all())
+        return self.offset <= (_ENOUGH if has_digits else _AIM)
+
+    @property
     def change(self) -> Floats:
         root = self._root
         change = self.secants.change(
@@ -137,7 +145,7 @@ def _closest(steps: Iterable[Linearised], has_kinks: bool) -> Linearised | None:
             best, idle = step, 0
         else:
             idle += 1
-        if step.solution.aliased.any() or step.offset <= _AIM or idle >= _PATIENCE:
+        if step.solution.aliased.any() or step.is_close or idle >= _PATIENCE:
             break
     return best
 

@@ -15,5 +15,6 @@ class Found:
     extent: tuple[float, float, float]  # of the first predictor: least, least positive, greatest
     start_ratio: float | None  # see `Minimum`
     twins: tuple[str, ...]  # likewise
+    is_sampled: bool  # whether the profile's shape comes of a sample
     ends: Floats | None = None  # (2, parameters), from the profile; NaN where there is no bound
     lack_of_fit: Classic = field(default_factory=Classic)

@@ -8,10 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from slopewise.document.blocks import Block, Equation, Verdict
+from slopewise.document.blocks import Block, Equation as Written, Verdict
 from slopewise.engine.summaries.base import Batch
-from slopewise.errors import InputError
-from slopewise.figures import prose
+from slopewise.figures import figure, prose
 from slopewise.fitting.estimates import Estimates
 from slopewise.fitting.finding import Classic, Finding, Proposal
 from slopewise.fitting.frame import ModelFrame
@@ -29,19 +28,12 @@ from slopewise.models.linear.model import LinearModel, LinearState
 from slopewise.models.linear.pure_error import lack_of_fit
 from slopewise.models.linear.statistics import linear_statistics
 from slopewise.models.nonlinear import words
-from slopewise.models.nonlinear.equation import Equation as Curve
-from slopewise.models.nonlinear.finishing import finish, tangent
+from slopewise.models.nonlinear.equation import Equation
+from slopewise.models.nonlinear.estimating import Estimated, estimate, estimate_near
+from slopewise.models.nonlinear.finishing import tangent
 from slopewise.models.nonlinear.found import Found
 from slopewise.models.nonlinear.kind import NonlinearKind
 from slopewise.models.nonlinear.posing import check_design, curve_of, equation_of, inputs
-from slopewise.models.nonlinear.profile import Profile
-from slopewise.models.nonlinear.refusals import (
-    is_exact_at_any_value,
-    unconverged_error,
-    undefined_error,
-)
-from slopewise.models.nonlinear.sample import Sample, sample_from
-from slopewise.models.nonlinear.seeking import Minimum, near, seek
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import Floats
 
@@ -88,50 +80,31 @@ class NonlinearModel(LinearModel):
     @classmethod
     def fit(cls, kind: Any, frame: ModelFrame) -> Self:
         check_design(kind, frame.design)
-        sample = sample_from(frame)
-        if sample.count > 1 and not sample.total > 0:
-            raise InputError(
-                f"{frame.design.formula.response.label} is the same in every row used, so it has "
-                "no curve to fit. Check that it is the right column."
-            )
         with np.errstate(all="ignore"):
-            model = cls._finished(kind, frame, sample, minimum := seek(kind, sample))
-            profile = model._profile(sample, minimum)
-        test = lack_of_fit(model, model.working(sample.rows))
-        return with_errors(
-            replace(model, found=replace(model.found, lack_of_fit=test), profile=profile)
-        )
+            estimated = estimate(kind, frame)
+            model = replace(cls._of(kind, frame, estimated), profile=estimated.profile())
+        test = lack_of_fit(model, model.working(estimated.sample.rows))
+        return with_errors(replace(model, found=replace(model.found, lack_of_fit=test)))
 
     @classmethod
-    def _finished(
-        cls, kind: NonlinearKind, frame: ModelFrame, sample: Sample, minimum: Minimum
-    ) -> Self:
-        problem = minimum.problem
-        scale = (minimum.squares + 1e10 * problem.rounding) / len(sample.rows) or 1.0
-        last, has_converged = finish(frame, kind, problem.equation, minimum.point, scale)
-        if last is None:
-            raise undefined_error(kind, problem.equation, sample.rows, minimum.point)
-        if not has_converged or is_exact_at_any_value(problem, last.solution, last.point):
-            raise unconverged_error(kind, problem, last.point)
+    def _of(cls, kind: NonlinearKind, frame: ModelFrame, estimated: Estimated) -> Self:
+        sample, minimum, last = estimated.sample, estimated.minimum, estimated.last
         x = sample.rows.columns.numeric[0].high
         extent = float(x.min()), float(x[x > 0].min(initial=x.max())), float(x.max())
         ratio = minimum.start_ratio and min(minimum.start_ratio, words.UNDEFINED_START)
-        found = Found(minimum.form, last.point, sample.total, extent, ratio, minimum.twins)
+        found = Found(
+            minimum.form,
+            last.point,
+            sample.total,
+            extent,
+            ratio,
+            minimum.twins,
+            not sample.is_whole,
+        )
         rounding = Rounding.of_doubles(len(last.point) + 2)
         sums = LeastSquares(last.products, rounding, last.solution, sample.left_out, last.kernel)
         shared = fields_of(kind, frame, sample.left_out)
         return cls(**shared, solution=last.solution, training_sums=sums, found=found)
-
-    def _profile(self, sample: Sample, minimum: Minimum) -> Profile | None:
-        """A sample lends only its predictors: its own noise would move the minimum."""
-        if not self.solution.sigma > 0:
-            return None
-        problem, point = minimum.problem, self.found.values
-        if not sample.is_whole:
-            problem = replace(problem, response=problem.fitted(problem.moved(point)), pure=0.0)
-        return Profile(
-            replace(problem), point, self.estimates.std_errors, self.solution.df_residual
-        )
 
     @property
     def _profiled(self) -> Found:
@@ -139,12 +112,10 @@ class NonlinearModel(LinearModel):
 
     def without(self, rows: Batch) -> Self:
         """From these estimates, with no search and no profile."""
-        sample = sample_from(frame := self.frame.without(rows.numbers))
+        frame, found = self.frame.without(rows.numbers), self.found
         kind = replace(self.kind, se=None, lags=None, cluster=None)
         with np.errstate(all="ignore"):
-            return self._finished(
-                kind, frame, sample, near(kind, sample, self.found.form, self.found.values)
-            )
+            return self._of(kind, frame, estimate_near(kind, frame, found.form, found.values))
 
     def state(self) -> NonlinearState:
         return NonlinearState(**vars(super().state()), found=self._profiled)
@@ -161,22 +132,22 @@ class NonlinearModel(LinearModel):
         return cls(**fields, **own, known_reach=state.reach, profile=profile)
 
     @cached_property
-    def curve(self) -> Curve:
+    def posed(self) -> Equation:
         return equation_of(self.kind, self.design, self.found.form)
 
     @cached_property
     def estimates(self) -> Estimates:
         found, solution = self.found, self.solution
-        coefficients = [Coefficient(name, name, ()) for name in self.curve.parameters]
+        coefficients = [Coefficient(name, name, ()) for name in self.posed.parameters]
         figures = solution.sigma, self.level, self.sandwich
         return Estimates(coefficients, found.values, solution, *figures, profile=self.profile)
 
     def tangent(self, rows: Predictors) -> tuple[Floats, Columns]:
-        return tangent(self.kind, self.curve, self.found.values, rows)
+        return tangent(self.kind, self.posed, self.found.values, rows)
 
     def fitted(self, rows: Predictors) -> Floats:
         return np.asarray(
-            self.curve.on(inputs(self.kind, rows), len(rows))(self.found.values[None], ())[0][0]
+            self.posed.on(inputs(self.kind, rows), len(rows))(self.found.values[None], ())[0][0]
         )
 
     def gradient(self, rows: Predictors) -> Columns:
@@ -256,13 +227,18 @@ class NonlinearModel(LinearModel):
     def aim(self) -> str:
         return words.aim(self.kind)
 
+    def facts(self) -> dict[str, float | str]:
+        held = ", ".join(f"{name} = {figure(value)}" for name, value in self.kind.held.items())
+        own = {"Curve": self.kind.curve, "Held": held}
+        return {name: text for name, text in own.items() if text} | super().facts()
+
     def verdict(self) -> list[Verdict]:
         return words.verdicts(self, self.kind, self.found)
 
     def meanings(self, places: Sequence[int]) -> list[str]:
         return words.meanings(self, self.kind, self.found, places)
 
-    def equation(self) -> Equation | None:
+    def equation(self) -> Written | None:
         return words.equation(self.kind, self.design, self.found)
 
     def quality(self, full: bool) -> list[str]:

@@ -156,7 +156,6 @@ def forms_of(kind: NonlinearKind, rows: Observations) -> list[Form]:
             f"curve needs an amount of 0 or more. Correct it or, if it is a log, write "
             f"I(10^{predictor(rows.design)})."
         )
-    is_date = "date" in (rows.design.kinds[column] for column in rows.design.numeric_columns)
-    is_far = is_date or min(abs(low), abs(high)) > _FAR * (high - low)
+    is_far = rows.design.has_dates or min(abs(low), abs(high)) > _FAR * (high - low)
     origin = low if curve.has_origin and is_far else 0.0
     return [Form(mirrored, origin) for mirrored in (False, True)[: 1 + bool(curve.mirrored)]]

@@ -90,6 +90,14 @@ class Problem:
             slopes *= np.where(self.logged, natural, 1.0)[:, wanted, None]
         return (self.response - fitted) * self.root_weights, slopes
 
+    def curvature(self, point: Floats) -> tuple[float, Floats]:
+        """The sum of squares, and a root of (J′WJ)⁻¹: infinite where the slopes are all zero."""
+        (residuals,), (slopes,) = self.linearised(point[None], [*range(len(point))])
+        sizes = np.linalg.norm(slopes, axis=1)
+        units = np.nan_to_num(slopes.T / sizes)
+        root = np.nan_to_num(np.linalg.pinv(units, 0.0) / sizes[:, None], nan=np.inf)
+        return float(residuals @ residuals) + self.pure, root
+
     def settled(self, points: Floats, limits: Floats | None = None) -> Tried:
         """With the best linear parameters for the others. Each start may have its own `limits`."""
         low, high = self.limits if limits is None else limits

@@ -58,6 +58,14 @@ def undefined_error(
     )
 
 
+def upside_down(problem: Problem, points: Floats) -> Floats:
+    own = dict(zip(problem.equation.parameters, points.T, strict=True))
+    is_named = X in problem.values and {"top", "bottom"} <= own.keys()
+    return np.asarray(
+        own["top"] < own["bottom"] if is_named else np.zeros(points.shape[:-1]), float
+    )
+
+
 def _tied(slopes: Floats) -> Flags:
     """The parameters whose slopes are zero, or a combination of the others'."""
     sizes = np.abs(slopes).max(axis=1, keepdims=True)
@@ -91,6 +99,12 @@ def is_exact_at_any_value(problem: Problem, solution: Solution, point: Floats) -
 def unconverged_error(kind: NonlinearKind, problem: Problem, point: Floats) -> InputError:
     names, curve = problem.equation.parameters, curve_of(kind)
     if tied := [] if curve else _always_tied(problem):
+        if steps := [name for name in tied if problem.equation.is_threshold(name)]:
+            return InputError(
+                f"{steps[0]} cannot be estimated: it only places a jump, and the search follows "
+                f"slopes. Fix it with --hold, or write a steep curve such as "
+                f"tanh(r * (x - {steps[0]}))."
+            )
         what = f"{listed(tied)} cannot be told apart: only a combination of them changes"
         if len(tied) == 1:
             what = f"{tied[0]} cannot be estimated: a small change in it never changes"
@@ -98,12 +112,13 @@ def unconverged_error(kind: NonlinearKind, problem: Problem, point: Floats) -> I
             f"{what} the fitted values of these rows. Rewrite the equation with fewer parameters, "
             f"or fix one, as in --hold '{tied[-1]}=1'."
         )
-    (residuals,), (slopes,) = problem.linearised(problem.moved(point)[None], [*range(len(point))])
-    sizes = np.linalg.norm(slopes, axis=1).clip(1e-150)
-    root = np.linalg.pinv(np.nan_to_num(slopes.T / sizes), 0.0) / sizes[:, None]
-    scatter = np.sqrt((residuals @ residuals + problem.pure + problem.rounding) / len(residuals))
+    squares, root = problem.curvature(problem.moved(point))
+    scatter = np.sqrt((squares + problem.rounding) / len(problem.response))
     doubts = scatter * np.linalg.norm(root, axis=1) / np.where(problem.logged, 1.0, np.abs(point))
-    doubts = np.where(sizes > 1e-150, np.nan_to_num(doubts, nan=np.inf), np.inf)
+    doubts = np.nan_to_num(doubts, nan=np.inf)
+    if upside_down(problem, point):
+        names = tuple({"top": "bottom", "bottom": "top"}.get(name, name) for name in names)
+        point = point * np.where(np.isin(names, "hill"), -1, 1)
     loose = np.flatnonzero(doubts >= min(100, doubts.max()))
     which = listed([names[at] for at in loose])
     reached = listed([f"{names[at]} = {figure(point[at], 3)}" for at in loose])

@@ -1,6 +1,7 @@
 """The search for the least squares of the rows in hand. It is seeded, and its work is bounded."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import combinations, compress
 from typing import TypeAlias
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from slopewise.models.nonlinear.refining import Problem, Tried
 from slopewise.models.nonlinear.starts import Sizes
-from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.double_double import DoubleDouble, Flags, Floats
 
 SCREENED_ROWS = 250
 TIE = 1e-7  # the share by which sums of squares may differ, and be the same minimum
@@ -22,14 +23,23 @@ Dislike: TypeAlias = Callable[[Floats], Floats]
 
 
 def few_rows(problem: Problem) -> Problem:
-    """Spread evenly through the settings, which are in order, and with each column's ends."""
+    """Along one predictor, the means of runs of settings; else an even spread. Ends are kept."""
     if (rows := len(problem.response)) <= SCREENED_ROWS:
         return problem
     even = np.linspace(0, rows - 1, SCREENED_ROWS).round().astype(np.intp)
-    columns = [*(column.high for column in problem.values.values()), problem.response]
-    return problem.take(
-        np.union1d(even, [end(x) for x in columns for end in (np.argmin, np.argmax)])
+    columns = [column.high for column in problem.values.values()]
+    if len(columns) > 1 or rows < 4 * SCREENED_ROWS:
+        ends = [end(x) for x in (*columns, problem.response) for end in (np.argmin, np.argmax)]
+        return problem.take(np.union1d(even, ends))
+    # Runs are short both in rows and in x, so that a long tail is not averaged into one.
+    along, weights = columns[0], problem.root_weights**2
+    steps = np.searchsorted(along, np.linspace(along[0], along[-1], SCREENED_ROWS // 2))
+    starts = np.unique(np.concatenate([[1, rows - 1], even[::2], steps]))
+    totals, x, y = np.add.reduceat(
+        [weights, weights * along, weights * problem.response], starts, 1
     )
+    values = dict.fromkeys(problem.values, DoubleDouble(x / totals))
+    return replace(problem, values=values, response=y / totals, root_weights=np.sqrt(totals))
 
 
 def screened(problem: Problem, natural: Floats) -> Tried:
@@ -82,9 +92,12 @@ def _misses(problem: Problem, found: Tried) -> Floats | None:
 
 def from_start(problem: Problem, start: Floats, fill: Floats) -> Tried:
     """`fill` has points that stand in wherever `start` is NaN."""
-    few = few_rows(problem)
-    tried = screened(few, np.where(np.isnan(start), fill, start)).best(1)
-    return polished(problem, few.refined(tried, 200, _ROUGH))
+    points = np.unique(
+        np.where(np.isnan(start) & problem.sought, fill, np.nan_to_num(start)), axis=0
+    )
+    best = screened(few_rows(problem), points).best(1) if len(points) > 1 else None
+    tried = screened(problem, problem.natural(best.points) if best else points)
+    return polished(problem, problem.refined(tried, 50, _ROUGH))
 
 
 def polished(problem: Problem, tried: Tried) -> Tried:

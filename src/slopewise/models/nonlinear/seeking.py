@@ -9,7 +9,7 @@ from slopewise.models.nonlinear import search
 from slopewise.models.nonlinear.kind import NonlinearKind
 from slopewise.models.nonlinear.posing import Form, X, curve_of, equation_of, forms_of
 from slopewise.models.nonlinear.refining import Problem, Tried
-from slopewise.models.nonlinear.refusals import check_settings, undefined_error
+from slopewise.models.nonlinear.refusals import check_settings, undefined_error, upside_down
 from slopewise.models.nonlinear.sample import Sample
 from slopewise.models.nonlinear.starts import Sizes, grid
 from slopewise.numeric.double_double import Floats
@@ -33,12 +33,12 @@ def seek(kind: NonlinearKind, sample: Sample) -> Minimum:
         check_settings(problem, sample)
         if not found or kind.hold or kind.bounds:
             found.append(_of_form(kind, form, problem))
-        elif _upside_down(problem, found[0].point):  # it is this form's curve, the right way up
+        elif upside_down(problem, found[0].point):  # it is this form's curve, the right way up
             turned = found[0].point * np.where(np.isin(problem.equation.parameters, "hill"), -1, 1)
             point = _as_they_stand(problem, search.screened(problem, turned[None]))
             found = [replace(found[0], form=form, problem=problem, point=point)]
     best = min(
-        found, key=lambda m: m.squares * (1 + 10 * search.TIE * _upside_down(m.problem, m.point))
+        found, key=lambda m: m.squares * (1 + 10 * search.TIE * upside_down(m.problem, m.point))
     )
     if best.squares == np.inf:
         raise undefined_error(kind, best.problem.equation, sample.rows, best.point)
@@ -59,7 +59,7 @@ def _of_form(kind: NonlinearKind, form: Form, problem: Problem) -> Minimum:
         roles = [curve.parameters[name].role for name in names]
         fill, dislike = (
             grid(roles, problem.values[X].high, problem.response),
-            partial(_upside_down, problem),
+            partial(upside_down, problem),
         )
     if has_hint:
         hinted = search.from_start(problem, start, fill)
@@ -70,7 +70,10 @@ def _of_form(kind: NonlinearKind, form: Form, problem: Problem) -> Minimum:
     )
     best, ratio = search.polished(problem, tried), None
     if hinted is not None and search.is_no_worse(problem, hinted.squares, best.squares):
-        best = hinted
+        is_tie = search.is_no_worse(problem, best.squares, hinted.squares)
+        both = hinted.beside(best)
+        nearer = is_tie and _distance(start, problem.natural(both.points)).argmin()
+        best = best if nearer else hinted
     elif hinted is not None:
         ratio = float(hinted.squares[0] / (best.squares[0] + problem.rounding))
     if curve is None and has_hint:
@@ -87,14 +90,6 @@ def _as_they_stand(problem: Problem, best: Tried) -> Floats:
     low, high = best.points[0] == problem.limits
     return np.where(
         low, problem.bounds[0], np.where(high, problem.bounds[1], problem.natural(best.points[0]))
-    )
-
-
-def _upside_down(problem: Problem, points: Floats) -> Floats:
-    own = dict(zip(problem.equation.parameters, points.T, strict=True))
-    is_named = X in problem.values and {"top", "bottom"} <= own.keys()
-    return np.asarray(
-        own["top"] < own["bottom"] if is_named else np.zeros(points.shape[:-1]), float
     )
 
 

@@ -163,7 +163,10 @@ def quality(model: Parametric, found: Found, full: bool) -> list[str]:
             axis=0
         )
         if names := _named(model, apart):
-            said.append(f"Intervals are from the profile, which is lopsided for {listed(names)}.")
+            source = (
+                "approximate: from a sample's profile" if found.is_sampled else "from the profile"
+            )
+            said.append(f"Intervals are {source}, which is lopsided for {listed(names)}.")
     if found.twins:
         said.append(
             spoken(
@@ -207,7 +210,7 @@ def _stated(model: Parametric, what: str, figures: Iterable[float | None]) -> st
 
 
 def _derived_sentence(model: Parametric, kind: NonlinearKind) -> str:
-    is_date = "date" in (model.design.kinds[name] for name in model.design.numeric_columns)
+    is_date = model.design.has_dates
     stated = (
         _stated(model, _TITLES[name] + (" in days" if is_date else ""), figures.values())
         for name, figures in derived(model, kind).items()
@@ -229,7 +232,7 @@ def meanings(
         return [""] * len(places)
     design, said = model.design, []
     x = design.numeric[0]
-    is_date = x.kind == "column" and design.kinds[x.columns[0]] == "date"
+    is_date = x.kind == "column" and design.has_dates
     scale = Scale(x.title, "date" if is_date else "plain")
     names = {
         "x": x.title,

@@ -42,6 +42,8 @@ def columns_of(name: str, model: Model, level: float, ratios: bool) -> Iterator[
 
 def _facts(model: Model) -> dict[str, float | str]:
     facts: dict[str, float | str] = {"n": f"{model.n:,}", **model.facts()}
+    if model.left_out.unmet:
+        facts["Rows where"] = min(model.left_out.unmet)
     if model.design.weights is not None:
         facts["Weights"] = model.design.weights.title
     if (part := parametric_part(model)) is None:
