@@ -30,6 +30,7 @@ from slopewise.formula.conditions import (
 from slopewise.formula.design import Design
 from slopewise.formula.equations import read_equation
 from slopewise.formula.expressions import Call
+from slopewise.formula.groups import Groups, learn_groups
 from slopewise.formula.learning import learn
 from slopewise.formula.observations import Observations, observe
 from slopewise.formula.terms import Formula, read_formula, read_weights
@@ -104,6 +105,14 @@ class ModelFrame:
     def holding(self, batch: Batch) -> ModelFrame:
         """Only these rows, which are in hand, under the same design."""
         return replace(self, source=holding(self.source, batch), run=Threads())
+
+    def groups(self, groupings: Sequence[Sequence[str]]) -> list[Groups]:
+        """For each set of columns, which must be among those that were read."""
+
+        def over_source(task: Callable[[Batch], Any]) -> Any:
+            return fold(self.source, task, self.run, "Finding the groups")
+
+        return learn_groups(self.design, groupings, over_source)
 
     def learned(self) -> ModelFrame:
         over_source = partial(_learning, self.source, self.run)
