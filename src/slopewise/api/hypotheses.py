@@ -10,6 +10,7 @@ from slopewise.figures import attributes, defined
 from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import Parametric, check_terms, parametric_for
+from slopewise.fitting.registry import DEFAULT_METHOD, fitted_by, kind_with
 from slopewise.inference.hypotheses import linear_test, why_no_f
 from slopewise.inference.nested import nested_tests
 from slopewise.inference.words import linear_test_blocks, nested_blocks
@@ -61,7 +62,7 @@ class Anova(Shown):
     """
 
     def __init__(self, models: Sequence[Parametric]) -> None:
-        models = sorted(models, key=lambda model: model.geometry.solution.rank)
+        models = sorted(models, key=lambda m: m.geometry.solution.rank + len(m.variance_parts))
         self._largest = models[-1]
         self._tests = nested_tests(models)
         self.table = self._tests.drop("denominator")
@@ -91,4 +92,9 @@ def tested_against(model: Model, formula: str) -> Anova:
     frame = own.frame.reread(rivals=[formula])
     if frame.design.kinds != own.design.kinds:
         own = own.refit(frame, **errors)
-    return Anova([own, own.refit(frame.with_formula(formula, own.design.weights_label), **errors)])
+    other = frame.with_formula(formula, own.design.weights_label)
+    if other.design.formula.grouped.columns == own.design.formula.grouped.columns == []:
+        return Anova([own, own.refit(other, **errors)])
+    # With groups in either, the formula chooses the kind.
+    kind = kind_with(DEFAULT_METHOD, own.level, attributes(own.kind, *own.kind.options()))[0]
+    return Anova([own, parametric_for("That test", fitted_by(kind, other))])

@@ -116,8 +116,10 @@ def collinearity(model: Parametric) -> Finding:
     if aliased:
         names = listed([each.label for each in aliased], 4)
         verb, pronoun = ("are", "they have") if aliased[1:] else ("is", "it has")
+        absorbed = "the absorbed effects and " if design.formula.grouped.absorbed else ""
         message = (
-            f"{names} {verb} fixed by the terms before, so {pronoun} no estimate, and "
+            f"{names} {verb} fixed by {absorbed}the terms before, "
+            f"so {pronoun} no estimate, and "
             "those terms' estimates include the effect. Predictions are unharmed."
         )
         return Finding("collinearity", "problem", message, along=[each.name for each in aliased])

@@ -56,6 +56,7 @@ def dependence(scatter: Scatter, among: Flags | None = None) -> Dependence | Non
         return None
     errors = np.clip(scatter.residual / scatter.sigma, -_WIDEST, _WIDEST)
     ratio = float(errors[places] @ errors[places - 1] / (errors @ errors))
+    ratio -= 0.0 if scatter.tied is None else float(scatter.tied[places].sum()) / len(scatter)
     # A beta distribution on (-1, 1) with those moments, as Durbin and Watson proposed.
     centre = (1 + mean) / 2
     total = 4 * centre * (1 - centre) / variance - 1

@@ -43,7 +43,7 @@ def _of_curves(scatter: Scatter, curves: Curves, rho: float, model: Parametric) 
             f"({p_phrase(p_value)}). Predictions run too high in some ranges and too low in "
             f"others{', and no one slope holds throughout' if model.has_terms else ''}."
         )
-        if not model.design.formula.intercept:
+        if not model.design.formula.has_constant:
             message += " The missing intercept may be the cause."
     elif size >= SIZE and p_value < HINT:
         along = [curve.axis.label]

@@ -24,6 +24,7 @@ class Scatter:
     scale: Floats
     basis: Floats  # (rows, rank), orthonormal
     residual: Floats
+    tied: Floats | None = None  # the correlation with the row before that groups' effects cause
     carry: float = 0.0  # the share of the row before that has been taken from each row
     normal: bool = True  # whether the model says so of its errors
     gain: float = 1.0  # the scatter on a link's scale, where that is more than 1
@@ -33,6 +34,10 @@ class Scatter:
     @staticmethod
     def of(rows: Residuals, linked: Flags, keep: Flags) -> Scatter:
         """Refitted to the rows kept, less any that it fits exactly, which say nothing of errors."""
+        weighted, tied = rows.weighted, None
+        if rows.taken is not None and rows.overlap is not None:  # undo what groups' effects took
+            keep, left = keep & (rows.taken < 1), np.sqrt(1 - rows.taken % 1)
+            weighted, tied = weighted / left, -rows.overlap / left / np.roll(left, 1)
         basis, sigma = projection.orthonormal(rows.basis[keep]), rows.solution.sigma
         free = ~np.isnan(projection.slack_of(projection.leverages(basis)))
         if not free.all():
@@ -45,7 +50,8 @@ class Scatter:
             (linked & np.append(False, keep[:-1]))[keep],
             rows.root_weights[keep] / sigma,  # so that fourth powers cannot overflow
             basis,
-            projection.unexplained(basis, rows.weighted[keep] / sigma),
+            projection.unexplained(basis, weighted[keep] / sigma),
+            None if tied is None else tied[keep],
         )
 
     def __len__(self) -> int:

@@ -73,11 +73,12 @@ def may_change(model: Parametric, checks: Checks) -> bool:
 
 
 def sensitivity(model: Parametric, checks: Checks) -> Sensitivity | None:
-    """None if the fit has no scatter, or its rows are cells, which no sandwich suits."""
+    """None if the fit has no scatter, or no sandwich suits it, as when its rows are cells."""
     if (
         not model.estimates.scale > 0
         or (checks.patterns is None and not model.assumes_normal)
         or model.cases > model.n
+        or not model.takes_robust_errors
     ):
         return None
     robust = _robust(model, checks)
@@ -138,6 +139,12 @@ def _robust(model: Parametric, checks: Checks) -> Parametric:
     """With the errors that were asked for, or else those that suit what the checks found."""
     if model.sandwich is not None:
         return model
+    if (unit := model.design.formula.grouped.unit) is not None:
+        kind, frame = (
+            replace(model.kind, se=None, cluster=unit),
+            replace(model.frame, cluster=(unit,)),
+        )
+        return with_errors(replace(model, kind=kind, training=frame))
     if checks["independence"].status == "problem" and model.solution.rank <= MOST_COEFFICIENTS:
         return with_errors(replace(model, kind=replace(model.kind, se="hac")))
     # A level with one row spoils only the coefficients that depend on that row.

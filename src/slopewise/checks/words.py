@@ -19,6 +19,8 @@ TITLES: dict[Check, str] = {
     "dispersion": "Dispersion",
     "distribution": "Distribution",
     "parameters": "Parameters",
+    "group_effects": "Groups' effects",
+    "group_influence": "Influence of groups",
 }
 _FUNDAMENTAL = {"response", "separation", "parameters"}  # told first, if they fail
 
@@ -67,10 +69,14 @@ def consequence(checks: Checks) -> str:
     if "influence" in found:
         rows = "One row sways" if len(checks["influence"].rows) == 1 else "A few rows sway"
         return f"{rows} these figures."
+    if "group_influence" in found:
+        return "One group sways these figures."
     if unmet & {"variance", "independence", "dispersion", "events"}:
         return "Do not rely on the intervals and p-values."
     if found & {"variance", "normality", "distribution"}:
         return "Do not rely on the intervals for new rows."
+    if "group_effects" in found:
+        return "Do not rely on the variances, or on the intervals for new groups."
     if "collinearity" in found:
         return "Some predictors' effects cannot be told apart."
     if "dispersion" in found:
@@ -80,14 +86,7 @@ def consequence(checks: Checks) -> str:
 
 def gravest_first(checks: Checks) -> list[Finding]:
     """The problems, in the order in which `consequence` weighs them."""
-    order = [
-        "response",
-        "separation",
-        "parameters",
-        "linearity",
-        "influence",
-        "dispersion",
-        "independence",
-    ]
-    order += ["events", "variance", "normality", "distribution", "collinearity"]
+    order = ["response", "separation", "parameters", "linearity", "influence", "group_influence"]
+    order += ["dispersion", "independence", "events", "variance", "normality", "distribution"]
+    order += ["group_effects", "collinearity"]
     return sorted(checks.problems, key=lambda finding: order.index(finding.check))

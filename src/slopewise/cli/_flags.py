@@ -41,7 +41,7 @@ def of_kinds(name: str) -> Any:
     from slopewise.fitting.registry import BY_FAMILY, every_kind
 
     takers = {kind.name: kind.options()[name] for kind in every_kind() if name in kind.options()}
-    own, flag = [*takers.values()][-1], name.replace("_", "-")
+    own, flag = next(iter(takers.values())), name.replace("_", "-")
     reads, helps = own["type"], dict.fromkeys(each["help"] for each in takers.values())
     spelling = f"--{flag}/--no-{flag}" if reads is bool else f"--{flag}"
     reads = click.Choice(reads, case_sensitive=False) if isinstance(reads, tuple) else reads

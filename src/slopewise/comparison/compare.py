@@ -272,7 +272,7 @@ def compare(
         where=where,
         rivals=[*rivals, *equations.values()],
         also=groups,
-        needs=replace(kind.needs, patient=False),
+        needs=replace(kind.needs, patient=False, groups=False),
     )
     if (likelihood := Family.of(kind, frame)) is not None:
         if other := next((one.name for one in kinds if one.name not in ("knn", BY_FAMILY)), None):

@@ -92,6 +92,8 @@ class Estimates:
     sandwich: Sandwich | None
     known_scale: bool = False  # it was not estimated, so t is z and F is χ² over its df
     exact_df: Callable[[Floats], Floats] | None = None  # as `df_of`, from a pass over the rows
+    # How the whitened covariance moves with each of some independent doubts about the variances.
+    doubts: Floats | None = None
     # From a level to lows and highs that take the place of Wald's, if it has them.
     profile: Callable[[float], Floats | None] | None = None
 
@@ -105,7 +107,9 @@ class Estimates:
 
     @property
     def has_own_df(self) -> bool:
-        return self.sandwich is not None and self.sandwich.own_df is not None
+        return self.doubts is not None or (
+            self.sandwich is not None and self.sandwich.own_df is not None
+        )
 
     @cached_property
     def _unwhitener(self) -> Floats:
@@ -117,6 +121,10 @@ class Estimates:
         Short of `exact_df`, it is the harmonic mean of its parts', by their variances. The parts
         are coefficients or, since those may cancel, the axes, whichever gives more.
         """
+        if self.doubts is not None:  # Satterthwaite's
+            units = np.nan_to_num(unit_rows(whitened))
+            moves = np.einsum("dnk,nk->dn", units @ self.doubts, units)
+            return 1 / (np.sum(moves**2, axis=0) + 1 / self.df)
         if (sandwich := self.sandwich) is None or sandwich.own_df is None:
             return self.df
         units = np.nan_to_num(unit_rows(whitened))
@@ -148,6 +156,15 @@ class Estimates:
             tested = np.minimum((len(directions) - 1) / others, 1)  # at most so much of its term
             df = df * (1 + (sandwich.joint_gains - 1) * tested)
         return float(shares.sum() / (shares @ (1 / df)))
+
+    def _pooled_df(self, doubts: Floats, directions: Floats) -> float:
+        """Fai and Cornelius's: the F whose mean is that of the mean of independent t²."""
+        moves = directions @ doubts @ directions.T
+        df = self.df_of(np.linalg.eigh(np.sum(moves @ moves, axis=0))[1].T @ directions)
+        if len(df) == 1 or df.min() <= 2:
+            return float(df.min() if len(df) == 1 else min(2.0, df.mean()))
+        total = float(np.sum(df / (df - 2)))
+        return 2 * total / (total - len(df))
 
     @property
     def slopes(self) -> list[int]:
@@ -255,7 +272,9 @@ class Estimates:
             f = squares / df / self.scale**2
             if self.sandwich is not None:
                 f = self._robust_squares(self.sandwich, directions, departures, given) / df
-            if self.has_own_df:  # Hotelling's T², which allows for the noise in the covariance
+            if self.doubts is not None:
+                denominator = self._pooled_df(self.doubts, directions[given:])
+            elif self.has_own_df:  # Hotelling's T², which allows for the noise in the covariance
                 each = self._joint_df(directions[given:])
                 denominator = each - df + 1 if each > df - 1e-9 else math.nan
                 f *= denominator / each

@@ -19,6 +19,8 @@ Check: TypeAlias = Literal[
     "dispersion",
     "distribution",
     "parameters",
+    "group_effects",
+    "group_influence",
 ]
 Named: TypeAlias = tuple[str, float]
 Status: TypeAlias = Literal["ok", "problem", "unclear", "skipped"]
@@ -36,6 +38,8 @@ DEFECTS: dict[Check, str] = {
     "dispersion": "the dispersion",
     "distribution": "the odd residuals",
     "parameters": "the loose parameters",
+    "group_effects": "the odd groups",
+    "group_influence": "the pull of one group",
 }
 FITTED, WEIGHTS = "the fitted values", "the weights"  # in `along`, beside predictors' names
 # A threshold of the checks that names no source is ours; benchmarks/verdicts.py measures its rates.

@@ -17,7 +17,7 @@ from slopewise.engine.threads import Threads
 from slopewise.engine.views import filtered, holding, in_order
 from slopewise.errors import InputError, quoted
 from slopewise.figures import attributes, listed
-from slopewise.fitting.needs import Needs, offset_error
+from slopewise.fitting.needs import Needs, groups_error, offset_error
 from slopewise.formula.cells import kind_of
 from slopewise.formula.conditions import (
     check_comparisons,
@@ -33,7 +33,7 @@ from slopewise.formula.expressions import Call
 from slopewise.formula.groups import Groups, learn_groups
 from slopewise.formula.learning import learn
 from slopewise.formula.observations import Observations, observe
-from slopewise.formula.terms import Formula, read_formula, read_weights
+from slopewise.formula.terms import Formula, read_formula, read_weights, slopes_text
 from slopewise.formula.variables import Variable, variable
 from slopewise.numeric.double_double import Flags, Integers
 from slopewise.options import several
@@ -175,12 +175,14 @@ def model_frame(
     order, cluster = None if order is None else table.resolve(order), _clusters(cluster, table)
     others = tuple(map(table.resolve, also))
     formulas = [parsed, *(_formula(rival, table, needs) for rival in rivals)]
+    random = (each for one in formulas for each in one.grouped.random)
+    formulas += [read_formula(slopes_text(parsed, each), table) for each in [*random]]
     variables = [*_variables(formulas), *filter(None, [weighting])]
     condition = None if where is None else read_where(where, table)
     conditions = [condition] if condition else []
     roles = column_roles(variables)
     roles |= dict.fromkeys(filter(None, (exposure, trials)), Role.NUMBER)
-    for name in (*cluster, *others):
+    for name in (*cluster, *others, *(name for one in formulas for name in one.grouped.columns)):
         roles.setdefault(name, Role.CATEGORY)
     if not needs.classes and parsed.response.kind == "column":
         name = parsed.response.columns[0]
@@ -188,7 +190,9 @@ def model_frame(
     if order is not None:
         roles.setdefault(order, Role.QUANTITY)
     # A gap in a column that only the condition uses is no reason of its own to leave a row out.
-    source = table.select(_with_roles_of(conditions, roles), run, needs.patient and not condition)
+    source = table.select(
+        _with_roles_of(conditions, roles), run, needs.patient and not (condition or parsed.grouped)
+    )
     kinds = {name: kind_of(dtype) for name, dtype in source.schema.items()}
     nodes = [part.expression for part in (*variables, *conditions)]
     check_comparisons(nodes, kinds, partial(_learning, source, run))
@@ -241,6 +245,8 @@ def _formula(text: str, table: Table, needs: Needs) -> Formula:
         return read_equation(text, table, needs.parameters)
     sizes = [table.resolve(name) for name in (needs.exposure, needs.trials) if name]
     formula = read_formula(text, table, sizes)
+    if formula.grouped and not needs.groups:
+        raise groups_error()
     if formula.offsets and not needs.offsets:
         raise offset_error()
     if needs.categorical and formula.response.kind == "column":

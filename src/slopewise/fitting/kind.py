@@ -60,6 +60,11 @@ class Kind:
         return self
 
     @classmethod
+    def in_place_of(cls, options: Mapping[str, Any]) -> "Kind":
+        """With those given to another kind. It says why, if it cannot take them."""
+        return cls(**options)
+
+    @classmethod
     def options(cls) -> dict[str, Mapping[str, Any]]:
         return {each.name: each.metadata for each in fields(cls) if each.metadata}
 

@@ -12,6 +12,7 @@ class Needs:
     classes: bool = False  # a response that has both codes and labels keeps its labels
     categorical: bool = False  # and one of numbers is taken for classes too
     offsets: bool = False
+    groups: bool = False  # random or absorbed effects
     exposure: str | None = None
     trials: str | None = None
     # If given, the right side is arithmetic. These names are parameters, whatever they look like.
@@ -23,4 +24,12 @@ def offset_error() -> InputError:
     return InputError(
         "offset() needs a family, such as --family poisson. Otherwise subtract it from the "
         "response, as in I(y - z) ~ x."
+    )
+
+
+def groups_error() -> InputError:
+    return InputError(
+        "Random and absorbed effects are fitted only by slopewise fit, with its default method. "
+        "Leave them out here, or write the groups as factor(g). In compare, --group keeps each "
+        "group in one fold."
     )

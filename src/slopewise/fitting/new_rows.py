@@ -40,11 +40,16 @@ class _Renamed:
 def new_source(
     design: Design, table: Table, run: Run, also: Mapping[str, Role] | None = None
 ) -> Source:
-    """The predictors, read as the fit read them and under its names; the weights if present."""
+    """The predictors, read as the fit read them and under its names; any weights and groups."""
     variables = [*design.formula.variables, *design.offsets]
     if design.weights and all(table.find(name) for name in design.weights.columns):
         variables.append(design.weights)
-    roles = {**column_roles(variables), **(also or {})}
+    grouped = design.formula.grouped
+    optional = dict.fromkeys(grouped.columns, Role.CATEGORY) | dict.fromkeys(
+        grouped.slopes, Role.ANY
+    )
+    roles = {name: role for name, role in optional.items() if grouped.absorbed or table.find(name)}
+    roles |= {**column_roles(variables), **(also or {})}
     for name in roles.keys() & design.kinds.keys():
         if design.kinds[name] == "text":
             roles[name] = Role.TEXT

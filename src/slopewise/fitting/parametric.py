@@ -58,6 +58,7 @@ class Parametric(Model):
 
     # Whether the coefficients belong to the formula's terms. An equation's parameters do not.
     has_terms: ClassVar[bool] = True
+    takes_robust_errors: ClassVar[bool] = True
 
     kind: ParametricKind
     solution: Solution
@@ -106,6 +107,20 @@ class Parametric(Model):
     def cases(self) -> int:
         """More than `n` if its weights count how often each row was seen."""
         return self.n
+
+    @property
+    def counted_for_clusters(self) -> int:
+        """The coefficients that CR1 allows for."""
+        return self.solution.rank
+
+    @property
+    def variance_parts(self) -> frozenset[str]:
+        """The names of any variances and covariances that it has beside the residual's."""
+        return frozenset()
+
+    def with_groups(self, rows: Predictors, weights: Floats) -> Floats:
+        """The weights of new rows, less what it takes to allow for a group that is new too."""
+        return weights
 
     @property
     def is_separated(self) -> bool:

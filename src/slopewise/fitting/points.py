@@ -51,7 +51,12 @@ def example_point(predictors: Sequence[str]) -> str:
 def typed_rows(at: Any, design: Design) -> dict[str, list[Any]]:
     """As a table, whose cells are then read like any other's."""
     names, weights = design.inputs, design.weights.columns if design.weights else ()
-    points = [named_values(one, names, weights) for one in (at if np.ndim(at) else [at])]
+    grouped = design.formula.grouped
+    names, also = (
+        [*names, *grouped.columns * bool(grouped.absorbed)],
+        [*weights, *grouped.columns, *grouped.slopes],
+    )
+    points = [named_values(one, names, also) for one in (at if np.ndim(at) else [at])]
     given = dict.fromkeys([*names, *chain(*points)])
     table: dict[str, list[Any]] = {name: [point.get(name) for point in points] for name in given}
     for name in given.keys() & {*design.numeric_columns, *design.offset_columns, *weights}:

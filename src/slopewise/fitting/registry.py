@@ -23,6 +23,8 @@ KINDS = {
     "knn": "slopewise.models.neighbours.kind:NeighboursKind",
     "generalised": "slopewise.models.generalised.kind:GeneralisedKind",
     "nonlinear": "slopewise.models.nonlinear.kind:NonlinearKind",
+    "mixed": "slopewise.models.mixed.kind:MixedKind",
+    "absorbed": "slopewise.models.absorbed.kind:AbsorbedKind",
 }
 
 
@@ -45,6 +47,13 @@ def model_class(kind: Kind) -> type[Model]:
 def fitted_by(kind: Kind, frame: ModelFrame) -> Model:
     kind = kind.suited_to(frame)
     return model_class(kind).fit(kind, frame)
+
+
+def grouped_kind(kind: Kind, frame: ModelFrame) -> Kind:
+    """The kind that takes this one's place, and its options, if the formula has groups."""
+    other = kind_named("mixed" if frame.design.formula.grouped.random else "absorbed")
+    given = {name: v for name, v in vars(kind).items() if v is not None and v is not False}
+    return other.in_place_of(given).suited_to(frame)
 
 
 def kind_with(method: str, level: float, options: Mapping[str, Any]) -> tuple[Kind, dict[str, Any]]:

@@ -98,12 +98,26 @@ class Residuals:
         """The distance by which a new row is judged to lie outside the fitted ones."""
         return self.distance
 
+    @property
+    def taken(self) -> Floats | None:
+        """The further leverage of any groups' effects. It is 1 for a row that is alone in one."""
+        return None
+
+    @property
+    def overlap(self) -> Floats | None:
+        """Likewise, what they make each row's fit take of the response before it."""
+        return None
+
     @cached_property
     def slack(self) -> Floats:
-        return slack_of(self.distance if self.weights is None else self.distance * self.weights)
+        own = self.distance if self.weights is None else self.distance * self.weights
+        return slack_of(
+            own if self.taken is None else np.minimum(own + self.taken % 1, np.maximum(own, 0.99))
+        )
 
     @cached_property
     def leverage(self) -> Floats:
+        """On the coefficients."""
         leverage = self.distance if self.weights is None else self.distance * self.weights
         return np.where(np.isnan(self.slack), 1.0, leverage)
 
@@ -115,6 +129,7 @@ class Residuals:
     @cached_property
     def standardised(self) -> Floats:
         spread = self.scale * np.sqrt(self.slack)
+        spread = spread if self.taken is None else spread * (self.taken < 1)
         return self.weighted / np.where(spread > 0, spread, np.nan)
 
     @property

@@ -15,7 +15,8 @@ from slopewise.fitting.model import Model
 from slopewise.fitting.solution import Solution
 from slopewise.formula.cells import ColumnKind
 from slopewise.formula.design import Design
-from slopewise.formula.grammar import parse_expression
+from slopewise.formula.grammar import parse_expression, parse_sides
+from slopewise.formula.grouped import Grouped, split
 from slopewise.formula.terms import Formula, bound
 from slopewise.formula.variables import Variable, arithmetic, variable
 from slopewise.numeric.double_double import DoubleDouble, Floats
@@ -59,6 +60,7 @@ class SavedDesign:
     offsets: list[str] = field(default_factory=list)
     exposure: str | None = None
     trials: str | None = None
+    is_grouped: bool = False
 
     @staticmethod
     def of(design: Design) -> SavedDesign:
@@ -67,7 +69,7 @@ class SavedDesign:
         written = formula.text, formula.response.label, terms, formula.intercept
         learned = [*design.kinds.items()], [*design.levels.items()], design.constants
         sizes = [part.label for part in formula.offsets], design.exposure, design.trials
-        return SavedDesign(*written, design.weights_label, *learned, *sizes)
+        return SavedDesign(*written, design.weights_label, *learned, *sizes, bool(formula.grouped))
 
     def restored(self) -> Design:
         names = {name: name for name, _ in self.columns}
@@ -80,7 +82,13 @@ class SavedDesign:
 
         terms = tuple(tuple(map(part, term)) for term in self.terms)
         offsets = tuple(map(number, self.offsets))
-        formula = Formula(self.formula, part(self.response), terms, self.intercept, offsets)
+        # Only an equation, which has no groups, may hold a bar of another meaning.
+        grouped = (
+            split(parse_sides(self.formula)[1], self.formula)[1] if self.is_grouped else Grouped()
+        )
+        formula = Formula(
+            self.formula, part(self.response), terms, self.intercept, offsets, grouped
+        )
         weights = None if self.weights is None else number(self.weights)
         learned = dict(self.levels), self.constants
         return Design(formula, dict(self.columns), weights, *learned, self.exposure, self.trials)
@@ -131,13 +139,16 @@ class SavedSolution:
     effects: Floats
     combinations: Floats  # the lower triangle, by rows
     combinations_low: Floats
+    absorbed: int = 0
 
     @staticmethod
     def of(solution: Solution) -> SavedSolution:
         triangle = solution.combinations[np.tril_indices(len(solution.kept))]
-        plain = {each.name: getattr(solution, each.name) for each in fields(SavedSolution)[2:-2]}
+        plain = {each.name: getattr(solution, each.name) for each in fields(SavedSolution)[2:-3]}
         parts: Any = {"combinations": triangle.high, "combinations_low": triangle.rest}
-        return SavedSolution(solution.rows, solution.kept.tolist(), **plain, **parts)
+        return SavedSolution(
+            solution.rows, solution.kept.tolist(), **plain, **parts, absorbed=solution.absorbed
+        )
 
     def restored(self, design: Design, columns: int = 0) -> Solution:
         """Give its `columns` if they are not the design's. None of those is then an intercept."""

@@ -42,6 +42,7 @@ class Solution:
     weight: float
     log_weights: float
     digits: float  # correct digits that the error bound promises
+    absorbed: int = 0  # further coefficients, which were taken out of the columns beforehand
 
     @property
     def _model(self) -> slice:
@@ -57,7 +58,7 @@ class Solution:
 
     @property
     def df_residual(self) -> int:
-        return self.rows - self.rank
+        return self.rows - self.rank - self.absorbed
 
     @property
     def is_exact(self) -> bool:

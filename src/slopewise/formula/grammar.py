@@ -39,20 +39,18 @@ _OTHER_SPELLINGS = {"ln": "log", "centre": "center", "std": "sd", "arctan": "ata
 _OTHER_SPELLINGS |= {"min": "pmin", "minimum": "pmin", "max": "pmax", "maximum": "pmax"}
 _REFERENCE = 'To choose the reference level, write factor(column, ref="level").'
 _COMPARISON = "For a step, write a comparison such as I(x > 10)."
-GROUPS = "It makes error strata or random effects. For rows that come in groups, use --cluster."
 _SURVIVAL = "Survival models need another program, such as lifelines or R's survival."
 # What R and patsy allow, and what to do here.
 _UNSUPPORTED = {
     **dict.fromkeys(("relevel", "Treatment"), _REFERENCE),
     **dict.fromkeys(("Surv", "strata"), _SURVIVAL),
-    "Error": GROUPS,
+    "Error": "For error strata, write random effects such as (1 | block/plot).",
     **dict.fromkeys(("s", "te", "bs", "cr", "lo", "rcs"), "For a spline, use ns(x, 4)."),
     **dict.fromkeys(("ifelse", "cut"), _COMPARISON),
     **dict.fromkeys(("np.power", "np.square", "pow"), "For a power, write I(x^2)."),
     "cbind": "Fit one response at a time. For successes out of a total, use --trials.",
     "%in%": 'To nest b in a, write a:b. For one of several values, write g == "a" | g == "b".',
     "&&": "Write & for and.",
-    "||": "Write | for or.",
 }
 _MISTAKEN = {"=": "To compare, write ==.", "and": "Write & for and.", "or": "Write | for or."}
 _SIGNS = [sign for sign in _UNSUPPORTED if not sign[0].isalpha()]
@@ -102,7 +100,7 @@ def _tokens(text: str) -> Iterator[_Token]:
             yield _Token("^", "**", at)
         elif sign := next((s for s in _SIGNS if text.startswith(s, at)), None):
             raise _unsupported(text, at, sign)
-        elif sign := next((s for s in COMPARISONS if text.startswith(s, at)), None):
+        elif sign := next((s for s in (*COMPARISONS, "||") if text.startswith(s, at)), None):
             stop = at + len(sign)
             yield _Token(sign, sign, at)
         elif letter in "~+-*/:^(),=&|!":
@@ -157,7 +155,7 @@ class _Parser:
         return Chain(tuple(operands), tuple(operators), at=operands[0].at)
 
     def either(self) -> Expression:
-        return self.chain(("|",), self.both)
+        return self.chain(("|", "||"), self.both)
 
     def both(self) -> Expression:
         return self.chain(("&",), self.denial)

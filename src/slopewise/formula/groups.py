@@ -13,7 +13,7 @@ import polars as pl
 from slopewise.engine.summaries.base import Batch, Several
 from slopewise.errors import InputError, quoted
 from slopewise.formula.cells import codes_of, distinct, in_level_order, level_names
-from slopewise.formula.design import Design
+from slopewise.formula.design import Design, Predictors
 from slopewise.formula.learning import MOST_LEVELS, Fold
 from slopewise.formula.observations import observe
 from slopewise.numeric.double_double import Integers
@@ -83,6 +83,11 @@ class Groups:
             return np.full(frame.height, -1)
         keys = _keys(self.levels, frame)
         return keys if self.joint is None else self.joint.codes(pl.Series(keys))
+
+    def of(self, rows: Predictors) -> Integers:
+        """Rows that come from no table are in no group."""
+        batch = getattr(rows, "batch", None)
+        return np.full(len(rows), -1) if batch is None else self.codes(batch.frame)
 
     @cached_property
     def names(self) -> list[str]:

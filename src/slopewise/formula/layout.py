@@ -132,7 +132,7 @@ def _choices(variable: Variable, levels: Sequence[str] | None, omit: bool) -> li
 def _omitted_levels(formula: Formula, levels: Mapping[str, Sequence[str]]) -> list[set[str]]:
     """For each term, the factors that omit their first level, since an earlier term covers it."""
     earlier: list[frozenset[str]] = [frozenset()]
-    found, needs_constant = [], not formula.intercept
+    found, needs_constant = [], not formula.has_constant
     for term in formula.terms:
         labels = _labels(term)
         factors = [part.label for part in term if part.label in levels or part.is_condition]

@@ -18,7 +18,7 @@ from slopewise.formula.arithmetic import LEARNED, Constants, evaluate
 from slopewise.formula.cells import codes_of, distinct, in_level_order
 from slopewise.formula.design import Design, values_of
 from slopewise.formula.expansions import Expansion, State
-from slopewise.formula.expressions import Call, Expression, columns_of, walk
+from slopewise.formula.expressions import Call, Expression, columns_of, spelled, walk
 from slopewise.formula.moments import check_sums, mean_and_sd, sums_of
 from slopewise.formula.observations import observe, weights_of
 from slopewise.formula.variables import Variable
@@ -112,10 +112,12 @@ def _refuse_many(design: Design, factor: Variable, levels: int) -> None:
     if levels > MOST_LEVELS and factor == design.formula.response:
         raise many_classes_error(factor.columns[0], f"over {MOST_LEVELS:,}", MOST_LEVELS)
     if levels > MOST_LEVELS:
+        name = spelled(factor.columns[0])
         raise InputError(
             f"{quoted(factor.columns[0])} has more than the limit of {MOST_LEVELS:,} levels, so it "
-            f"looks like an ID. Leave it out (after a dot, write - {factor.label}) or group "
-            "its values."
+            f"looks like an ID. If its rows come in groups, write + (1 | {name}) for a random "
+            f"effect, or | {name} at the end to absorb it, or fit each group with --by. Otherwise "
+            f"leave it out (after a dot, write - {factor.label})."
         )
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 from slopewise.errors import InputError, printable, quoted
@@ -27,7 +27,8 @@ from slopewise.formula.expressions import (
     walk,
     with_columns,
 )
-from slopewise.formula.grammar import BACKTICKS, GROUPS, parse_expression, parse_sides
+from slopewise.formula.grammar import BACKTICKS, parse_expression, parse_sides
+from slopewise.formula.grouped import Grouped, Random, split
 from slopewise.formula.variables import Variable, arithmetic, plain_arithmetic, variable
 from slopewise.tables.base import Table
 
@@ -46,6 +47,12 @@ class Formula:
     terms: tuple[Term, ...]
     intercept: bool
     offsets: tuple[Variable, ...] = ()  # each adds itself to the fit, with no coefficient
+    grouped: Grouped = field(default_factory=Grouped)
+
+    @property
+    def has_constant(self) -> bool:
+        """An intercept, or absorbed effects in its place."""
+        return self.intercept or bool(self.grouped.absorbed)
 
     @cached_property
     def variables(self) -> list[Variable]:
@@ -103,8 +110,9 @@ def on_table(node: Expression, text: str, table: Table, free: Collection[str] = 
 def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> Formula:
     """A dot leaves out the columns that are `spoken_for`."""
     left, right = parse_sides(text)
-    if is_condition(right) and not isinstance(right, Group | Call):
-        raise _stray_condition(text, right)
+    if is_condition(fixed := split(right, text)[0]) and not isinstance(fixed, Group | Call):
+        cause = f"A comparison goes inside a function, as in I(x > 10). {BACKTICKS}"
+        raise syntax_error(text, fixed.at, cause)
     response = read_response(left, text, table)
     try:
         right = on_table(right, text, table)
@@ -112,9 +120,12 @@ def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> For
         if "\n" in str(error) or not _looks_like_an_equation(right, table):
             raise
         raise InputError(f"{error} If it is a parameter, add --method nonlinear.") from error
-    taken = {*response.columns, *spoken_for}
+    fixed, grouped = split(right, text)
+    if both := [name for name in (*grouped.columns, *grouped.slopes) if name in response.columns]:
+        raise InputError(f"{quoted(both[0])} is on both sides of the ~. Remove it from the right.")
+    taken = {*response.columns, *spoken_for, *grouped.columns}
     listing = _TermList(text, [name for name in table.names if name not in taken])
-    found = sorted(listing.terms(right), key=len)
+    found = sorted(listing.terms(fixed), key=len)
     terms = tuple(tuple(listing.variables[index] for index in sorted(term)) for term in found)
     if any(
         bare(part.expression) == bare(response.expression) and len(term) == 1
@@ -122,16 +133,25 @@ def read_formula(text: str, table: Table, spoken_for: Sequence[str] = ()) -> For
         for part in term
     ):
         raise InputError(f"{response.label} is on both sides of the ~. Remove it from the right.")
+    if not terms and grouped.absorbed:
+        raise InputError(
+            "Nothing is left to estimate beside the absorbed effects. Add a predictor before the "
+            "bar or, to measure the groups themselves, write (1 | g)."
+        )
     if not terms and not listing.intercept:
         raise InputError("The formula has no terms and no intercept. Add a predictor.")
-    return Formula(
-        f"{response.label} ~ {right}", response, terms, listing.intercept, (*listing.offsets,)
-    )
+    text, intercept = f"{response.label} ~ {right}", listing.intercept and not grouped.absorbed
+    return Formula(text, response, terms, intercept, (*listing.offsets,), grouped)
 
 
 def _looks_like_an_equation(node: Expression, table: Table) -> bool:
     is_curved = any(sign in str(node) for sign in ("/(", "exp(", "^"))
     return is_curved and any(map(table.find, columns_of(node)))
+
+
+def slopes_text(formula: Formula, random: Random) -> str:
+    """A formula whose columns are those that vary from group to group."""
+    return f"{formula.response.label} ~ {random.side}"
 
 
 def read_response(node: Expression, text: str, table: Table) -> Variable:
@@ -140,14 +160,6 @@ def read_response(node: Expression, text: str, table: Table) -> Variable:
         cause = "The response must be a column, or arithmetic on columns."
         raise syntax_error(text, node.at, cause)
     return response
-
-
-def _stray_condition(text: str, node: Expression) -> InputError:
-    if isinstance(node, Chain) and node.operators[0] == "|":
-        at = text.rindex("|", 0, node.operands[1].at)
-        return syntax_error(text, at, f"The sign '|' is not supported here. {GROUPS}")
-    cause = f"A comparison goes inside a function, as in I(x > 10). {BACKTICKS}"
-    return syntax_error(text, node.at, cause)
 
 
 def read_weights(text: str, table: Table) -> Variable:
@@ -189,8 +201,9 @@ class _TermList:
             case Negation(inner):
                 self.removed(inner)
                 return []
-            case Chain(_, ("|", *_)):
-                raise _stray_condition(self.text, node)
+            case Chain(operands, ("|" | "||", *_)) if not is_condition(operands[-1]):
+                cause = "A random effect is added on its own, as in y ~ x + (1 | g)."
+                raise syntax_error(self.text, node.at, cause)
             case Chain() if is_condition(node):  # in brackets
                 return [self.single(Call("I", node, at=node.at))]
             case Chain((base, exponent), ("^",)):

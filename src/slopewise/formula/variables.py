@@ -80,6 +80,8 @@ def arithmetic(node: expressions.Expression, text: str) -> expressions.Expressio
             cause = "A dot means all other columns, so it cannot stand here. Name a column."
         elif isinstance(part, expressions.Chain) and ":" in part.operators:
             cause = "A colon joins terms and is not arithmetic. Write * to multiply."
+        elif isinstance(part, expressions.Chain) and "||" in part.operators:
+            cause = "Write | for or."
         elif isinstance(part, expressions.Call) and part.function in _WHOLE_TERMS:
             cause = f"{part.function}() makes a whole term, so it cannot stand inside arithmetic."
         elif isinstance(part, expressions.Call) and part.function in expressions.EXTREMES:

@@ -24,6 +24,7 @@ from slopewise.formula.expressions import bare
 from slopewise.formula.observations import Observations
 from slopewise.inference.basis import Basis
 from slopewise.inference.hypotheses import named_tests, ratio_test
+from slopewise.numeric.distributions import f_p_value
 from slopewise.numeric.double_double import Floats
 
 _OUTSIDE = 1e-9  # the share of a column's sum of squares that may lie outside the larger model
@@ -34,7 +35,12 @@ def nested_tests(models: Sequence[Parametric]) -> pl.DataFrame:
     *smaller, largest = models
     for model in smaller:
         _check_kind(model, largest)
-    added, residuals = _added_directions([model.geometry for model in models])
+    more = [_more_variances(*pair) for pair in pairwise(models)]
+    added, residuals = _added_directions([model.geometry for model in models], more)
+    if largest.variance_parts:
+        return _by_likelihood(
+            models, [len(own) + count for own, count in zip(added, more, strict=True)]
+        )
     by_ratio = largest.sandwich is None and all(math.isfinite(model.misfit) for model in models)
     steps: list[tuple[int | None, float, float, float, float]] = [
         (None, math.nan, math.nan, math.nan, math.nan)
@@ -61,6 +67,46 @@ def nested_tests(models: Sequence[Parametric]) -> pl.DataFrame:
     return named_tests(largest, table, by_ratio)
 
 
+def _more_variances(small: Parametric, large: Parametric) -> int:
+    if lacking := small.variance_parts - large.variance_parts:
+        raise InputError(
+            f"The models are not nested: {_name(small)} has the random effect {min(lacking)}, and "
+            f"{_name(large)} has not. Add it to the larger model, or compare their AIC."
+        )
+    mine, theirs = ({*map(frozenset, m.design.formula.grouped.absorbed)} for m in (small, large))
+    if mine != theirs:
+        raise InputError(
+            f"{_name(small)} and {_name(large)} absorb different effects. Give both the same ones "
+            "after the bar, and write any that is to be tested as factor(g)."
+        )
+    return len(large.variance_parts - small.variance_parts)
+
+
+def _by_likelihood(models: Sequence[Parametric], added: Sequence[int]) -> pl.DataFrame:
+    """Of models with random effects, and perhaps one of least squares with none."""
+    misfits = np.array(
+        [
+            m.misfit if m.variance_parts else m.statistics().aic - 2 * (m.solution.rank + 1)
+            for m in models
+        ]
+    )
+    df, drops = np.array([np.nan, *added]), np.append(np.nan, np.maximum(-np.diff(misfits), 0.0))
+    table = {
+        "formula": [model.design.formula.text for model in models],
+        "df_residual": [m.solution.df_residual - len(m.variance_parts) for m in models],
+        "sse": math.nan,
+        "df": [None, *added],
+        "sum_sq": math.nan,
+        "f": drops / df,
+        "p_value": f_p_value(drops / df, df, math.inf),
+        "denominator": math.nan,
+        "deviance": misfits,
+        "chi_square": drops,
+        "test": "likelihood ratio",
+    }
+    return pl.DataFrame(table).fill_nan(None)
+
+
 def _equations(model: Parametric) -> int:
     return len(model.estimates.values) // len(model.design.coefficients)
 
@@ -78,8 +124,13 @@ def _wald(model: Parametric, added: Sequence[Floats]) -> Wald:
     return model.estimates.wald(matrix, given=len(matrix) - df)
 
 
-def _added_directions(models: Sequence[Parametric]) -> tuple[list[Floats], list[Floats]]:
-    """In the largest fit's whitened coordinates: what each step adds, and each fit's residual."""
+def _added_directions(
+    models: Sequence[Parametric], more: Sequence[int]
+) -> tuple[list[Floats], list[Floats]]:
+    """In the largest fit's whitened coordinates: what each step adds, and each fit's residual.
+
+    `more` are the variances that each step adds.
+    """
     *smaller, largest = models
     for model in smaller:
         _check_alike(model, largest)
@@ -94,7 +145,7 @@ def _added_directions(models: Sequence[Parametric]) -> tuple[list[Floats], list[
         residuals.append(residual)
     spans.append(np.eye(largest.solution.rank))
     added = [
-        _added(small, large, spans[step + 1].T @ spans[step]) @ spans[step + 1].T
+        _added(small, large, spans[step + 1].T @ spans[step], more[step]) @ spans[step + 1].T
         for step, (small, large) in enumerate(pairwise(models))
     ]
     return added, residuals
@@ -102,7 +153,7 @@ def _added_directions(models: Sequence[Parametric]) -> tuple[list[Floats], list[
 
 def _check_kind(small: Parametric, large: Parametric) -> None:
     if any(not model.geometry.assumes_normal for model in (small, large)):
-        raise InputError("F tests of nested models need normal errors. Rank these with compare.")
+        raise InputError("F tests of nested models need normal errors. Use --test, or compare.")
     for model in (small, large):
         check_terms("A test of nested models", model)
 
@@ -196,11 +247,15 @@ def _overlay(
     for model, own in smaller:
         laid = Observations(model.design, rows.observations.batch)
         with np.errstate(all="ignore"):
-            residual = model.solution.residuals(laid.columns, rows.observations.response)
+            columns = (within := model.working(laid)).columns
+            if within.taken is None:  # an exact fit's own residuals would be zero on any rows
+                residual = model.solution.residuals(columns, rows.observations.response)
+            else:
+                residual = within.residual
             residual = residual * rows.root_weights
             for codes in laid.codes.values():
                 residual[codes < 0] = np.nan
-            narrow = own.rows(model.gradient(laid), rows.root_weights)
+            narrow = own.rows(columns, rows.root_weights)
             span = basis.products(wide, own, narrow)
             parts = basis.whitened(residual @ wide), own.whitened(residual @ narrow)
             found.append(
@@ -218,7 +273,7 @@ def _check_same_rows(small: Parametric, large: Parametric, own: Floats, sse: flo
         raise _other_rows(small, large)
 
 
-def _added(small: Parametric, large: Parametric, span: Floats) -> Floats:
+def _added(small: Parametric, large: Parametric, span: Floats, more: int) -> Floats:
     """The directions that the larger model adds, given the smaller one's in its coordinates."""
     outside = np.flatnonzero(1 - np.sum(span**2, axis=0) > _OUTSIDE)
     if len(outside):
@@ -228,7 +283,7 @@ def _added(small: Parametric, large: Parametric, span: Floats) -> Floats:
             f"{_name(small)} is no combination of the terms of {_name(large)}. Add it to the "
             "larger model, or rank the models by their held-out errors with compare."
         )
-    if small.solution.rank == large.solution.rank:
+    if small.solution.rank == large.solution.rank and not more:
         raise InputError(
             f"{_name(small)} and {_name(large)} are the same model, with the same fitted values, "
             "so there is nothing to test. Give one of them a further term."

@@ -27,12 +27,12 @@ def term_test_blocks(model: Parametric) -> list[Block]:
         return []
     if sandwich.reason if sandwich else tests.height == 1 and model.assumes_normal:
         return []
-    name = _statistic_name(model)
+    name = _statistic_name(is_chi := model.estimates.df == math.inf)
     rows = [
         [
             term,
             _both_df(model, df, denominator),
-            *(_test_cells(model, df, squares, f, p) if df else [""] * 3),
+            *(_test_cells(is_chi, df, squares, f, p) if df else [""] * 3),
         ]
         for term, df, squares, f, p, denominator, *_ in tests.rows()
     ]
@@ -45,7 +45,9 @@ def term_test_blocks(model: Parametric) -> list[Block]:
     elif not model.assumes_normal:
         caption += f" These are {tests['test'][0].replace(' ', '-')} tests."
     table = Table(["Term", "df", "Sum of squares", name, "p"], rows, caption=caption)
-    table = table.without([2] if sandwich or not model.assumes_normal else [])
+    table = table.without(
+        [2] if sandwich or model.variance_parts or not model.assumes_normal else []
+    )
     blocks: list[Block] = [Heading("Each term as a whole"), table]
     if empty := tests.filter(pl.col("df") == 0)["term"].to_list():
         blocks.append(Paragraph(f"The other terms leave nothing to test of {listed(empty)}."))
@@ -59,28 +61,33 @@ def _both_df(model: Parametric, df: int, denominator: float | None) -> str:
     return f"{df:,} and {df_figure(denominator)}" if is_own else f"{df:,}"
 
 
-def _statistic_name(model: Parametric) -> str:
-    return "χ²" if model.estimates.df == math.inf else "F"
+def _statistic_name(is_chi: bool) -> str:
+    return "χ²" if is_chi else "F"
 
 
-def _statistic(model: Parametric, f: float | None, df: int) -> str:
-    return figure(f * df if f is not None and model.estimates.df == math.inf else f)
+def _statistic(is_chi: bool, f: float | None, df: int) -> str:
+    return figure(f * df if f is not None and is_chi else f)
 
 
-def _test_cells(model: Parametric, df: int, squares: float, f: float, p: float) -> list[str]:
-    return [figure(squares, 6), _statistic(model, f, df), p_figure(p)]
+def _test_cells(is_chi: bool, df: int, squares: float, f: float, p: float) -> list[str]:
+    return [figure(squares, 6), _statistic(is_chi, f, df), p_figure(p)]
 
 
 def df_figure(df: float | None) -> str:
     return f"{df:,.0f}" if df is not None and (df >= 100 or df % 1 == 0) else figure(df, 3)
 
 
+def _is_chi(model: Parametric, by_ratio: bool) -> bool:
+    return model.estimates.df == math.inf or (by_ratio and bool(model.variance_parts))
+
+
 def phrase_of_test(model: Parametric, test: Wald, by_ratio: bool = False) -> str:
     """ "F = 4.1 on 2 and 17 df, p = 0.035"."""
     df, _, f, p_value, denominator = test
     wald = "" if by_ratio or (model.assumes_normal and not model.sandwich) else "Wald "
-    more = "" if model.estimates.df == math.inf else f" and {df_figure(denominator)}"
-    value = f"{wald}{_statistic_name(model)} = {_statistic(model, f, df)}"
+    is_chi = _is_chi(model, by_ratio)
+    more = "" if is_chi else f" and {df_figure(denominator)}"
+    value = f"{wald}{_statistic_name(is_chi)} = {_statistic(is_chi, f, df)}"
     return f"{value} on {df:,}{more} df, {p_phrase(p_value)}"
 
 
@@ -150,12 +157,13 @@ def linear_test_blocks(model: Parametric, restrictions: pl.DataFrame, test: Wald
 def nested_blocks(largest: Parametric, tests: pl.DataFrame) -> list[Block]:
     rows, verdicts = [], []
     size = percent(1 - largest.level, 6)
-    is_normal = largest.assumes_normal
+    is_normal = "test" not in tests
     by_ratio = not is_normal and tests["test"][0] != "Wald"
+    is_chi = _is_chi(largest, by_ratio)
     figures = tests.select("df_residual", "sse" if is_normal else "deviance", *Wald._fields)
     for number, (df_residual, sse, *test) in enumerate(figures.rows(), 1):
         df, squares, f, p, _ = test
-        step = [f"{df:,}", *_test_cells(largest, df, squares, f, p)] if df else [""] * 4
+        step = [f"{df:,}", *_test_cells(is_chi, df, squares, f, p)] if df else [""] * 4
         rows.append([str(number), f"{df_residual:,}", figure(sse, 6), *step])
         if p is not None:
             better = "fits better" if p < 1 - largest.level else "is not shown to fit better"
@@ -164,10 +172,14 @@ def nested_blocks(largest: Parametric, tests: pl.DataFrame) -> list[Block]:
     if len(verdicts) < len(rows) - 1:
         verdicts.append(why_no_f(largest))
     formulas = [[str(number), text] for number, text in enumerate(tests["formula"], 1)]
-    misfit, name = "SSE" if is_normal else "Deviance", _statistic_name(largest)
+    misfit, name = "SSE" if is_normal else "Deviance", _statistic_name(is_chi)
     header = ["Model", "Residual df", misfit, "df", "Sum of squares", name, "p"]
     caption = f"All were fitted on the same {largest.n:,} rows."
     caption += " The tests are of the likelihood ratio." if by_ratio else ""
+    if largest.variance_parts:
+        caption += (
+            " They were refitted by maximum likelihood. For a variance, p is on the high side."
+        )
     table = Table(header, rows, caption=caption).without([] if is_normal else [4])
     tables = Table(["Model", "Formula"], formulas, "ll"), table
     errors = _errors(largest, "The tests use the largest model's errors, which")

@@ -59,7 +59,8 @@ def find_remedies(model: Parametric, checks: Checks) -> Remedies:
         return Remedies()
     refits, remedies = _Refits(model, checks), Remedies()
     best: list[Remedy] = []
-    if checks.is_binary or not (model.assumes_normal and model.has_terms):
+    is_plain = model.assumes_normal and model.has_terms and not model.design.formula.grouped
+    if checks.is_binary or not is_plain:
         best = refits.proposed()
     elif faults(checks) and not model.solution.is_exact:
         scales = scales_of(checks)
@@ -87,6 +88,10 @@ class _Refits:
     def _clusters(self) -> tuple[ModelFrame, pl.Series] | None:
         in_streaks = self.checks["independence"].status == "problem"
         return find_clusters(self.checks) if in_streaks and not self.model.frame.cluster else None
+
+    @property
+    def _absorbed_cluster(self) -> str | None:
+        return self.model.design.formula.grouped.unit
 
     @cached_property
     def _allowed(self) -> set[str]:
@@ -124,9 +129,11 @@ class _Refits:
         """The standard errors that fit what is left, if they differ from the user's."""
         model, streaks = self.model, after["independence"]
         own = model.sandwich
-        if own is not None and own.kind == "cluster":
+        if not model.takes_robust_errors or (own is not None and own.kind == "cluster"):
             return {}
         if streaks.status == "problem" and streaks.size is not None:
+            if (column := self._absorbed_cluster) is not None:
+                return {"cluster": column, **({"se": None, "lags": None} if own else {})}
             if self._clusters is not None:
                 given = {"se": None, "lags": None} if own else {}
                 return {"cluster": self._clusters[1].name, **given}
@@ -158,7 +165,10 @@ class _Refits:
         options = {**changes, **self._errors_for(after, not is_new)}
         errors = {name: options.get(name, getattr(model.kind, name)) for name in _OF_ERRORS}
         rows, clusters = after.held.observations.batch, None
-        if "cluster" in options and self._clusters is not None:
+        if "cluster" in options and self._absorbed_cluster:
+            frame = replace(frame, cluster=(self._absorbed_cluster,))
+            clusters = rows.frame[[*frame.cluster]]
+        elif "cluster" in options and self._clusters is not None:
             frame, clusters = self._clusters[0], self._clusters[1][rows.numbers - 1].to_frame()
         elif frame.cluster:
             clusters = rows.frame[[*frame.cluster]]
@@ -213,7 +223,8 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
             "HAC errors suit rows that are in order of time. If the rows come in groups, "
             "name the groups' column with --cluster instead."
         )
-    for cluster in {remedy.options["cluster"] for remedy in best if "cluster" in remedy.options}:
+    clusters = {remedy.options["cluster"] for remedy in best if "cluster" in remedy.options}
+    for cluster in clusters - {*checks.model.design.formula.grouped.columns}:
         yield f"The streaks lie within rows of one {cluster}, which may also belong in the model."
     if "independence" in left and (streaks.size or 0.0) > 0.7 and not checks.model.frame.cluster:
         yield "With streaks this long, fit the changes from row to row instead of the levels."

@@ -13,6 +13,7 @@ from slopewise.fitting.finding import FITTED
 from slopewise.formula.design import Design
 from slopewise.formula.expressions import Call, Column, Dot, Expression, bare, walk, with_columns
 from slopewise.formula.grammar import parse_expression, parse_sides
+from slopewise.formula.grouped import split
 from slopewise.formula.terms import term_label
 from slopewise.numeric.double_double import Ends, Floats
 from slopewise.remedies.scales import LEAST_RATIO
@@ -34,7 +35,13 @@ class Form:
 
 
 def right_side(design: Design) -> str:
-    return str(parse_sides(design.formula.text)[1])
+    """Less any random or absorbed effects."""
+    return str(_plain_side(design))
+
+
+def _plain_side(design: Design) -> Expression:
+    side, formula = parse_sides(design.formula.text)[1], design.formula
+    return split(side, formula.text)[0] if formula.grouped else side
 
 
 def _spelled_out(design: Design, intercept: bool) -> str:
@@ -45,11 +52,11 @@ def _spelled_out(design: Design, intercept: bool) -> str:
 
 def _replaced(design: Design, changes: Mapping[str, str]) -> str:
     """The right side with these plain columns swapped for other terms."""
-    terms, side = design.formula.terms, parse_sides(design.formula.text)[1]
+    terms, side = design.formula.terms, _plain_side(design)
     if any(isinstance(node, Dot) for node in walk(side)):
         if len(terms) > MOST_SPELLED_TERMS and all(len(term) == 1 for term in terms):
             return str(side) + "".join(f" - {Column(old)} + {new}" for old, new in changes.items())
-        side = parse_expression(_spelled_out(design, design.formula.intercept))
+        side = parse_expression(_spelled_out(design, design.formula.has_constant))
     return str(with_columns(side, lambda c: parse_expression(changes.get(c.name, str(c)))))
 
 
@@ -107,7 +114,7 @@ def forms_for(checks: Checks, ranges: Ranges, highest: int) -> list[Form]:
 def _for_curves(checks: Checks, free: Mapping[str, str], highest: int) -> Iterator[Form]:
     design, along = checks.model.design, checks["linearity"].along
     known, terms = polynomials(design), design.formula.terms
-    if not design.formula.intercept:
+    if not design.formula.has_constant:
         yield Form(_spelled_out(design, True), LOG / 2)
     few = list(known) if FITTED in along and len(known) <= FEW_PREDICTORS else []
     for label in [label for label in along if label in known][:2] or few:

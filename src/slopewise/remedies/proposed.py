@@ -18,6 +18,7 @@ from slopewise.fitting.finding import Finding
 from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.parametric import Parametric, parametric_for
 from slopewise.fitting.registry import fitted_by, kind_with
+from slopewise.formula.grammar import parse_sides
 from slopewise.remedies.bench import WIDE, reformulated
 from slopewise.remedies.forms import forms_for, right_side
 
@@ -45,6 +46,8 @@ def score_of(model: Parametric) -> float:
 def best_change(model: Parametric, checks: Checks) -> Change | None:
     """The gravest problem is mended first. None if nothing helps."""
     bench = _Bench(model, checks)
+    if model.design.formula.grouped and bench.few is not bench.frame:
+        return None  # a sample of rows would break up the groups
     before = model if bench.share == 1 else bench.fit(bench.frame, model.design.formula.text, {})
     score = math.nan if before is None else score_of(before)
     start = best = Change(model.design.formula.text, {}, checks, score)
@@ -119,31 +122,43 @@ class _Bench:
             if not fit.has_terms and _cost(fit) > cost + _CLEAR_GAIN:
                 continue
             after = replace(change, formula=formula, options=options, checks=self.checked(fit))
-            if "parameters" in after.checks.failed - change.checks.failed:
+            fresh = after.checks.failed - change.checks.failed
+            if "parameters" in fresh or (fresh and fit.design.formula.grouped):
                 continue
             if problem.check not in after.checks.failed:
                 return after
-            found += [after] if _cost(fit) < cost - _CLEAR_GAIN else []
+            is_alike = fit.design.formula.response == change.checks.model.design.formula.response
+            found += (
+                [after]
+                if (is_alike or not fit.assumes_normal) and _cost(fit) < cost - _CLEAR_GAIN
+                else []
+            )
         return next(iter(found), None)
 
     def _likeliest(
         self, change: Change, problem: Finding
     ) -> Iterator[tuple[str, Mapping[str, Any], Parametric | None]]:
         model, design = change.checks.model, change.checks.model.design
+        grouped = design.formula.grouped
         for changes, response in model.proposals(problem):
-            formula = f"{response} ~ {right_side(design)}" if response else change.formula
+            formula = (
+                f"{response} ~ {right_side(design)}{grouped.suffix}" if response else change.formula
+            )
             options = {**change.options, **changes}
             yield formula, options, self.fit(self.frame, formula, options)
-        if problem.check != "linearity" or model.assumes_normal or design.layout.width > WIDE:
+        is_searched = model.assumes_normal and not grouped  # in closed form, if at all
+        if problem.check != "linearity" or is_searched or design.layout.width > WIDE:
             return
         highest = 2 + max(
             (power for _, power in polynomials(self.model.design).values()), default=1
         )
-        left, ranked = change.formula.rpartition(f" ~ {right_side(design)}")[0], []
+        left, ranked = parse_sides(change.formula)[0], []
         for form in forms_for(change.checks, change.checks.survey.ranges, highest)[1:][
             -MOST_FORMS:
         ]:
-            if fit := self.fit(self.few, formula := f"{left} ~ {form.text}", change.options):
+            if fit := self.fit(
+                self.few, formula := f"{left} ~ {form.text}{grouped.suffix}", change.options
+            ):
                 ranked.append((_cost(fit) + 2 * _PRICE * fit.n * form.cost, formula, fit))
         for _, formula, fit in sorted(ranked, key=itemgetter(0))[:2]:
             whole = fit if self.few is self.frame else self.fit(self.frame, formula, change.options)
@@ -153,6 +168,8 @@ class _Bench:
 def _cost(model: Parametric) -> float:
     """Schwarz's criterion or, with no likelihood, its like in the model's own scatter."""
     figures, rank = model.statistics(), model.solution.rank
+    if model.variance_parts:  # whose own criterion cannot compare terms
+        return model.misfit + rank * math.log(model.n)
     if math.isfinite(figures.bic):
         return figures.bic
     return model.n * math.log(figures.deviance + 1e-300) + rank * math.log(model.n)

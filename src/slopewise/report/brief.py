@@ -46,7 +46,7 @@ _ADDITIONS = (
 
 def brief_summary(model: Model, diagnosis: "Diagnosis | None", compared: str | None) -> Document:
     """`compared` is a factor whose means are given, so that its coefficients need no words."""
-    one = len(model.design.formula.predictors) <= 1
+    one = len(model.design.formula.predictors) + len(model.design.formula.grouped.columns) <= 1
     most = MOST_LINES_OF_ONE_PREDICTOR if one else MOST_LINES
     if one and (part := parametric_part(model)) and not part.has_terms:
         most = MOST_LINES_OF_A_CURVE

@@ -43,7 +43,9 @@ def cr1(model: Parametric) -> Sandwich:
     scaled = [
         middle * count / max(count - 1, 1) for middle, count in zip(middles, counts, strict=True)
     ]
-    middle = _combined(scaled) * (solution.rows - 1) / max(1, solution.rows - solution.rank)
+    middle = (
+        _combined(scaled) * (solution.rows - 1) / max(1, solution.rows - model.counted_for_clusters)
+    )
     fewest = min(counts)
     few = "; with so few they tend to be too small" if 1 < fewest < FEW_CLUSTERS else ""
     sandwich = _sandwich(model, counts, middle, f"CR1, t on {fewest - 1:,} df{few}")

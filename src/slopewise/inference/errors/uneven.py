@@ -38,7 +38,7 @@ def hc1(model: Parametric) -> Sandwich:
     solution = model.solution
     task = partial(_squares, Basis.of(model.design, solution))
     middle = model.fold(task, "Measuring robust errors").total
-    middle = middle * model.n / max(1, model.n - solution.rank)
+    middle = middle * model.n / max(1, solution.df_residual)
     return Sandwich("hc1", "robust to unequal spread (HC1)", middle, solution.df_residual)
 
 

@@ -51,7 +51,11 @@ def adjusted_means(
     model: Parametric, column: str, within: str | None, versus: Any
 ) -> AdjustedMeans:
     check_terms("Taking adjusted means", model)
-    design = model.design
+    if (design := model.design).formula.grouped.absorbed:
+        raise InputError(
+            "Adjusted means need an intercept, which the absorbed effects took. Use --effects or "
+            "--test for the differences, or write the groups as (1 | g)."
+        )
     column = _factor(design, column, "--means")
     within = None if within is None else _factor(design, within, "--within")
     if within == column:

@@ -22,7 +22,9 @@ class DescentKind(ParametricKind):
     rate: float | None = option("the step size; by default chosen", "R", float)
     batch_size: int | None = option("rows a step; by default all", "N", int)
     max_steps: int | None = option("stop after this many steps", "N", int)
-    start: str | Sequence[float] | None = option("where to start; by default at zero", "B0,B1")
+    start: str | Sequence[float] | None = option(
+        "where to start, as in 1,2; by default at zero", "VALUES"
+    )
     scale: bool = option("standardise the columns, as by default", type=bool, default=True)
     seed: int = option("seeds the shuffling of batches", "N", int, default=0)
 

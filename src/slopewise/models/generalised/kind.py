@@ -1,12 +1,13 @@
 """The options of a generalised linear model."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import capitalised, listed
-from slopewise.fitting.kind import ParametricKind, option
+from slopewise.fitting.kind import Kind, ParametricKind, option
 from slopewise.fitting.needs import Needs
+from slopewise.fitting.registry import grouped_kind
 from slopewise.options import one_of
 
 if TYPE_CHECKING:
@@ -86,6 +87,7 @@ class GeneralisedKind(ParametricKind):
     @property
     def needs(self) -> Needs:
         return Needs(
+            groups=True,
             classes=self.family in (None, "binomial", "multinomial") and not self.trials,
             categorical=self.family == "multinomial",
             offsets=self.family != "multinomial",
@@ -94,11 +96,12 @@ class GeneralisedKind(ParametricKind):
             patient=True,
         )
 
-    def suited_to(self, frame: "ModelFrame") -> Self:
+    def suited_to(self, frame: "ModelFrame") -> Kind:
         from slopewise.formula.learning import many_classes_error
         from slopewise.models.generalised.response import refuse_strays
 
-        design = frame.design
+        if (design := frame.design).formula.grouped:
+            return grouped_kind(self, frame)
         response, classes = design.formula.response, design.classes
         name, family = quoted(response.title), self.family
         if not design.is_factor(response):

@@ -15,7 +15,7 @@ from slopewise.figures import (
     percent,
     roughly,
 )
-from slopewise.fitting.finding import Finding
+from slopewise.fitting.finding import Finding, Proposal
 from slopewise.fitting.least_squares import FEWEST_DIGITS
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.solution import Solution
@@ -148,3 +148,11 @@ def prediction_guide(model: Parametric, level: float, two_valued: bool) -> list[
             "mean is the smearing-corrected mean, which is the one to add up."
         )
     return guide
+
+
+def logged_response(model: Parametric, problem: Finding) -> list[Proposal]:
+    """The one change of scale that is tried where each try is a whole refit."""
+    response = model.design.formula.response
+    is_positive = response.kind == "column" and model.ranges[response.columns[0]][0] > 0
+    is_of_scale = problem.check in ("linearity", "variance", "normality", "group_effects")
+    return [Proposal({}, f"log({response.label})")] if is_positive and is_of_scale else []

@@ -39,7 +39,8 @@ def grouping(overview: Overview) -> tuple[str, str] | None:
 
 
 def shows_raw_rows(overview: Overview) -> bool:
-    return len(overview.ranked) <= 1 or grouping(overview) is not None
+    is_few = len(overview.ranked) <= 1 or grouping(overview) is not None
+    return is_few and not overview.model.design.formula.grouped.absorbed
 
 
 def fit_panels(overview: Overview) -> list[Panel]:

@@ -21,7 +21,8 @@ _MOST_ROWS, _MOST_STEMS = 400, 80  # more would hide the surface
 
 
 def has_plane(overview: Overview) -> bool:
-    return len(overview.ranked) == 2 and not set(overview.ranked) & set(overview.factors)
+    are_numbers = len(overview.ranked) == 2 and not set(overview.ranked) & set(overview.factors)
+    return are_numbers and not overview.model.design.formula.grouped
 
 
 def plane_panel(overview: Overview) -> Panel:

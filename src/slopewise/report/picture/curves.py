@@ -45,7 +45,10 @@ def curve_at(overview: Overview, at: Mapping[str, Floats]) -> Curve:
     with np.errstate(all="ignore"):
         fit = model.in_own_units(fitted := _fitted(overview, rows))
         fitted, gradient = np.where(np.isnan(fit), np.nan, fitted), model.gradient(rows)
-        distances, weights = model.solution.distances(gradient), _weights(overview, rows)
+        distances, weights = (
+            model.solution.distances(gradient),
+            model.with_groups(rows, _weights(overview, rows)),
+        )
         found = model.intervals(fitted, gradient, distances, weights, model.level)
         bands = [found.get(prefix, (np.nan * fit,) * 2) for prefix in ("mean_", "")]
         return Curve(fit, *(model.back.ends(*band) if model.back else band for band in bands))

@@ -21,6 +21,8 @@ _WHAT_TO_SEE: dict[Check, str] = {
     "independence": "Long runs on one side of zero mean that neighbouring rows share errors.",
     "influence": "Leverage is how unusual a row's predictors are. A row with high leverage and a "
     "large residual pulls the fit towards itself.",
+    "group_effects": "",
+    "group_influence": "",
     "collinearity": "",
     "events": "",
 }

@@ -31,7 +31,8 @@ def gallery_of(overview: Overview, checks: Checks | None) -> Gallery:
     panels = {"fit": effects.fit_panels(overview)}
     if has_plane(overview):
         panels["plane"] = [plane_panel(overview)]
-    if not effects.shows_raw_rows(overview) and overview.model.assumes_normal:
+    model = overview.model
+    if not effects.shows_raw_rows(overview) and model.assumes_normal and not model.variance_parts:
         panels["added"] = effects.added_variable_panels(overview)
     if not overview.model.solution.is_exact:
         panels |= _residual_panels(overview, checks)

@@ -1,0 +1,139 @@
+"""Newton's steps on the variances, with derivatives by differences.
+
+Each entry of a Λ is the sinh of what is sought: so a large one moves by its log, and zero is an
+ordinary point, with no bound to reach.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from slopewise.errors import InputError
+from slopewise.models.mixed.likelihood import Factored
+from slopewise.models.mixed.sums import GroupSums
+from slopewise.numeric.double_double import Floats
+
+_MOST_STEPS = 200
+_LONGEST_STEP = 2.0
+_LARGEST = math.asinh(1e6)  # of a standard deviation, over the residual's
+_NEGLIGIBLE = 1e-8  # in deviance
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    point: Floats
+    factored: Factored
+    curvature: Floats  # of the deviance
+    slopes: Floats  # of the coefficients' covariance, along each axis
+
+    @property
+    def doubts(self) -> Floats:
+        """For `Estimates`: the covariance's moves, per independent error in the point."""
+        sizes, axes = np.linalg.eigh(self.curvature)
+        known = sizes > 1e-7 * max(sizes.max(), 1e-3)
+        lower = self.factored.generalised
+        whitened = (
+            lower[:-1, :-1].T
+            @ self.slopes
+            @ lower[:-1, :-1]
+            * self.factored.df(True)
+            / lower[-1, -1] ** 2
+        )
+        moves = np.tensordot((axes[:, known] / np.sqrt(sizes[known])).T, whitened, 1)
+        return moves if len(moves) else np.zeros_like(whitened[:1])
+
+
+def factored(sums: GroupSums, point: Floats) -> Factored:
+    roots, entries = [], iter(np.sinh(point))
+    for block in sums.blocks:
+        roots.append(np.zeros(block.free.shape))
+        roots[-1][block.free] = [next(entries) for _ in range(block.free.sum())]
+    return Factored(sums, roots)
+
+
+def start_of(sums: GroupSums) -> Floats:
+    return np.concatenate([0.7 * np.eye(len(block.free))[block.free] for block in sums.blocks])
+
+
+def _noise(sums: GroupSums, point: Floats) -> float:
+    """In the deviance, which cancels more as the variances grow."""
+    return 4e-16 * sums.rows * float(np.cosh(point).max() ** 2 + 10)
+
+
+def _derivatives(sums: GroupSums, point: Floats, restricted: bool) -> tuple[float, Floats, Optimum]:
+    def deviance(move: Floats) -> float:
+        return factored(sums, point + move).deviance(restricted)
+
+    size = max(5e-4, 3 * (_noise(sums, point) / sums.rows) ** 0.25)
+    steps, here = size * np.eye(len(point)), factored(sums, point)
+    ends, covariances = np.zeros((2, len(point))), []
+    for at, step in enumerate(steps):
+        pair = [factored(sums, point + sign * step) for sign in (1, -1)]
+        ends[:, at] = [each.deviance(restricted) for each in pair]
+        if not np.isfinite(ends[:, at]).all():
+            raise no_scatter_error()
+        covariances.append((pair[0].covariance - pair[1].covariance) / (2 * size))
+    height = here.deviance(restricted)
+    bends = ends.sum(axis=0) - 2 * height
+    curvature = np.diag(bends)
+    for i, j in combinations(range(len(point)), 2):
+        both = deviance(steps[i] + steps[j]) + deviance(-steps[i] - steps[j]) - 2 * height
+        curvature[i, j] = curvature[j, i] = (both - bends[i] - bends[j]) / 2
+    optimum = Optimum(point, here, curvature / size**2, np.array(covariances))
+    return height, (ends[0] - ends[1]) / (2 * size), optimum
+
+
+def optimise(sums: GroupSums, restricted: bool, start: Floats) -> Optimum:
+    def deviance(point: Floats) -> float:
+        return factored(sums, point).deviance(restricted)
+
+    point = start
+    for _ in range(_MOST_STEPS):
+        if np.abs(point).max() > _LARGEST:
+            raise no_scatter_error()
+        height, gradient, optimum = _derivatives(sums, point, restricted)
+        slack = _NEGLIGIBLE / 100 + _noise(sums, point)
+        if (lower := _lower(deviance, optimum, height, gradient, slack)) is None:
+            zeroed = _zeroed(deviance, point, height + _NEGLIGIBLE + 10 * slack)
+            return optimum if (zeroed == point).all() else _derivatives(sums, zeroed, restricted)[2]
+        point = lower
+    raise InputError(
+        "The fit did not converge: the rows say too little about so many variances. Drop a random "
+        "slope, or write || to leave out the correlations."
+    )
+
+
+def _lower(
+    deviance: Callable[[Floats], float], at: Optimum, height: float, gradient: Floats, slack: float
+) -> Floats | None:
+    """A point that is lower by more than `slack`, if one is in sight."""
+    sizes, axes = np.linalg.eigh(at.curvature)
+    newton = -axes @ (
+        gradient @ axes / np.maximum(np.abs(sizes), 1e-9 * np.abs(sizes).max() + 1e-12)
+    )
+    moves = [newton] if -gradient @ newton > 2 * slack else []
+    if sizes[0] < -1e-6 * np.abs(sizes).max():  # a variance of zero is flat, even at a saddle
+        moves += [axes[:, 0] / 2, -axes[:, 0] / 2]
+    for move in moves:
+        move = move / max(1.0, float(np.abs(move).max()) / _LONGEST_STEP)
+        for cut in range(8):
+            if deviance(point := at.point + move / 3**cut) < height - slack:
+                return np.asarray(point)
+    return None
+
+
+def _zeroed(deviance: Callable[[Floats], float], point: Floats, ceiling: float) -> Floats:
+    for at in np.flatnonzero((np.abs(point) < 0.05) & (point != 0)):
+        trial = np.where(np.arange(len(point)) == at, 0.0, point)
+        point = trial if deviance(trial) <= ceiling else point
+    return point
+
+
+def no_scatter_error() -> InputError:
+    return InputError(
+        "The rows have no scatter left within their groups, so the residual variance is zero. If "
+        "each group's response was copied to its rows, keep one row a group and drop the random effect."
+    )

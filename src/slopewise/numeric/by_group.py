@@ -1,0 +1,21 @@
+"""Sums of rows within groups."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+
+from slopewise.numeric.double_double import Floats, Integers
+
+
+def indicators(codes: Integers, size: int, values: Floats | None = None) -> Any:
+    """Sparse (groups, rows): each row's value, or 1, at its group."""
+    values = np.ones(len(codes)) if values is None else values
+    return scipy.sparse.csc_array(
+        (values, codes, np.arange(len(codes) + 1, dtype=codes.dtype)), (size, len(codes))
+    )
+
+
+def sums_by_group(codes: Integers, size: int, rows: Floats) -> Floats:
+    """(groups, columns), from (rows, columns)."""
+    return np.asarray(indicators(codes, size) @ rows)
