@@ -10,7 +10,7 @@ import tempfile
 import time
 import warnings
 
-import mixedlm
+import mixedlm_rs
 import numpy as np
 import polars as pl
 import pyfixest
@@ -22,7 +22,8 @@ PANEL = "y ~ x0 + x1 + x2 + x3 + x4 | worker + firm"
 IN_R = """
 suppressMessages(library(fixest)); setFixest_nthreads(parallel::detectCores())
 d <- read.csv("{path}")
-times <- replicate({repeats}, system.time(b <<- coeftable(feols({formula}, d, "iid", notes = FALSE)))[3])
+fitted <- function() coeftable(feols({formula}, d, "iid", notes = FALSE))
+times <- replicate({repeats}, system.time(b <<- fitted())[3])
 cat(min(times), b[1, 1])
 """
 
@@ -107,7 +108,9 @@ def main(rscript=None):
     ours = timed(lambda: sw.fit("y ~ x + (x | g)", table).terms["estimate"][1])
     theirs = timed(
         lambda: (
-            mixedlm.mixedlm("y ~ x", frame, groups=frame["g"], re_formula="~x").fit().params["x"]
+            mixedlm_rs.mixedlm("y ~ x", frame, groups=frame["g"], re_formula="~x")
+            .fit()
+            .fe_params[1]
         )
     )
     row("A random slope, 1M rows in 50,000 groups", ours, {"mixedlm-rs": theirs})

@@ -43,7 +43,7 @@ class Grouped:
 
     @property
     def unit(self) -> str | None:
-        """The first absorbed column, which is mostly a panel's unit, and so the one to cluster by."""
+        """The first absorbed column: mostly a panel's unit, and so the one to cluster by."""
         return next((columns[0] for columns in self.absorbed if len(columns) == 1), None)
 
     @property
@@ -62,10 +62,16 @@ def split(right: Expression, text: str) -> tuple[Expression, Grouped]:
     if isinstance(right, Chain) and _is_bar(right):
         fixed, factors, *more = right.operands
         if more or right.operators[0] == "||":
-            cause = "Absorbed effects follow one bar, as in y ~ x | firm + year. Instruments are not offered."
+            cause = (
+                "Absorbed effects follow one bar, as in y ~ x | firm + year. Instruments are not "
+                "offered."
+            )
             raise syntax_error(text, right.operands[-1].at, cause)
         if split(fixed, text)[1]:
-            cause = "A model has random effects or absorbed ones, not both. Write this as (1 | g) too, or as factor(g)."
+            cause = (
+                "A model has random effects or absorbed ones, not both. Write this as (1 | g) too, "
+                "or as factor(g)."
+            )
             raise syntax_error(text, factors.at, cause)
         parts = (
             factors.operands

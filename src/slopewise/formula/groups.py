@@ -123,12 +123,23 @@ def _keys(levels: Mapping[str, Levels], frame: pl.DataFrame) -> Integers:
     return keys
 
 
+def _distinct_of(column: pl.Series) -> pl.Series:
+    """Whole numbers that lie close together are ticked off, which is quicker than hashing."""
+    if column.dtype.is_signed_integer() and len(column) and not column.has_nulls():
+        cells = column.to_numpy()
+        if (span := int(cells.max()) - (low := int(cells.min()))) < _DENSE * len(cells):
+            seen = np.zeros(span + 1, dtype=bool)
+            seen[cells - np.int64(low)] = True
+            return pl.Series(column.name, np.flatnonzero(seen) + low, column.dtype)
+    return distinct(column)
+
+
 @dataclass(frozen=True, eq=False)
 class _Distinct:
     values: pl.Series
 
     def merge(self, other: _Distinct) -> _Distinct:
-        values = distinct(pl.concat([self.values, other.values]))
+        values = _distinct_of(pl.concat([self.values, other.values]))
         if len(values) > MOST_GROUPS:
             raise InputError(
                 f"{quoted(values.name)} has more than the limit of {MOST_GROUPS:,} groups. "
@@ -145,7 +156,7 @@ class _Distinct:
 
 def _distinct(design: Design, columns: Sequence[str], batch: Batch) -> Any:
     frame = observe(design, batch).batch.frame
-    return Several(*(_Distinct(distinct(frame[name])) for name in columns))
+    return Several(*(_Distinct(_distinct_of(frame[name])) for name in columns))
 
 
 def _distinct_keys(design: Design, joined: Sequence[Mapping[str, Levels]], batch: Batch) -> Any:

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import scipy
+from numpy.typing import NDArray
 
 from slopewise.numeric.double_double import Floats, Integers
 
 
-def indicators(codes: Integers, size: int, values: Floats | None = None) -> Any:
+def indicators(codes: NDArray[np.signedinteger], size: int, values: Floats | None = None) -> Any:
     """Sparse (groups, rows): each row's value, or 1, at its group."""
     values = np.ones(len(codes)) if values is None else values
     return scipy.sparse.csc_array(

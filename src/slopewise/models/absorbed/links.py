@@ -91,31 +91,38 @@ class Links:
 
         return times
 
-    def solve(self, sums: Sequence[Floats]) -> list[Floats]:
-        """From each factor's (groups, columns) of weighted sums, to its effects on those columns."""
+    def solve(self, sums: Sequence[Floats]) -> tuple[list[Floats], Floats]:
+        """From each factor's (groups, columns) of weighted sums, to its effects on those columns.
+
+        With them come the cross-products of the columns that the effects account for.
+        """
         first, totals = (
             sums[0] / self.totals[0][:, None],
             np.concatenate([[], *self.totals[1:]])[:, None],
         )
         if not sums[1:]:
-            return [first]
+            return [first], first.T @ sums[0]
         right = np.vstack(sums[1:]) - self._cross.T @ first
         # What cancelled in that is rounding, which no effects could fit.
         floors = 1e-28 * np.sum(np.vstack(sums[1:]) ** 2 / totals, axis=0)
-        effects, left = _conjugate(self._times, lambda r: r / totals, right, floors, PATIENCE)
-        if left is not None:
+        effects, left, is_done = _conjugate(
+            self._times, lambda r: r / totals, right, floors, PATIENCE
+        )
+        if not is_done:
             goal = TOLERANCE**2 / 1e4 * np.sum(right**2 / totals, axis=0) + floors
-            more, left = _conjugate(
+            more, left, is_done = _conjugate(
                 self._times, self._inverse(totals), left, goal, MOST_STEPS, totals
             )
             effects += more
-        if left is not None:
+        if not is_done:
             raise InputError(
                 f"Absorbing did not converge in {MOST_STEPS:,} steps, as the groups are linked by "
                 "very few rows. Keep only the well-linked groups, or absorb one factor fewer."
             )
+        # In this form, what the steps have left undone enters only by its square.
+        taken = first.T @ sums[0] + effects.T @ right + left.T @ effects
         first -= self._cross @ effects / self.totals[0][:, None]
-        return [first, *np.split(effects, np.cumsum(self._sizes[1:-1]))]
+        return [first, *np.split(effects, np.cumsum(self._sizes[1:-1]))], (taken + taken.T) / 2
 
     def _inverse(self, totals: Floats) -> Callable[[Floats], Floats]:
         """As near as can be afforded. The band of a reordering bounds the fill."""
@@ -193,8 +200,8 @@ def _conjugate(
     floors: Floats,
     steps: int,
     totals: Floats | None = None,
-) -> tuple[Floats, Floats | None]:
-    """For every column at once. With the residual, if it is still too large.
+) -> tuple[Floats, Floats, bool]:
+    """For every column at once. With the residual, and whether that is small enough.
 
     Given `totals`, the residual is measured by those and must reach the `floors`.
     """
@@ -206,7 +213,7 @@ def _conjugate(
         if not (
             live := (size if totals is None else np.sum(residual**2 / totals, axis=0)) > goal
         ).any():
-            return effects, None
+            return effects, residual, True
         moved = times(heading)
         bend = np.einsum("gk,gk->k", heading, moved)
         length = np.divide(size, bend, out=np.zeros_like(size), where=live & (bend > 0))
@@ -217,4 +224,4 @@ def _conjugate(
         heading = scaled + heading * np.divide(
             size, before, out=np.zeros_like(size), where=before > 0
         )
-    return effects, residual
+    return effects, residual, False

@@ -137,7 +137,7 @@ class AbsorbedModel(Parametric):
         weights: Floats,
         level: float,
     ) -> dict[str, tuple[Floats, Floats]]:
-        """No sandwich covers the groups' own effects, so their doubt is always the classical one."""
+        """No sandwich covers the groups' own effects, so their doubt is always classical."""
         found = super().intervals(fitted, left, self.solution.distances(left), weights, level)
         multiple = t_critical(
             level, math.inf if self.estimates.known_scale else self.solution.df_residual

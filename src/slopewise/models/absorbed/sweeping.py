@@ -1,4 +1,4 @@
-"""Two passes: one sums the columns by group, and one fits what the groups' effects leave of them."""
+"""Sums the columns by group, and fits what the groups' effects leave of them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
+import scipy
 
 from slopewise.engine.summaries.base import Several, Sums
 from slopewise.engine.summaries.cross_products import CrossProducts
@@ -14,10 +15,10 @@ from slopewise.errors import InputError, quoted
 from slopewise.fitting.frame import ModelFrame, batch_rows
 from slopewise.fitting.least_squares import (
     FEWEST_DIGITS,
+    PRECISE_CELLS,
     LeastSquares,
     check_magnitudes,
     kernels_to_try,
-    quickest_kernel,
 )
 from slopewise.fitting.solution import solve
 from slopewise.formula.design import Predictors
@@ -26,8 +27,9 @@ from slopewise.formula.learning import no_rows_error
 from slopewise.formula.observations import Observations
 from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding
 from slopewise.models.absorbed.links import TOLERANCE, Links
+from slopewise.numeric.by_group import indicators
 from slopewise.numeric.columns import Columns
-from slopewise.numeric.double_double import DoubleDouble, Floats, Integers
+from slopewise.numeric.double_double import SLICE_ROWS, DoubleDouble, Floats, Integers
 from slopewise.numeric.kernels import Kernel
 
 MOST_CELLS = 200_000_000  # groups times columns
@@ -69,12 +71,13 @@ def groups_of(frame: ModelFrame) -> list[Groups]:
     if groups[1:] and frame.source.rows * len(groups) > MOST_HELD:
         raise InputError(
             f"Absorbing {len(groups)} factors holds each row's groups, and the limit is then "
-            f"{MOST_HELD // len(groups):,} rows. Write the smallest as factor(g), or use fewer rows."
+            f"{MOST_HELD // len(groups):,} rows. Write the smallest as factor(g), or use fewer "
+            "rows."
         )
     if lone := next((own for own in groups if len(own) == 1), None):
         raise InputError(
-            f"{quoted(lone.label)} has only one group, {quoted(lone.names[0])}, so there is nothing "
-            "to absorb. Leave it out."
+            f"{quoted(lone.label)} has only one group, {quoted(lone.names[0])}, so there is "
+            "nothing to absorb. Leave it out."
         )
     return groups
 
@@ -98,71 +101,79 @@ def left_of(
 
 
 def sweep(frame: ModelFrame, groups: Sequence[Groups], working: Working) -> Swept:
-    design = frame.design
-    rows = max(
-        2 * batch_rows(design.layout.width),
-        min(len(groups[0]), batch_rows(1) * 64 // design.layout.width),
-    )
-    left_out, held, squares, *sums = frame.fold(
-        partial(_sums, groups, working), "Summing groups", rows
-    ).parts
+    """The second pass is spared if subtracting the groups' share leaves digits enough."""
+    width = frame.design.layout.width
+    rows = max(2 * batch_rows(width), min(4 * len(groups[0]), batch_rows(1) * 64 // width))
+    task = partial(_sums, groups, working)
+    left_out, held, squares, *sums = frame.fold(task, "Summing groups", rows).parts
     if not len(groups[0]):
         raise no_rows_error(frame.unmet.merge(left_out))
-    totals, tables = [own.total[0] for own in sums], [own.total[1:].T.copy() for own in sums]
+    totals, tables = [own.total[:, 0] for own in sums], [own.total[:, 1:] for own in sums]
     *codes, weights = map(np.concatenate, zip(*held.total, strict=True))
-    links = Links(codes, weights, totals)
-    effects = links.solve(tables)
+    effects, taken = (links := Links(codes, weights, totals)).solve(tables)
     factors = [
-        Factor(own, total, table.T.copy())
+        Factor(own, total.copy(), table.T.copy())
         for own, total, table in zip(groups, totals, effects, strict=True)
     ]
-    means = tables[0].sum(axis=0) / totals[0].sum()
+    raw, count, log_weights = (own.total for own in squares.parts)
+    means, sizes = raw[0, 1:] / raw[0, 0], np.diag(raw)
     swept = np.sqrt(sum(own.effects**2 @ own.totals for own in factors[1:]))
-    quickest = quickest_kernel(frame)
-    for kernel in kernels_to_try(Kernel.FAST if quickest is Kernel.COMPILED else quickest):
-        products = frame.fold(partial(_products, factors, working, kernel), "Fitting", rows)
-        check_magnitudes(design, products)
+    noise = 4 * DOUBLE_ROUNDING * np.sqrt(sizes[1:]) + _SLACK * swept
+    matrix = DoubleDouble(scipy.linalg.block_diag(raw[0, 0], raw[1:, 1:] - taken), 0 * raw)
+    origin, kernel = np.zeros(len(raw)), Kernel.FAST
+    errors = kernel.error * sizes + np.append(0.0, noise**2)
+    products = CrossProducts(
+        count, matrix, origin, np.arange(len(raw)) > 0, errors, kernel.error, log_weights
+    )
+    passes = iter(kernels_to_try(Kernel.PRECISE if count * width <= PRECISE_CELLS else kernel))
+    while True:
+        check_magnitudes(frame.design, products)
         # The rounding is of the columns as they were, and is stated beside what is left of them.
-        noise = 4 * DOUBLE_ROUNDING * np.sqrt(squares.total) + _SLACK * swept
-        norms = np.sqrt(np.abs(np.diag(products.about(np.zeros(len(means) + 1)).matrix.high)[1:]))
+        norms = np.sqrt(np.abs(np.diag(products.about(origin).matrix.high)[1:]))
         rounding = Rounding(np.diag(np.append(0.0, noise / np.where(norms > 0, norms, 1.0)))[1:])
-        if (solution := solve(products, False, rounding)).digits >= FEWEST_DIGITS:
+        solution = solve(products, False, rounding)
+        if solution.digits >= FEWEST_DIGITS or (precise := next(passes, None)) is None:
             break
-    solution = replace(solution, digits=min(solution.digits, FEWEST_DIGITS))
+        products = frame.fold(
+            partial(_products, factors, working, kernel := precise), "Fitting", rows
+        )
     between = sum(
         (table[:, -1] - means[-1] * own.totals)
         @ (own.effects[-1] - means[-1] * (own is factors[0]))
         for table, own in zip(tables, factors, strict=True)
     )
-    return Swept(
-        factors,
-        means,
-        float(between),
-        links,
-        LeastSquares(products, rounding, solution, left_out, kernel),
-    )
+    solution = replace(solution, digits=min(solution.digits, FEWEST_DIGITS))
+    fitted = LeastSquares(products, rounding, solution, left_out, kernel)
+    return Swept(factors, means, float(between), links, fitted)
 
 
 def _sums(
     groups: Sequence[Groups], working: Working, rows: Observations
 ) -> Several[LeftOut, *tuple[Any, ...]]:
-    (response, weights), codes = working(rows), [own.of(rows) for own in groups]
-    columns = [*plain_columns(rows), response]
-    weighted = columns if weights is None else [weights * column for column in columns]
+    (response, weights), codes = working(rows), [own.of(rows).astype(np.int32) for own in groups]
+    ones = np.ones(len(rows))
+    block = _side_by_side([ones, *plain_columns(rows), response])
+    with np.errstate(all="ignore"):
+        squares = block.T @ (block if weights is None else block * weights[:, None])
+    logs, weights = (0.0, ones) if weights is None else (float(np.log(weights).sum()), weights)
     tables = [
-        np.array(
-            [np.bincount(own, column, len(each)) for column in (weights, *weighted)], np.float64
-        )
-        for each, own in zip(groups, codes, strict=True)
+        indicators(own, len(each), weights) @ block for each, own in zip(groups, codes, strict=True)
     ]
     # One factor has no links, so its memory does not grow with the rows.
-    kept = slice(None if groups[1:] else 0)
-    held = [
-        *(own[kept].astype(np.int32) for own in codes),
-        np.ones(len(codes[0][kept])) if weights is None else weights[kept],
-    ]
-    squares = np.array([a @ b for a, b in zip(columns, weighted, strict=True)])
-    return Several(rows.left_out, Sums([held]), Sums(squares), *map(Sums, tables))
+    whole: list[Any] = [*codes, weights]
+    held = [own if groups[1:] else own[:0].copy() for own in whole]
+    totals = Several(*map(Sums, (squares, len(rows), logs)))
+    return Several(rows.left_out, Sums([held]), totals, *map(Sums, tables))
+
+
+def _side_by_side(columns: Sequence[Floats]) -> Floats:
+    """(rows, columns), turned a few rows at a time so as to stay in the cache."""
+    block = np.empty((len(columns[0]), len(columns)))
+    for start in range(0, len(block), SLICE_ROWS):
+        block[start : start + SLICE_ROWS] = np.array(
+            [c[start : start + SLICE_ROWS] for c in columns]
+        ).T
+    return block
 
 
 def _products(

@@ -59,7 +59,8 @@ def costs(absorbed: pl.DataFrame, census: Census) -> list[str]:
     ]:
         verb = "has" if absorbed["singletons"].sum() == 1 else "have"
         said.append(
-            f"{listed(lone)} {verb} one row (singletons). Such a row says nothing about the coefficients."
+            f"{listed(lone)} {verb} one row (singletons). Such a row says nothing about the "
+            "coefficients."
         )
     if census.sets > 1:
         said.append(
@@ -83,6 +84,6 @@ def strength(model: Parametric, within: float | None) -> str:
 
 def overdispersed(ratio: float, p_value: float) -> str:
     return (
-        f"The counts vary {figure(ratio, 2)} times as much as the Poisson allows ({p_phrase(p_value)}). "
-        "The estimates stand, but classical errors are too small."
+        f"The counts vary {figure(ratio, 2)} times as much as the Poisson allows "
+        f"({p_phrase(p_value)}). The estimates stand, but classical errors are too small."
     )

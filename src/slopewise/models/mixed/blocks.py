@@ -107,8 +107,8 @@ def _check(block: Block, rows: int) -> None:
         )
     if count == rows:
         raise InputError(
-            f"{name} has a group for each of the {rows:,} rows, so its variance cannot be told from "
-            "the residual's. Leave that random effect out, or name a column that repeats."
+            f"{name} has a group for each of the {rows:,} rows, so its variance cannot be told "
+            "from the residual's. Leave that random effect out, or name a column that repeats."
         )
     if twice := next((own for own in names if names.count(own) > 1), None):
         raise InputError(
@@ -146,7 +146,7 @@ def _scaled(block: Block, moments: Floats) -> Block:
     sizes = np.sqrt(np.maximum(np.diag(scaling.T @ moments @ scaling), 0))
     if (flat := np.flatnonzero(sizes <= 1e-7 * np.sqrt(np.diag(moments)))).size:
         raise InputError(
-            f"{block.names[flat[0]]} hardly varies beside its size, so it can have no random slope. "
-            "Leave it out or, if it has a large offset, subtract that."
+            f"{block.names[flat[0]]} hardly varies beside its size, so it can have no random "
+            "slope. Leave it out or, if it has a large offset, subtract that."
         )
     return replace(block, scaling=scaling / sizes)

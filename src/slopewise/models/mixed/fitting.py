@@ -65,8 +65,8 @@ def check_identified(sums: GroupSums) -> None:
         first += count
     if twins := _twins(blocks, sums):
         raise InputError(
-            f"{quoted(twins[0])} and {quoted(twins[1])} put the rows into the same groups, so their "
-            "variances cannot be told apart. Leave one out."
+            f"{quoted(twins[0])} and {quoted(twins[1])} put the rows into the same groups, so "
+            "their variances cannot be told apart. Leave one out."
         )
 
 

@@ -1,13 +1,14 @@
 """The likelihood at given variances, from the sums (Bates and others, 2015).
 
-Each block's covariance is σ² ΛΛ′. The first block is eliminated group by group, and what that leaves
-of the others is dense within each bin.
+Each block's covariance is σ² ΛΛ′. The first block is eliminated group by group, and what that
+leaves of the others is dense within each bin.
 """
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ import scipy
 
 from slopewise.models.mixed.sums import GroupSums, Rest
 from slopewise.numeric.double_double import Floats
+
+_FEW_ROWS = 5
 
 
 def cholesky(matrices: Floats) -> Floats:
@@ -47,6 +50,16 @@ def factor_of(root: Floats, own: Floats) -> Floats:
 def inverse_root(root: Floats, lower: Floats) -> Floats:
     """(groups, k, k): Λ L⁻ᵀ, whose square is an effect's variance given all else, over σ²."""
     return forward(lower, np.repeat(root.T[..., None], lower.shape[-1], -1)).transpose(2, 1, 0)
+
+
+def _squares(rows: Floats) -> Floats:
+    """rows @ rows.T. For a few long rows, a product for each pair is several times as quick."""
+    if len(rows) > _FEW_ROWS:
+        return rows @ rows.T
+    squares = np.empty((len(rows),) * 2)
+    for i, j in combinations_with_replacement(range(len(rows)), 2):
+        squares[i, j] = squares[j, i] = rows[i] @ rows[j]
+    return squares
 
 
 def diagonal(blocks: Floats) -> Any:
@@ -108,7 +121,7 @@ class Factored:
     @cached_property
     def generalised(self) -> Floats:
         """The Cholesky factor of the columns' cross-products under V⁻¹."""
-        left = self.sums.total - sum(own @ own.T for own in self.whitened)
+        left = self.sums.total - sum(map(_squares, self.whitened))
         if self.schur is not None:
             flat = self.schur.whitened.reshape(-1, len(left))
             left = left - flat.T @ flat

@@ -161,7 +161,8 @@ class MixedModel(Parametric):
     @property
     def variance_parts(self) -> frozenset[str]:
         return frozenset(
-            f"{' with '.join(sorted({block.names[i], block.names[j]}))} by {':'.join(sorted(block.groups.levels))}"
+            f"{' with '.join(sorted({block.names[i], block.names[j]}))} by "
+            f"{':'.join(sorted(block.groups.levels))}"
             for block, _ in self.random
             for i, j in np.argwhere(block.free)
         )
@@ -181,7 +182,7 @@ class MixedModel(Parametric):
     def _bands(
         self, fitted: Floats, whitened: Floats, of_mean: Floats, of_row: Floats, level: float
     ) -> dict[str, tuple[Floats, Floats]]:
-        """Variances are over σ². What a new row has beyond its residual is known from few groups."""
+        """Variances are over σ². A new row's doubt beyond its residual rests on few groups."""
         sigma, df = self.solution.sigma, self.estimates.df_of(whitened)
         groups = min(len(block.groups) for block, _ in self.random) - 1
         total, of_groups = of_mean + of_row, np.maximum(of_row - 1, 0.0)
@@ -216,8 +217,8 @@ class MixedModel(Parametric):
 
     def prediction_guide(self, level: float) -> list[str]:
         return [
-            f"low to high is the {percent(level, 6)} interval for a new observation, and mean_low to "
-            f"mean_high the one for the {self.average} of such rows. A known group adds its own "
+            f"low to high is the {percent(level, 6)} interval for a new observation, and mean_low "
+            f"to mean_high the one for the {self.average} of such rows. A known group adds its own "
             "effect. A new one adds none, and its interval for an observation is the wider for it."
         ]
 

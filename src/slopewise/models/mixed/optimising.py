@@ -135,5 +135,6 @@ def _zeroed(deviance: Callable[[Floats], float], point: Floats, ceiling: float) 
 def no_scatter_error() -> InputError:
     return InputError(
         "The rows have no scatter left within their groups, so the residual variance is zero. If "
-        "each group's response was copied to its rows, keep one row a group and drop the random effect."
+        "each group's response was copied to its rows, keep one row a group and drop the random "
+        "effect."
     )

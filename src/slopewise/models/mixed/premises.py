@@ -1,4 +1,4 @@
-"""The checks of the groups: are their effects like draws from one bell, and does one sway the fit?"""
+"""Checks of the groups: are their effects like draws from one bell, and does one sway the fit?"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -76,9 +76,9 @@ def group_effects(blocks: Sequence[tuple[Block, Effects]]) -> Finding:
         widening = ((count - 2 + t.max() ** 2) / (count - 1)) ** 0.5
         if p_value < ALARM and widening > _WIDENING:
             message = (
-                f"Among the {scores.what}, {scores.group(int(t.argmax()))} lies far from the others "
-                f"({p_phrase(p_value)}), and makes their spread about {figure(widening, 2)} times "
-                "as large. Check its rows."
+                f"Among the {scores.what}, {scores.group(int(t.argmax()))} lies far from the "
+                f"others ({p_phrase(p_value)}), and makes their spread about {figure(widening, 2)} "
+                "times as large. Check its rows."
             )
             return Finding("group_effects", "problem", message, along=[scores.block.groups.label])
         w, p_value = shapiro_wilk(scores.values[:: 1 + count // MOST_ROWS])
@@ -134,8 +134,9 @@ def group_influence(model: Parametric, blocks: Sequence[tuple[Block, Effects]]) 
     place = int(np.nanargmax(np.abs(changes) / estimates.std_errors))
     now, then = estimates.values[place], estimates.values[place] - changes[place]
     message = (
-        f"The fit leans on {group} ({distance}). The estimate for {estimates.coefficients[place].label} "
-        f"is {figure(now, 3)} with it and about {figure(then, 3)} without."
+        f"The fit leans on {group} ({distance}). The estimate for "
+        f"{estimates.coefficients[place].label} is {figure(now, 3)} with it and about "
+        f"{figure(then, 3)} without."
     )
     # Among a few groups, one always counts for much.
     is_problem = cooks > _LARGE_SWAY and cooks * len(block.groups) > 12

@@ -103,7 +103,8 @@ def _binned(blocks: Sequence[Block], cross: Any, own: Any, width: int) -> tuple[
         names = " and ".join(quoted(block.groups.label) for block in blocks[1:])
         raise InputError(
             f"{names} has {sizes.max():,} random effects that crossing ties together, past the "
-            f"limit of {MOST_LINKED:,} for all groupings but the largest. Absorb the groups instead."
+            f"limit of {MOST_LINKED:,} for all groupings but the largest. Absorb the groups "
+            "instead."
         )
     bins = np.unique(
         (np.cumsum(sizes) - sizes)[parts] // max(sizes.max(), width, _SMALLEST_BIN),

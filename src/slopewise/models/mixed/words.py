@@ -96,13 +96,13 @@ def edges(blocks: Blocks) -> list[str]:
                 else f"groups' {listed([*map(_label, zero)])} effects"
             )
             said.append(
-                f"The variance is zero: the {what} of {label} differ no more than chance would make "
-                "them. That is a result, and the fit is the same as without that effect."
+                f"The variance is zero: the {what} of {label} differ no more than chance would "
+                "make them. That is a result, and the fit is the same as without that effect."
             )
         elif not np.diag(effects.root).all():
             said.append(
-                f"The effects of {label} are perfectly correlated, so the rows cannot tell them all "
-                "apart. The coefficients stand; || or one slope fewer would be simpler."
+                f"The effects of {label} are perfectly correlated, so the rows cannot tell them "
+                "all apart. The coefficients stand; || or one slope fewer would be simpler."
             )
         if len(block.groups) < FEW_GROUPS:
             said.append(
