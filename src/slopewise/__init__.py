@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from slopewise.api.anova import anova as anova
     from slopewise.api.findings import Advice as Advice, Findings as Findings
     from slopewise.api.fit import demo as demo, fit as fit
+    from slopewise.api.grouped import GroupedFit as GroupedFit
     from slopewise.api.hypotheses import Anova as Anova, HypothesisTest as HypothesisTest
     from slopewise.api.loading import calibrate as calibrate, load as load, predict as predict
     from slopewise.api.means import Means as Means
@@ -36,6 +37,7 @@ _HOMES = {
     "api.anova": ["anova"],
     "api.findings": ["Advice", "Findings"],
     "api.fit": ["demo", "fit"],
+    "api.grouped": ["GroupedFit"],
     "api.means": ["Means"],
     "api.result": ["Fit"],
     "api.table": ["ModelTable", "table"],

@@ -1,7 +1,8 @@
 """A table and a formula in, a fitted model out."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
 
 from slopewise.api.result import Fit
 from slopewise.document.request import Request, file_names
@@ -16,6 +17,9 @@ from slopewise.options import several
 from slopewise.tables.base import ReadOptions
 from slopewise.tables.opening import Data, open_table
 from slopewise.tables.options import lasting
+
+if TYPE_CHECKING:
+    from slopewise.api.grouped import GroupedFit
 
 
 def fit(
@@ -33,6 +37,7 @@ def fit(
     hold: str | Mapping[str, float] | None = None,
     bounds: str | Mapping[str, tuple[float | None, float | None]] | None = None,
     where: str | None = None,
+    by: str | None = None,
     weights: str | None = None,
     order: str | None = None,
     level: float = 0.95,
@@ -61,7 +66,7 @@ def fit(
     client: Any = None,
     scheduler: str | None = None,
     **reading: Unpack[ReadOptions],
-) -> Fit:
+) -> "Fit | GroupedFit":
     """Fit a formula to a table, as in `fit("sales ~ spend", "example:advertising")`.
 
     Args:
@@ -79,6 +84,7 @@ def fit(
         hold: Parameters of an equation to keep at given values, such as "bottom=0".
         bounds: Limits on its parameters, such as "k>0, 0<top<100", or {"k": (0, None)}.
         where: A condition that chooses the rows to fit, such as 'dose > 0 & arm == "a"'.
+        by: A column, each of whose groups gets its own fit. The result is then a `GroupedFit`.
         weights: A column, or arithmetic such as "1/x^2".
         order: The column that puts the rows in time order.
         level: Of the intervals.
@@ -120,13 +126,10 @@ def fit(
         raise InputError("The report and the model would overwrite each other. Use two names.")
     run = run_on(client, scheduler, data)
     columns: Any = {"weights": weights, "order": order, "cluster": cluster, "where": where}
-    frame = model_frame(formula, table, run, needs=kind.needs, **columns)
-    announce(frame.source.notes)
-    model = fitted_by(kind, frame)
-    frame.source.check_unchanged()
     asked = {
         "method": method,
         "where": where,
+        "by": by,
         "weights": weights,
         "order": order,
         "level": level,
@@ -135,29 +138,63 @@ def fit(
     asked |= {"means": means, "within": within, "versus": versus, "effects": effects or None}
     asked = {name: value for name, value in asked.items() if value != _DEFAULTS.get(name)}
     options = {**asked, **given, **reading, "scheduler": scheduler}
-    result = Fit(model, lasting(rest), Request("fit", formula, file_names(data), options))
-    result._full = full
-    result._means = None if means is None else result.means(means, within, versus)
-    result._effects = result.effects() if effects else None
-    result._tests = [*map(result.test, several(test))]
+    request = Request("fit", formula, file_names(data), options)
+    questions: dict[str, Callable[[Fit], None]] = {}
+    if means is not None:
+        questions["--means"] = partial(_ask_means, means, within, versus)
+    if effects:
+        questions["--effects"] = _ask_effects
+    if several(test):
+        questions["--test"] = partial(_ask_tests, several(test))
     if against is not None:
-        from slopewise.api.hypotheses import tested_against
+        questions["--against"] = partial(_ask_against, against)
+    result: Fit | GroupedFit
+    if by is None:
+        frame = model_frame(formula, table, run, needs=kind.needs, **columns)
+        announce(frame.source.notes)
+        result = Fit(fitted_by(kind, frame), lasting(rest), request)
+        frame.source.check_unchanged()
+        result._full = full
+        for question in questions.values():
+            question(result)
+    else:
+        from slopewise.api.grouped import grouped_fit
+        from slopewise.by_group.splitting import split_table
 
-        result._against = tested_against(model, against)
+        split = split_table(formula, table, run, by, kind.needs, **columns)
+        result = grouped_fit(kind, split, lasting(rest), request, questions, full)
     reported(result, report)  # first, since its survey serves the saved model too
     if save is not None:
         result.save(save)
     return result
 
 
+def _ask_means(column: str, within: str | None, versus: Any, fit: Fit) -> None:
+    fit._means = fit.means(column, within, versus)
+
+
+def _ask_effects(fit: Fit) -> None:
+    fit._effects = fit.effects()
+
+
+def _ask_tests(hypotheses: Sequence[str], fit: Fit) -> None:
+    fit._tests = [*map(fit.test, hypotheses)]
+
+
+def _ask_against(formula: str, fit: Fit) -> None:
+    from slopewise.api.hypotheses import tested_against
+
+    fit._against = tested_against(fit._model, formula)
+
+
 _DEFAULTS = {"method": DEFAULT_METHOD, "level": 0.95, "checks": True}
 _NO_KIND_HAS = {
     *("formula", "data", "method", "weights", "order", "level", "checks", "test", "against"),
-    *("where", "means", "within", "versus", "effects"),
+    *("where", "by", "means", "within", "versus", "effects"),
     *("full", "report", "save", "client", "scheduler", "reading"),
 }
 
 
 def demo(report: PathLike | None = "slopewise-demo.html") -> Fit:
     """Fit sales to advertising spend, and write its page to `report` unless that is None."""
-    return fit("sales ~ spend", "example:advertising", report=report)
+    return cast(Fit, fit("sales ~ spend", "example:advertising", report=report))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property, partial
@@ -14,20 +14,21 @@ from slopewise.document.blocks import Block, Document, Heading
 from slopewise.document.request import Request
 from slopewise.document.shown import Reported, Summary
 from slopewise.engine.choice import run_on
+from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, Unanswerable, announce, quoted
 from slopewise.figures import attributes, defined, listed, prose
 from slopewise.files import PathLike
 from slopewise.fitting.model import Model, Statistics
 from slopewise.fitting.new_rows import new_source
 from slopewise.fitting.parametric import parametric_for, parametric_part
-from slopewise.fitting.points import Point, typed_rows
+from slopewise.fitting.points import Point, given_rows
 from slopewise.fitting.prediction import Predictions
 from slopewise.fitting.registry import every_kind
 from slopewise.inference.hypotheses import term_tests
 from slopewise.inference.shapes import shape_sentences
 from slopewise.numeric.double_double import Floats
 from slopewise.options import check_level
-from slopewise.tables.base import ReadOptions
+from slopewise.tables.base import ReadOptions, Table
 from slopewise.tables.opening import Data, open_new_rows
 from slopewise.tables.options import renewed
 
@@ -67,6 +68,24 @@ _EMPTY_KEYS = (
     *("findings", "remedies", "advice", "failures"),
 )
 _NULL_KEYS = ("level", "sure_digits", "classical", "box_cox", "remedy_search", "survival")
+
+
+def blank_record() -> dict[str, Any]:
+    """The keys of `--json` that every fit has, with nothing in them."""
+    null = ["method", "formula", "n", "rows_dropped", *vars(Statistics()), *_NULL_KEYS]
+    null += ["left_out", "against", "means", "differences", "effects"]
+    return dict.fromkeys(null) | {key: [] for key in ("terms", *_EMPTY_KEYS, "undefined", "tests")}
+
+
+def left_out_record(left_out: LeftOut, vanished: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    return {
+        "missing": dict(left_out.gaps),
+        "zero_weight": left_out.zero_weight,
+        "zero_size": dict(left_out.empty),
+        "unmet": dict(left_out.unmet),
+        "first_rows": list(left_out.first_rows),
+        "vanished_levels": dict(vanished),
+    }
 
 
 class _Statistic:
@@ -113,6 +132,8 @@ class Fit(Reported):
         self._means: Means | None = None
         self._effects: pl.DataFrame | None = None
         self._full = self._has_predicted = False
+        # From the flags for reading to its own table, if that is one group of the one it read.
+        self._own_rows: Callable[[Mapping[str, Any]], Table] | None = None
 
     def __getattr__(self, name: str) -> Any:
         if name in vars(Fit):
@@ -299,19 +320,14 @@ class Fit(Reported):
     def save(self, path: PathLike) -> None:
         """Write the model to `path` as JSON, for `load`, `predict` and `calibrate`."""
         from slopewise.fitting.storage import write_model
-        from slopewise.report.brief import record_sentences
 
-        self._model.record()
-        record_sentences(self._model)
+        self._record()
         write_model(path, self._standalone, self._reading, self.inputs)
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
-        model, left_out = self._model, self._model.left_out
-        names = ["method", "formula", "n", "rows_dropped", *vars(Statistics())]
-        found: dict[str, Any] = attributes(self, *names)
-        found |= {key: [] for key in _EMPTY_KEYS}
-        found |= {**dict.fromkeys(_NULL_KEYS), "terms": model.terms.to_dicts()}
+        model, names = self._model, ["method", "formula", "n", "rows_dropped", *vars(Statistics())]
+        found = blank_record() | attributes(self, *names) | {"terms": model.terms.to_dicts()}
         if part := parametric_part(model):
             meanings = [text or None for text in part.meanings(range(len(found["terms"])))]
             found |= {"level": part.level, "sure_digits": int(part.solution.digits)}
@@ -320,22 +336,22 @@ class Fit(Reported):
             for term, df in zip(found["terms"], part.estimates.tests["df"], strict=True):
                 term["df"] = defined(df)
         return found | {
-            "left_out": {
-                "missing": dict(left_out.gaps),
-                "zero_weight": left_out.zero_weight,
-                "zero_size": dict(left_out.empty),
-                "unmet": dict(left_out.unmet),
-                "first_rows": list(left_out.first_rows),
-                "vanished_levels": dict(model.vanished),
-            },
+            "left_out": left_out_record(model.left_out, model.vanished),
             "undefined": self.undefined,
             "tests": [test.to_dict() for test in self._tests],
             "against": self._against and self._against.to_dict(),
-            **(self._means.to_dict() if self._means else {"means": None, "differences": None}),
+            **(self._means.to_dict() if self._means else {}),
             "effects": None if self._effects is None else self._effects.to_dicts(),
             **(self._shown_diagnosis.to_dict() if self._shown_diagnosis else {}),
             **model.figures(),
         }
+
+    def _record(self) -> None:
+        """Work out what a saved file holds, while the rows are at hand."""
+        from slopewise.report.brief import record_sentences
+
+        self._model.record()
+        record_sentences(self._model)
 
     def _check_unchanged(self) -> None:
         if self._model.training is not None:
@@ -405,16 +421,13 @@ class Fit(Reported):
     ) -> Predictions:
         level = self._model.kind.level if level is None else check_level(level)
         run = run_on(reading.pop("client", None), reading.pop("scheduler", None), data)
-        if at is not None and data is not None:
-            raise InputError("Give a table of new rows or --at, not both.")
-        if at is not None:
-            data = typed_rows(at, self._model.design)
-        if data is None and self._model.training is None:
-            raise InputError("A saved model holds no rows. Give a table of new ones, or --at.")
+        data = given_rows(data, at, self._model.design, self._model.training is not None)
+        own_rows = self._own_rows if data is None else None
         if data is None:
             self._check_unchanged()
             data, run = self._model.frame.table, run if run.remote else self._model.frame.run
-        table = open_new_rows(data, **renewed(self._reading, reading))
+        flags = renewed(self._reading, reading)
+        table = own_rows(flags) if own_rows else open_new_rows(data, **flags)
         model, source = self._standalone, new_source(self._model.design, table, run)
         note = "" if self._has_predicted else model.prediction_note
         announce(filter(None, [*source.notes, note]))

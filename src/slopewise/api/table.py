@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from slopewise.api.grouped import GroupedFit
 from slopewise.api.loading import opened
 from slopewise.api.result import Fit
 from slopewise.document.blocks import Document, Paragraph
@@ -68,7 +69,7 @@ class ModelTable(Shown):
 
 
 def table(
-    models: Fit | PathLike | Sequence[Fit | PathLike] | Mapping[str, Fit | PathLike],
+    models: Fit | GroupedFit | PathLike | Sequence[Fit | PathLike] | Mapping[str, Fit | PathLike],
     out: PathLike | None = None,
     *,
     name: str | Sequence[str] = (),
@@ -85,7 +86,8 @@ def table(
     """Set models side by side for a paper, as in `table([small, large], out="models.docx")`.
 
     Args:
-        models: Fits, or the paths of saved ones. A dict's keys head the columns.
+        models: Fits, or the paths of saved ones. A dict's keys head the columns. A fit by group
+            gives a column for each group.
         out: A .docx, .xlsx, .tex, .md, .html or .txt file to write.
         name: The heading of each model's column; by default (1), (2) and so on.
         label: New names for columns, terms or coefficients, such as {"wt": "Weight"}.
@@ -107,19 +109,39 @@ def table(
             f"--name gives {counted(len(names), 'heading')} for {counted(len(given), 'model')}. "
             "Give one for each."
         )
-    fits = [*map(opened, given)]
+    opened_fits = [*map(opened, given)]
+    fits, names = _columns(opened_fits, names or [f"({at + 1})" for at in range(len(given))])
     level = fits[0]._model.kind.level if level is None else check_level(level)
     columns = [
         column
         for at, fit in enumerate(fits)
-        for column in columns_of(
-            str(names[at]) if names else f"({at + 1})", fit._model, level, ratios
-        )
+        for column in columns_of(names[at], fit._model, level, ratios)
     ]
     places = None if digits is None else whole(digits, "--digits", 0, 9)
     renamed = label if isinstance(label, Mapping) else several(label)
     layout = Layout(columns, renamed, several(drop), intervals, stars, places, level)
-    result = ModelTable(layout, str(title), [path for fit in fits for path in fit.inputs])
+    result = ModelTable(layout, str(title), [path for fit in opened_fits for path in fit.inputs])
     if out is not None:
         result.write(out, fragment)
     return result
+
+
+def _columns(
+    models: Sequence[Fit | GroupedFit], names: Sequence[Any]
+) -> tuple[list[Fit], list[str]]:
+    """With a fit and a heading for each group, in place of a fit by group."""
+    if (count := sum(1 if isinstance(own, Fit) else len(own) for own in models)) > MOST_COLUMNS:
+        raise InputError(
+            f"A table takes at most {MOST_COLUMNS} models, and with one for each group there are "
+            f"{count:,}. Fit fewer groups, with --where."
+        )
+    fits: list[Fit] = []
+    headings: list[str] = []
+    for model, name in zip(models, names, strict=True):
+        if isinstance(model, Fit):
+            fits.append(model)
+            headings.append(str(name))
+        else:
+            fits += [model[group] for group in model]
+            headings += [f"{name} {group}" if models[1:] else group for group in model]
+    return fits, headings

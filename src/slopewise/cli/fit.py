@@ -11,6 +11,7 @@ from slopewise.fitting.registry import DEFAULT_METHOD, KINDS, every_kind
 @click.argument("formula")
 @click.argument("data", nargs=-1, required=True)
 @flags.where
+@click.option("--by", metavar="COL", help="Fit each group of this column on its own.")
 @flags.weights
 @click.option("--order", metavar="COL", help="The column that puts the rows in time order.")
 @flags.level

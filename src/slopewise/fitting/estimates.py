@@ -64,7 +64,7 @@ def unit_rows(rows: Floats) -> Floats:
     return np.asarray(rows / np.where(lengths > 0, lengths, 1.0))
 
 
-def terms_frame(names: Sequence[str], figures: Mapping[str, Floats]) -> pl.DataFrame:
+def terms_frame(names: Sequence[str] | pl.Series, figures: Mapping[str, Floats]) -> pl.DataFrame:
     """Null where a figure is NaN or is not given."""
     columns = {name: figures.get(name, np.full(len(names), np.nan)) for name in FIGURES}
     return pl.DataFrame({"name": pl.Series(names, dtype=pl.String), **columns}, nan_to_null=True)

@@ -163,6 +163,7 @@ def model_frame(
     rivals: Iterable[str] = (),
     also: Iterable[str] = (),
     needs: Needs = Needs(),
+    learned: bool = True,
 ) -> ModelFrame:
     """Read the columns that are needed and learn the design.
 
@@ -202,7 +203,7 @@ def model_frame(
         parsed, {name: kinds[name] for name in roles}, weighting, exposure=exposure, trials=trials
     )
     frame = ModelFrame(design, table, source, run, order, cluster, others, {}, needs, where, lost)
-    return frame.learned()
+    return frame.learned() if learned else frame
 
 
 def _with_roles_of(conditions: Iterable[Variable], roles: Mapping[str, Role]) -> dict[str, Role]:

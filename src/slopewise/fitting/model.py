@@ -180,6 +180,11 @@ class Model(ABC):
         """
         raise InputError("This kind of model has no setting to try over a range.")
 
+    @classmethod
+    def together(cls, kind: Any) -> str | None:
+        """The `Together` that fits very many groups in one pass, if any, as "module:Class"."""
+        return None
+
     # Figures
 
     def statistics(self) -> Statistics:

@@ -48,9 +48,18 @@ def example_point(predictors: Sequence[str]) -> str:
     return f"Write --at {quoted(','.join(f'{name}=VALUE' for name in predictors), 200)}."
 
 
-def typed_rows(at: Any, design: Design) -> dict[str, list[Any]]:
+def given_rows(data: Any, at: Any, design: Design, has_rows: bool, also: Sequence[str] = ()) -> Any:
+    """The table to predict, or None for the fit's own. `also` names further columns it needs."""
+    if at is not None and data is not None:
+        raise InputError("Give a table of new rows or --at, not both.")
+    if at is None and data is None and not has_rows:
+        raise InputError("A saved model holds no rows. Give a table of new ones, or --at.")
+    return data if at is None else typed_rows(at, design, also)
+
+
+def typed_rows(at: Any, design: Design, also: Sequence[str] = ()) -> dict[str, list[Any]]:
     """As a table, whose cells are then read like any other's."""
-    names, weights = design.inputs, design.weights.columns if design.weights else ()
+    names, weights = [*also, *design.inputs], design.weights.columns if design.weights else ()
     points = [named_values(one, names, weights) for one in (at if np.ndim(at) else [at])]
     given = dict.fromkeys([*names, *chain(*points)])
     table: dict[str, list[Any]] = {name: [point.get(name) for point in points] for name in given}

@@ -1,8 +1,9 @@
 """Any model's predictions as a table: a row for each new row, in the response's own units."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +14,7 @@ from slopewise.errors import quoted
 from slopewise.fitting.frame import batch_rows
 from slopewise.fitting.model import Model
 from slopewise.fitting.new_rows import NewRows, Predicted, new_rows
-from slopewise.numeric.double_double import Ends, Flags, Floats
+from slopewise.numeric.double_double import Flags, Floats
 from slopewise.tables.base import Run, Source, Table
 
 
@@ -23,9 +24,16 @@ def predicted_rows(model: Model, level: float, batch: Batch) -> pl.DataFrame:
 
 
 def _table(model: Model, rows: NewRows, level: float) -> pl.DataFrame:
-    outside = _outside_ranges(rows, model.ranges)
+    return predictions_table(model, rows, model.ranges, partial(model.predict, rows, level))
+
+
+def predictions_table(
+    model: Model, rows: NewRows, ranges: Mapping[str, Any], predict: Callable[[], Predicted]
+) -> pl.DataFrame:
+    """The ends of the `ranges` may be each usable row's own."""
+    outside = _outside_ranges(rows, ranges)
     with np.errstate(all="ignore"):
-        predicted = model.predict(rows, level)
+        predicted = predict()
         figures = _figures(model, rows, predicted)
     hidden = predicted.unusual & ~outside
     rows.note(hidden, "each value is in range, but the fitted rows hold no such combination")
@@ -64,7 +72,7 @@ def _figures(model: Model, rows: NewRows, predicted: Predicted) -> dict[str, Flo
     return {**figures, **predicted.more, "fitted": fitted}
 
 
-def _outside_ranges(rows: NewRows, ranges: Mapping[str, Ends]) -> Flags:
+def _outside_ranges(rows: NewRows, ranges: Mapping[str, Any]) -> Flags:
     """Flag and note the usable rows that lie beyond a predictor's range."""
     outside = np.zeros(len(rows.batch), dtype=bool)
     for name in rows.design.numeric_columns:

@@ -3,9 +3,9 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from slopewise.errors import InputError, quoted
 from slopewise.figures import listed
@@ -17,8 +17,10 @@ from slopewise.forking import check_not_forked
 
 FORMAT = "slopewise model"
 VERSION = 2
+BY_GROUP = "by-group"  # stands for the method, in a file that holds a model for each group
 
 Stored: TypeAlias = dict[str, Any]
+Restored = TypeVar("Restored")
 
 
 def _from_version_1(stored: Stored) -> Stored:
@@ -33,10 +35,17 @@ def write_model(
     path: PathLike, model: Model, reading: Mapping[str, Any], inputs: Iterable[PathLike]
 ) -> None:
     """`reading` has the flags that hold for new rows too."""
+    write_stored(path, stored_model(model, reading), inputs)
+
+
+def stored_model(model: Model, reading: Mapping[str, Any]) -> Stored:
     # The estimates are for people to read; loading works from the state.
     head = {"method": model.kind.name, "estimates": model.terms.select("name", "estimate").rows()}
-    parts = plain_data(Shared.of(model, reading)) | plain_data(model.state())
-    body = {"format": FORMAT, "version": VERSION, **head, **parts}
+    return head | plain_data(Shared.of(model, reading)) | plain_data(model.state())
+
+
+def write_stored(path: PathLike, stored: Stored, inputs: Iterable[PathLike]) -> None:
+    body = {"format": FORMAT, "version": VERSION, **stored}
     text = json.dumps(body, allow_nan=False)
     entries = {**body, "checksum": _checksum(text)}.items()
     lines = [f" {json.dumps(key)}: {json.dumps(value)}" for key, value in entries]
@@ -54,8 +63,7 @@ def _unsigned(digits: str) -> float:
     return float(digits) + 0.0  # -0.0 becomes 0.0
 
 
-def read_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
-    """The model, and its flags for reading."""
+def read_stored(path: PathLike, restore: Callable[[Stored], Restored]) -> Restored:
     check_not_forked()
     name, again = quoted(os.fspath(path), 200), "Fit the model and save it again."
     try:
@@ -78,7 +86,7 @@ def read_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
         )
     if version not in range(1, VERSION + 1) or stored.get("checksum") != _checksum(text):
         raise InputError(f"{name} is damaged: it has changed since it was saved. {again}")
-    if isinstance(method := stored.get("method"), str) and method not in KINDS:
+    if isinstance(method := stored.get("method"), str) and method not in (*KINDS, BY_GROUP):
         raise InputError(
             f"{name} was fitted by the method {quoted(method)}, and this slopewise has only "
             f"{listed([*KINDS], 20)}. Upgrade slopewise."
@@ -86,9 +94,19 @@ def read_model(path: PathLike) -> tuple[Model, dict[str, Any]]:
     try:
         for migrate in _MIGRATIONS[int(stored["version"]) - 1 :]:
             stored = migrate(stored)
-        shared = typed(stored, Shared)
-        fields = shared.fields(kind_named(method))
-        model = model_class(fields["kind"])
-        return model.restore(typed(stored, model.State), **fields), shared.reading
+        return restore(stored)
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{name} is damaged: a part is missing or malformed. {again}") from error
+
+
+def restored_model(stored: Stored) -> tuple[Model, dict[str, Any]]:
+    """The model, and its flags for reading."""
+    fields, reading = restored_fields(stored)
+    model = model_class(fields["kind"])
+    return model.restore(typed(stored, model.State), **fields), reading
+
+
+def restored_fields(stored: Stored) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Those that every model has, and the flags for reading."""
+    shared = typed(stored, Shared)
+    return shared.fields(kind_named(stored.get("method"))), shared.reading

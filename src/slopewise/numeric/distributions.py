@@ -24,7 +24,7 @@ def t_beyond(p_value: Any, df: Any) -> Any:
     return -scipy.special.stdtrit(df, p_value / 2)
 
 
-def f_p_value(f: Any, df_effect: Any, df_residual: float) -> Any:
+def f_p_value(f: Any, df_effect: Any, df_residual: Any) -> Any:
     if np.all(df_residual == math.inf):
         return scipy.special.chdtrc(df_effect, f * df_effect)
     return scipy.special.fdtrc(df_effect, df_residual, f)

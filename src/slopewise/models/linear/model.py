@@ -57,6 +57,11 @@ class LinearModel(Parametric):
         shared = fields_of(kind, frame, sums.left_out)
         return with_errors(cls(**shared, solution=sums.solution, training_sums=sums))
 
+    @classmethod
+    def together(cls, kind: ParametricKind) -> str | None:
+        is_plain = cls is LinearModel and kind.errors == "classical"
+        return "slopewise.models.linear.together:LinearTogether" if is_plain else None
+
     def state(self) -> LinearState:
         solution = SavedSolution.of(self.solution)
         return LinearState(solution, self.sandwich, self.reach, self.smearing, self.spread)

@@ -1,0 +1,1 @@
+"""A fit for each group of rows, by any kind of model."""
