@@ -4,17 +4,42 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numba import carray
+from llvmlite import ir
+from numba import carray, types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from slopewise.numeric.compiled import Addressed, at_once, doubles_at, integers_at
 from slopewise.numeric.double_double import Floats, Integers
+
+_AHEAD = 12  # rows
+
+
+def _prefetch(typing: Any, address: Any) -> Any:
+    """Rows in no order would otherwise each wait on memory for their group's cells."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        word = ir.IntType(32)
+        given = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), *map(word, (1, 3, 1))
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, given)
+        return context.get_dummy_value()
+
+    return types.void(types.int64), emit
+
+
+prefetch = intrinsic(_prefetch)
 
 
 @at_once("void(i8, i8[::1], i8, i8, f8[:, ::1])", fastmath={"contract"})
 def _accumulate(groups: int, addresses: Any, weights: int, rows: int, cells: Floats) -> None:
     codes, width = carray(integers_at(groups), rows), len(addresses)
-    shifted = np.empty(width)
+    shifted, base, pitch = np.empty(width), np.int64(cells.ctypes.data), 8 * cells.shape[1]
     for row in range(rows):
+        coming = base + pitch * codes[min(row + _AHEAD, rows - 1)]
+        for step in range(0, pitch + 56, 64):
+            prefetch(coming + step)
         own = cells[np.uint64(codes[row])]
         weight = carray(doubles_at(weights), rows)[row] if weights else 1.0
         is_first = own[0] == 0

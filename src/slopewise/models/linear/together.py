@@ -204,4 +204,4 @@ class LinearTogether(Together):
 def _critical(level: float, df: Floats) -> Floats:
     """The quantile is slow, and groups have few distinct sizes."""
     distinct, places = np.unique(df, return_inverse=True)
-    return np.asarray(t_beyond(1 - level, distinct)[places]).reshape(df.shape)
+    return np.asarray(np.atleast_1d(t_beyond(1 - level, distinct))[places]).reshape(df.shape)
