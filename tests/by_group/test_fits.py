@@ -138,6 +138,15 @@ def test_groups_that_saw_fewer_classes_still_name_one():
     found = sw.fit("kind ~ x", data, by="a").predict().filter(data["a"] == "b")
     alone = sw.fit("kind ~ x", data.filter(a="b")).predict()
     assert found["prediction"].to_list() == alone["class"].to_list()
+    np.testing.assert_allclose(found["p_second"], alone["prediction"])
+    np.testing.assert_allclose(found["low_first"], 1 - alone["mean_high"])
+    assert found["p_third"].count() == 0
+
+
+def test_a_group_whose_coefficients_mean_something_else_is_pointed_out():
+    data = DATA.filter((pl.col("site") != 4) | (pl.col("a") != "hi"))
+    assert "'4': The reference level of 'a' is 'lo' here" in str(sw.fit("y ~ a", data, by="site"))
+    assert "'4': The response has only the classes" in str(sw.fit("a ~ x", data, by="site"))
 
 
 @pytest.mark.parametrize(
@@ -232,3 +241,11 @@ def test_the_commands_fit_save_and_predict(tmp_path, monkeypatch):
     assert f"{alone.params @ [1, 2]:.5g}" in run("predict", "m.json", "--at", "a=lo,x=2")
     run("predict", "m.json", "d.csv", "--out", "p.csv")
     np.testing.assert_allclose(pl.read_csv("p.csv").filter(a="lo")["prediction"], alone.predict())
+
+
+def test_the_interval_that_follows_the_spread_is_given_in_every_group():
+    x, noise = np.tile(np.linspace(1, 9, 300), 2), np.random.default_rng(1).normal(size=600)
+    fans = np.arange(600) < 300
+    data = {"x": x, "y": x + noise * np.where(fans, x, 1), "g": np.where(fans, "fan", "even")}
+    fan, even = sw.fit("y ~ x", data, by="g").predict({"g": ["fan", "even"], "x": 1.5}).to_dicts()
+    assert fan["spread_high"] < fan["high"] and even["spread_high"] == even["high"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -240,16 +240,10 @@ class GroupedFit(Reported):
         fit = Fit(model, self._reading, self._request)
         fit.inputs, fit._full = self.inputs, self._full
         if split is not None:
-            member = Member(split.groups, code)
-            fit._own_rows = lambda reading: OneGroup(self._own_rows(reading), self.by, member)
+            fit._own_rows = partial(_rows_of, split, code)
         if models.are_few:
             self._fits[code] = fit
         return fit
-
-    def _own_rows(self, reading: Mapping[str, Any]) -> Table:
-        assert self._split is not None
-        self._split.whole.source.check_unchanged()
-        return open_new_rows(self._split.table, **renewed(self._reading, reading))
 
     def _ask(self, questions: Mapping[str, Callable[[Fit], None]]) -> None:
         """Of each group, by flag. One that cannot answer keeps its fit, and says why."""
@@ -327,13 +321,13 @@ class GroupedFit(Reported):
         first, split = self._models.first, self._split
         level = first.kind.level if level is None else check_level(level)
         run = run_on(reading.pop("client", None), reading.pop("scheduler", None), data)
-        if (data := given_rows(data, at, first.design, split is not None, [self.by])) is not None:
-            table = open_new_rows(data, **renewed(self._reading, reading))
-        else:
-            assert split is not None
-            table, run = self._own_rows(reading), run if run.remote else split.whole.run
+        data = given_rows(data, at, first.design, split is not None, [self.by])
+        if data is None and split is not None:
+            split.whole.source.check_unchanged()
+            data, run = split.table, run if run.remote else split.whole.run
+        table = open_new_rows(data, **renewed(self._reading, reading))
         models = self._standalone
-        found = group_predictions(models, table, run, level)
+        found = group_predictions(models, table, run, level, is_typed=at is not None)
         names = models.groups.names
         noted = [quoted(names[code]) for code, own in models.single.items() if own.prediction_note]
         note = f"in {listed(noted)}, {found.model.prediction_note}"
@@ -359,6 +353,10 @@ def grouped_fit(
     result._full = full
     result._ask(questions)
     return result
+
+
+def _rows_of(split: Split, code: int, reading: Mapping[str, Any]) -> Table:
+    return OneGroup(open_new_rows(split.table, **reading), Member(split.groups, code))
 
 
 def _check_few(flag: str, by: str, groups: int) -> None:

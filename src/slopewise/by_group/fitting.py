@@ -53,7 +53,7 @@ def fit_groups(kind: Kind, split: Split) -> GroupModels:
         single=single,
         failures=dict(sorted(failures.items())),
         together=together if together and together.settled.any() else None,
-        sizes=split.sizes_before_where,
+        sizes=together.n if together and not left_out.rows else split.sizes_before_where,
         left_out=left_out,
         unfitted=whole.source.rows + whole.unmet.rows - left_out.rows - used,
     )

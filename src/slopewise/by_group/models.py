@@ -60,6 +60,11 @@ class GroupModels:
         return self.together or next(iter(self.single.values()))
 
     @cached_property
+    def differ_in_classes(self) -> bool:
+        """Whether some groups saw other classes of the response than others did."""
+        return len({(*model.classes,) for model in self.single.values()}) > 1
+
+    @cached_property
     def n(self) -> Integers:
         n = np.where(self.settled, self.together.n if self.together else 0, 0)
         n[[*self.single]] = [model.n for model in self.single.values()]

@@ -18,7 +18,11 @@ from slopewise.formula.cells import gaps_of, level_names
 from slopewise.numeric.double_double import Integers
 from slopewise.tables.base import Role, Run, Table
 
-_FIRST, _LAST = ("prediction", "class"), ("fitted", "extrapolated", "note")
+_LAST = ("fitted", "extrapolated", "note")
+_GUIDE_TO_CLASSES = (
+    "prediction is the likeliest class. Each p_ column is that class's chance, and any low_ to "
+    "high_ its interval. They are undefined for a class that the row's group never had."
+)
 
 
 @dataclass(frozen=True)
@@ -27,15 +31,21 @@ class GroupPredictions(Predictions):
 
     models: GroupModels
 
+    @property
+    def guide(self) -> list[str]:
+        return [_GUIDE_TO_CLASSES] if self.models.differ_in_classes else super().guide
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
         none = Batch(pl.DataFrame(schema=self.source.schema), range(1, 1))
         task = partial(_predicted, self.models, self.level, _blank(self.models, self.level, none))
         return each_partition(self.source, task, self.run, "Predicting")
 
 
-def group_predictions(models: GroupModels, table: Table, run: Run, level: float) -> Predictions:
-    """The `models` are standalone."""
-    role = Role.TEXT if models.is_text else Role.CATEGORY
+def group_predictions(
+    models: GroupModels, table: Table, run: Run, level: float, is_typed: bool
+) -> Predictions:
+    """The `models` are standalone. A row that `is_typed` gives its group by name."""
+    role = Role.TEXT if models.is_text or is_typed else Role.CATEGORY
     source = new_source(models.first.design, table, run, {models.by: role})
     speakers = [*models.single.values()]
     if models.together is not None:
@@ -44,20 +54,17 @@ def group_predictions(models: GroupModels, table: Table, run: Run, level: float)
     return GroupPredictions(table, source, run, speaker, level, models)
 
 
-def _says(level: float, model: Model) -> tuple[bool, int]:
-    return model.predicts_classes, len("".join(model.prediction_guide(level)))
+def _says(level: float, model: Model) -> int:
+    return len("".join(model.prediction_guide(level)))
 
 
 def _blank(models: GroupModels, level: float, none: Batch) -> pl.DataFrame:
     """No rows, and every column that any group gives."""
-    parts = [predicted_rows(model, level, none) for model in models.single.values()]
+    parts = [_of_group(models, code, level, none) for code in models.single]
     if models.together is not None:
         parts.insert(0, models.together.predicted(level, none, np.zeros(0, np.intp)))
-    blank = pl.concat(parts, how="diagonal_relaxed")
-    if blank["prediction"].dtype == pl.String:
-        blank = blank.drop("class", strict=False)
-    ranks = {name: (name in _LAST) - (name in _FIRST) for name in blank.columns}
-    return pl.DataFrame([blank[name] for name in sorted(ranks, key=ranks.__getitem__)])
+    blank = pl.concat(parts, how="diagonal")
+    return pl.DataFrame(sorted(blank, key=lambda column: column.name in _LAST))
 
 
 def _predicted(
@@ -76,17 +83,28 @@ def _predicted(
     rest = rest[np.argsort(codes[rest], kind="stable")]
     present, starts = np.unique(codes[rest], return_index=True)
     for code, own in zip(present.tolist(), np.split(rest, starts)[1:], strict=True):
-        part = predicted_rows(models.single[code], level, batch.take(own))
+        part = _of_group(models, code, level, batch.take(own))
+        if "spread_low" in blank and "spread_low" not in part:  # this group's spread is even
+            part = part.with_columns(spread_low="low", spread_high="high")
         places.append(own)
-        parts.append(_as_classes(part) if blank["prediction"].dtype == pl.String else part)
+        parts.append(part)
     return pl.concat([blank, *parts], how="diagonal")[np.argsort(np.concatenate(places))]
 
 
-def _as_classes(part: pl.DataFrame) -> pl.DataFrame:
-    """A group that saw only two of the classes predicts a chance, where the others name one."""
-    if "class" not in part:
+def _of_group(models: GroupModels, code: int, level: float, batch: Batch) -> pl.DataFrame:
+    """A lone chance would be of one class here and another there, so each is then named."""
+    model = models.single[code]
+    part = predicted_rows(model, level, batch)
+    if not models.differ_in_classes or "class" not in part:
         return part
-    return part.select(pl.col("class").alias("prediction"), "extrapolated", "note")
+    (first, second), named = model.classes, {"prediction": part["class"]}
+    for prefix, own, opposite in (
+        ("p", "prediction", "prediction"),
+        ("low", "mean_low", "mean_high"),
+        ("high", "mean_high", "mean_low"),
+    ):
+        named |= {f"{prefix}_{first}": 1 - part[opposite], f"{prefix}_{second}": part[own]}
+    return pl.DataFrame(named).hstack(part["extrapolated", "note"])
 
 
 def _why_not(models: GroupModels, batch: Batch, codes: Integers) -> list[str]:

@@ -113,7 +113,7 @@ class Split:
             own = replace(whole, source=filtered(whole.source, member.holds, whole.run))
         else:
             own = whole.holding(held[code])
-        table = OneGroup(self.table, self.by, member)
+        table = OneGroup(whole.table, member)
         return GroupFrame(**vars(replace(own, unmet=lost)), own_table=table)
 
     @cached_property

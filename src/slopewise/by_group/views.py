@@ -18,15 +18,12 @@ from slopewise.tables.base import Role, Run, Source, Table
 
 
 @dataclass(frozen=True, eq=False)
-class Unlisted:
-    """A table that does not list one column, so that a dot in a formula leaves it out."""
-
+class _View:
     whole: Table
-    column: str
 
     @property
     def names(self) -> Sequence[str]:
-        return [name for name in self.whole.names if name != self.column]
+        return self.whole.names
 
     @property
     def paths(self) -> tuple[Path, ...]:
@@ -39,10 +36,21 @@ class Unlisted:
         return self.whole.resolve(name)
 
     def numeric_names(self, run: Run) -> Sequence[str]:
-        return [name for name in self.whole.numeric_names(run) if name != self.column]
+        return self.whole.numeric_names(run)
 
     def select(self, columns: Mapping[str, Role], run: Run, patient: bool = False) -> Source:
         return self.whole.select(columns, run, patient)
+
+
+@dataclass(frozen=True, eq=False)
+class Unlisted(_View):
+    """A table that does not list one column, so that a dot in a formula leaves it out."""
+
+    column: str
+
+    @property
+    def names(self) -> Sequence[str]:
+        return [name for name in self.whole.names if name != self.column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +69,14 @@ class Member:
 
 
 @dataclass(frozen=True, eq=False)
-class OneGroup(Unlisted):
+class OneGroup(_View):
     """A table of only one group's rows, which keep their numbers."""
 
     member: Member
 
     def select(self, columns: Mapping[str, Role], run: Run, patient: bool = False) -> Source:
         # By their numbers, since the caller may want the column of groups read in another way.
-        keys = self.whole.select({self.column: Role.CATEGORY}, run)
+        keys = self.whole.select({self.member.groups.label: Role.CATEGORY}, run)
         numbers = np.concatenate([*each_partition(keys, self.member.numbers, run, "Choosing rows")])
         return filtered(self.whole.select(columns, run), partial(_among, numbers), run)
 

@@ -1,5 +1,6 @@
 """The fits of the groups as a person reads them."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 import polars as pl
@@ -25,7 +26,6 @@ from slopewise.inference.words import with_interval
 from slopewise.report.diagnosis import Diagnosis
 
 MOST_ROWS, MOST_ROWS_OF_A_PAGE = 60, 2_000  # of a table
-ROWS_OF_A_PREVIEW = 20
 MOST_REASONS = 8
 _QUANTILES = {"5%": 0.05, "25%": 0.25, "Median": 0.5, "75%": 0.75, "95%": 0.95}
 _MEASURES = {"r_squared": "R²", "deviance": "Deviance", "sigma": "Residual SD"}  # the first it has
@@ -42,6 +42,8 @@ def verdict(model: Model, diagnosis: Diagnosis | None) -> str | None:
     if problems := [*own, *(TITLES[finding.check].lower() for finding in gravest_first(checks))]:
         return f"problem: {listed(problems, 3)}"
     statuses = [finding.status for finding in checks.findings]
+    if "ok" not in statuses:
+        return "no check could tell"
     if doubts := statuses.count("unclear") + statuses.count("skipped"):
         return f"no problem found; {counted(doubts, 'check')} could not tell"
     return "no problem found"
@@ -108,9 +110,10 @@ def terms_blocks(models: GroupModels, most: int) -> list[Block]:
     if terms.is_empty():
         return []
     shown, caption = terms, ""
-    if terms.height > most:
+    if terms.height > most or not models.are_few:
         blocks.append(_spread_table(terms, level))
-        rows = ROWS_OF_A_PREVIEW if most == MOST_ROWS or not models.are_few else most
+    if terms.height > most:
+        rows = most // 3
         whole = terms.filter(pl.col("code") < terms["code"][rows])
         shown = whole if whole.height else terms.head(rows)
         where = "--json" if in_shell() else ".terms"
@@ -155,7 +158,7 @@ def failure_blocks(models: GroupModels, most: int) -> list[Block]:
 
 def note_blocks(models: GroupModels, more: Mapping[int, Sequence[str]], most: int) -> list[Block]:
     """Why figures are undefined, and what each kind has to say of its own fit."""
-    notes = [
+    notes = _unlike(models) + [
         (code, text)
         for code, model in models.single.items()
         for text in [
@@ -165,6 +168,27 @@ def note_blocks(models: GroupModels, more: Mapping[int, Sequence[str]], most: in
         ]
     ]
     return [Heading("Notes"), Bullets(_cut(_by_text(models, notes), most))] if notes else []
+
+
+def _unlike(models: GroupModels) -> list[tuple[int, str]]:
+    """Where a group lacks a level, a coefficient of the same name may mean something else."""
+    designs = {code: model.design for code, model in models.single.items()}
+    usual = [models.together.design] if models.together else [*designs.values()]
+    notes = []
+    for factor in models.first.design.factors:
+        references = Counter(design.levels[factor.label][0] for design in usual)
+        common, name = references.most_common(1)[0][0], quoted(factor.columns[0])
+        notes += [
+            (code, f"The reference level of {name} is {quoted(own)} here, not {quoted(common)}.")
+            for code, design in designs.items()
+            if (own := design.levels[factor.label][0]) != common
+        ]
+    classes = {name for design in designs.values() for name in design.classes}
+    return notes + [
+        (code, f"The response has only the classes {listed([*map(quoted, design.classes)])} here.")
+        for code, design in designs.items()
+        if len(design.classes) < len(classes)
+    ]
 
 
 def _name(models: GroupModels, code: int) -> str:

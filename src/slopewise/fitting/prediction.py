@@ -95,6 +95,10 @@ class Predictions:
     model: Model
     level: float
 
+    @property
+    def guide(self) -> list[str]:
+        return self.model.prediction_guide(self.level)
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return each_partition(
             self.source, partial(predicted_rows, self.model, self.level), self.run, "Predicting"

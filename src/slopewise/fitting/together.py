@@ -54,7 +54,8 @@ class Together(ABC):
 
     @property
     @abstractmethod
-    def n(self) -> Integers: ...
+    def n(self) -> Integers:
+        """The rows that are not left out, in every group."""
 
     @abstractmethod
     def figures(self) -> Mapping[str, Floats]:

@@ -18,7 +18,7 @@ _ENDS = ("spread_low", "spread_high", "low", "high", "mean_low", "mean_high")
 
 
 def predictions_document(found: Predictions, with_inputs: bool = False) -> Document:
-    rows, guide = found.source.rows, found.model.prediction_guide(found.level)
+    rows, guide = found.source.rows, found.guide
     is_long = rows > MOST_ROWS_SHOWN
     shown = next(iter(found)).head(ROWS_OF_A_PREVIEW) if is_long else pl.concat(found)
     figures = shown.drop("note", "fitted", "median", "extrapolated", strict=False)

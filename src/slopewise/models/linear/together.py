@@ -9,10 +9,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import polars as pl
 
+from slopewise.cores import cores
 from slopewise.engine.summaries.base import Batch
 from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.engine.summaries.reach import MANY, Reach
+from slopewise.engine.threads import Threads
 from slopewise.fitting.estimates import FIGURES
 from slopewise.fitting.frame import ModelFrame, batch_rows
 from slopewise.fitting.kind import Kind, ParametricKind
@@ -104,7 +106,7 @@ class LinearTogether(Together):
         estimates, errors = solution.estimates().T[settled], solution.std_errors().T[settled]
         df, t = solution.df_residual[settled, None], estimates / errors
         margins = _critical(self.kind.level, df) * errors
-        figures = estimates, errors, t, t_p_value(t, df), estimates - margins, estimates + margins
+        figures = estimates, errors, t, _p_values(t, df), estimates - margins, estimates + margins
         return dict(zip(FIGURES, figures, strict=True))
 
     def statistics(self) -> Mapping[str, Floats]:
@@ -199,6 +201,12 @@ class LinearTogether(Together):
             more = {"median": self._spanning.in_own_units(fitted), "mean": np.nan * fitted}
             rows.note(True, NO_MEAN)
         return Predicted(fitted, intervals, more, ~(distances <= reach.highs[-2] * (1 + 1e-6)))
+
+
+def _p_values(t: Floats, df: Floats) -> Floats:
+    """On every core, since they cost as much as the solve."""
+    shares = [*zip(np.array_split(t, cores()), np.array_split(df, cores()), strict=True)]
+    return np.concatenate([*Threads()(lambda share: t_p_value(*share), shares, "Testing")])
 
 
 def _critical(level: float, df: Floats) -> Floats:
