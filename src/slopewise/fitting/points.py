@@ -60,7 +60,12 @@ def given_rows(data: Any, at: Any, design: Design, has_rows: bool, also: Sequenc
 def typed_rows(at: Any, design: Design, also: Sequence[str] = ()) -> dict[str, list[Any]]:
     """As a table, whose cells are then read like any other's."""
     names, weights = [*also, *design.inputs], design.weights.columns if design.weights else ()
-    points = [named_values(one, names, weights) for one in (at if np.ndim(at) else [at])]
+    grouped = design.formula.grouped
+    names, optional = (
+        [*names, *grouped.columns * bool(grouped.absorbed)],
+        [*weights, *grouped.columns, *grouped.slopes],
+    )
+    points = [named_values(one, names, optional) for one in (at if np.ndim(at) else [at])]
     given = dict.fromkeys([*names, *chain(*points)])
     table: dict[str, list[Any]] = {name: [point.get(name) for point in points] for name in given}
     for name in given.keys() & {*design.numeric_columns, *design.offset_columns, *weights}:
