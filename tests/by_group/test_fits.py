@@ -29,6 +29,8 @@ FITS = {
     "knn": ("y ~ x + z", DATA, {"method": "knn"}),
     "curve": ("y ~ x", DATA, {"curve": "power"}),
     "equation": ("y ~ top * exp(k * x)", DATA, {"method": "nonlinear"}),
+    "random": ("y ~ x + (1 | site)", DATA, {}),
+    "absorbed": ("y ~ x | site", DATA, {}),
     "logistic": ("answer ~ x", OUTCOMES, {}),
     "poisson": ("count ~ x", OUTCOMES, {"family": "poisson", "exposure": "n"}),
     "classes": ("kind ~ x", OUTCOMES, {}),
@@ -174,6 +176,7 @@ def test_a_group_is_known_by_its_name_or_its_value(values, name, tmp_path):
     ("formula", "options", "cause"),
     [
         ("y ~ x + a", {"by": "a"}, "the formula cannot use it"),
+        ("y ~ x + (1 | a)", {"by": "a"}, "the formula cannot use it"),
         ("y ~ x", {"by": "a", "cluster": "a"}, "cluster= cannot use it"),
         ("y ~ x", {"by": "a", "where": 'a == "lo"'}, "only the group 'lo'"),
         ("y ~ x", {"by": "t"}, "a group for each of its 240 rows"),

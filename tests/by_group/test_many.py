@@ -110,7 +110,8 @@ def test_a_group_is_settled_only_if_it_has_its_digits(compiled):
 
 
 @pytest.mark.parametrize(
-    ("formula", "options"), [("y ~ ns(x, 2)", {}), ("y ~ x", {"se": "hc3"}), ("f ~ x", {})]
+    ("formula", "options"),
+    [("y ~ ns(x, 2)", {}), ("y ~ x", {"se": "hc3"}), ("f ~ x", {}), ("y ~ x | f", {})],
 )
 def test_what_one_pass_cannot_do_is_done_one_at_a_time(formula, options):
     fits = in_one_pass(formula, table(), **options)

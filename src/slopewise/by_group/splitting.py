@@ -195,11 +195,16 @@ def split_table(
 
 
 def _refuse_other_uses(frame: ModelFrame, by: str) -> None:
-    design = frame.design
+    design, grouped = frame.design, frame.design.formula.grouped
     uses: dict[str, Sequence[str | None]] = {
         "--exposure": [design.exposure],
         "--trials": [design.trials],
-        "the formula": [*design.formula.response.columns, *design.inputs],
+        "the formula": [
+            *design.formula.response.columns,
+            *design.inputs,
+            *grouped.columns,
+            *grouped.slopes,
+        ],
         "--weights": design.weights.columns if design.weights else [],
         "--cluster": frame.cluster,
         "--order": [frame.order],

@@ -19,10 +19,12 @@ from slopewise.figures import (
     prose,
     shortened,
 )
+from slopewise.fitting.kind import ParametricKind
 from slopewise.fitting.model import Model
 from slopewise.fitting.parametric import parametric_part
 from slopewise.fitting.words import left_out_sentences
 from slopewise.inference.words import with_interval
+from slopewise.options import several
 from slopewise.report.diagnosis import Diagnosis
 
 MOST_ROWS, MOST_ROWS_OF_A_PAGE = 60, 2_000  # of a table
@@ -58,9 +60,15 @@ def opening(models: GroupModels) -> list[Block]:
     text += f", weighted by {first.design.weights_label}." if first.design.weights else "."
     parts = [*filter(None, map(parametric_part, models.single.values()))]
     robust = [part.kind for part in parts if part.sandwich]
-    errors = f"Standard errors are {robust[0].errors.upper()}." if robust else ""
+    errors = _errors_sentence(robust[0]) if robust else ""
     lost = left_out_sentences(models.left_out, {}, n + models.unfitted, named=3)
     return [Paragraph(prose(text, errors, *lost))]
+
+
+def _errors_sentence(kind: ParametricKind) -> str:
+    """A fit's own words count its clusters or lags, which differ from group to group."""
+    clusters = f", clustered by {listed(several(kind.cluster))}" if kind.cluster else ""
+    return f"Standard errors are {kind.errors.upper()}{clusters}."
 
 
 def scale_sentence(models: GroupModels) -> str:
