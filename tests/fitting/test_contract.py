@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -30,6 +31,7 @@ EQUATIONS = {
     "y ~ x": "y ~ p * exp(q * x)",
     "y ~ `<i>x</i>`": "y ~ p * exp(q * `<i>x</i>`)",
 }
+GROUPS = {"mixed": " + (1 | g)", "absorbed": " | g"}
 BUILT_IN = [*KINDS]
 KEYS = {
     *("method", "formula", "n", "rows_dropped", "df_residual", "sigma", "r_squared", "f", "aic"),
@@ -62,7 +64,8 @@ class Case:
     def table(self, rows, seed):
         table, family = mixed_table(rows, seed), self.family != "gamma" and self.family
         return table.with_columns(
-            y=drawn(family, table["y"].to_numpy(), np.random.default_rng(seed))
+            y=drawn(family, table["y"].to_numpy(), np.random.default_rng(seed)),
+            g=np.arange(rows) % 6,
         )
 
     @property
@@ -70,7 +73,9 @@ class Case:
         return {"family": self.family} if self.family else {"method": self.method}
 
     def written(self, formula):
-        return EQUATIONS[formula] if self.method == "nonlinear" else formula
+        if self.method == "nonlinear":
+            return EQUATIONS[formula]
+        return formula + GROUPS.get(self.method, "")
 
     def fit(self, formula=FORMULA, data=None, **more):
         return sw.fit(
@@ -124,14 +129,14 @@ def test_a_rows_prediction_does_not_depend_on_the_others(fit, case):
     same(fit.predict(case.new)[3:4], fit.predict(case.new[3:4]))
     same(
         fit.predict(case.new)[3:4],
-        fit.predict(at=case.new.select("x", "z", "a").row(3, named=True)),
+        fit.predict(at=case.new.select("x", "z", "a", "g").row(3, named=True)),
     )
     assert fit.predict(case.new[:0]).columns == fit.predict(case.new).columns
 
 
 def test_gaps_unseen_levels_and_far_values_are_noted(fit):
     new = {"x": [None, 4.0, 99.0, 4.0], "z": [3.0] * 4, "a": ["lo", "new", "lo", "lo"]}
-    found = fit.predict(new)
+    found = fit.predict({**new, "g": [1] * 4})
     assert found["prediction"].is_null().to_list() == [True, True, False, False]
     assert found["extrapolated"].to_list() == [None, None, True, False]
     for note, words in zip(
@@ -236,10 +241,8 @@ def test_a_question_is_answered_or_refused_with_a_reason(fit, case, question):
         assert QUESTIONS[question](fit, case) is not None
     except sw.InputError as error:
         assert fit.method != "least-squares" and (not case.family or question == "calibrate")
-        assert any(
-            words in str(error)
-            for words in ("no coefficients", "normal errors", "has none", "belongs to")
-        )
+        reasons = "no coefficients|normal errors|has none|belongs to|do not apply|need an intercept"
+        assert re.search(reasons, str(error))
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if not case.family], ids=str)

@@ -28,6 +28,11 @@ _FLAGS = ("extrapolated", "below_detection", "below_quantification")
 def _check_invertible(design: Design) -> None:
     """Refuse a model in which one reading does not pose one equation in one unknown."""
     names, formula = design.numeric_columns, quoted(design.formula.text, 120)
+    if design.formula.grouped:
+        raise InputError(
+            f"{formula} has a curve for each group, and calibration has none for random or "
+            "absorbed effects. Write the groups as factor(g), or fit one of them with --where."
+        )
     if not names:
         raise InputError(
             f"{formula} has no numeric predictor to estimate. Fit the reading against the known "

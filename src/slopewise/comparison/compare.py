@@ -31,7 +31,7 @@ from slopewise.formula.design import Design
 from slopewise.formula.equations import read_equation
 from slopewise.formula.expressions import columns_of
 from slopewise.formula.grammar import parse_sides
-from slopewise.formula.terms import CONSTANTS, read_formula, term_label
+from slopewise.formula.terms import CONSTANTS, Formula, read_formula, term_label
 from slopewise.options import one_of, several, whole
 from slopewise.tables.base import ReadOptions, Table
 from slopewise.tables.opening import Data, open_table
@@ -192,11 +192,28 @@ def _equations(
                 f"The first formula is the line to beat. Give {quoted(found[text], 120)} there, "
                 "and the equation with --with."
             )
-        if read.response != read_formula(formula, table).response:
-            raise InputError(f"Give {quoted(text, 120)} the same response as the first formula.")
+        _check_response(read, formula, table)
     if not (found or has_curves):
         raise InputError("--method nonlinear needs an equation in --with. Or name a --curve.")
     return found
+
+
+def _grouped(formula: str, rivals: Sequence[str], table: Table) -> list[str]:
+    """The rivals that have random or absorbed effects."""
+    if read_formula(formula, table).grouped:
+        raise InputError(
+            "The first formula is the line to beat, so leave its random or absorbed effects out, "
+            f"and give {quoted(formula, 120)} with --with."
+        )
+    found = {text: read for text in rivals if (read := read_formula(text, table)).grouped}
+    for read in found.values():
+        _check_response(read, formula, table)
+    return [*found]
+
+
+def _check_response(rival: Formula, formula: str, table: Table) -> None:
+    if rival.response != read_formula(formula, table).response:
+        raise InputError(f"Give {quoted(rival.text, 120)} the same response as the first formula.")
 
 
 def compare(
@@ -231,7 +248,8 @@ def compare(
     """Score the mean, `formula`, each of `with_`, polynomials, splines and k-NN on `data`.
 
     Each `method` and `curve` of `fit` is tried on the formula too; under "nonlinear", `with_` may
-    hold equations. Polynomials go up to `degree`, and 1 leaves them and the splines out.
+    hold equations, and it may always hold random or absorbed effects. Polynomials go up to
+    `degree`, and 1 leaves them and the splines out.
     k-NN tries each `k`, unless `knn` is false.
     Rows are dealt by `seed` into 10 `folds` ("loo" leaves out one at a time), or a `holdout` share
     or a `test` table is scored. `group` keeps the rows of each group together, and `order` predicts
@@ -263,6 +281,7 @@ def compare(
     rivals, groups = rivals_of(with_), [] if group is None else [table.resolve(group)]
     equations = _equations(formula, rivals, kinds, table, bool(curve))
     rivals = [rival for rival in rivals if rival not in equations]
+    grouped = _grouped(formula, rivals, table)
     frame = model_frame(
         formula,
         table,
@@ -272,18 +291,26 @@ def compare(
         where=where,
         rivals=[*rivals, *equations.values()],
         also=groups,
-        needs=replace(kind.needs, patient=False, groups=False),
+        needs=replace(kind.needs, patient=False, groups=True),
     )
     if (likelihood := Family.of(kind, frame)) is not None:
+        if grouped:
+            raise InputError(
+                f"Random and absorbed effects are scored by squared error, which does not suit a "
+                f"{likelihood.name} response. Leave them out, or write the groups as factor(g)."
+            )
         if other := next((one.name for one in kinds if one.name not in ("knn", BY_FAMILY)), None):
             raise InputError(
                 f"--method {other} is scored by squared error, which does not suit a "
                 f"{likelihood.name} response. Leave it out."
             )
         knn, kinds = knn or any(one.name == "knn" for one in kinds), []  # both are lined up anyway
-    designs = designs_of(frame, rivals, weights)
-    kinds = [one.suited_to(frame) for one in kinds]
-    methods = [Method(one, frame.design) for one in kinds if one.needs.parameters is None]
+    designs = designs_of(frame, [rival for rival in rivals if rival not in grouped], weights)
+    with_groups = [frame.with_formula(rival, weights) for rival in grouped]
+    methods = [Method(kind.suited_to(own), own.design) for own in with_groups]
+    taken = {one.kind.name for one in methods}
+    kinds = [one.suited_to(frame) for one in kinds if one.name not in taken]
+    methods += [Method(one, frame.design) for one in kinds if one.needs.parameters is None]
     for one in (one for one in kinds if one.needs.parameters is not None):
         reading_equations = replace(frame, needs=one.needs)
         methods += [

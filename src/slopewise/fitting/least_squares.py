@@ -25,7 +25,7 @@ from slopewise.formula.observations import Observations, observe
 from slopewise.formula.rounding import Atom, Rounding, atoms, rounding_of, sensitivities
 from slopewise.numeric.kernels import Kernel
 
-FEWEST_DIGITS = 10
+FEWEST_DIGITS = 10.0
 PRECISE_CELLS = 1 << 19  # up to here the precise kernel takes a few hundredths of a second
 COMPILED_CELLS = 1 << 23  # from here a frame in memory is worth loading Numba for
 COMPILED_WIDTH = 64  # from here so is a file, since the work grows with the square of the width

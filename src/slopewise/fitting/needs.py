@@ -29,7 +29,6 @@ def offset_error() -> InputError:
 
 def groups_error() -> InputError:
     return InputError(
-        "Random and absorbed effects are fitted only by slopewise fit, with its default method. "
-        "Leave them out here, or write the groups as factor(g). In compare, --group keeps each "
-        "group in one fold."
+        "Random and absorbed effects are only for fit and compare, with the default method. "
+        "Leave them out here, or write the groups as factor(g)."
     )

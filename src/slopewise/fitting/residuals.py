@@ -153,7 +153,10 @@ class Residuals:
 
     def figures(self) -> dict[str, Floats]:
         """For `Fit.rows`."""
-        return attributes(self, "fitted", "residual", "leverage", "studentised", "cooks_distance")
+        found = attributes(self, "fitted", "residual", "leverage", "studentised", "cooks_distance")
+        if self.taken is not None:
+            found["leverage"] = np.minimum(self.leverage + self.taken, 1.0)
+        return found
 
     @cached_property
     def studentised(self) -> Floats:

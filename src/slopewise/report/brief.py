@@ -148,7 +148,7 @@ class _Said:
         tested = compress(estimates.coefficients, estimates.std_errors > 0)
         names = (part.variable.columns[0] for each in tested for part in each.parts if part.level)
         several = [name for name in names if 2 < len(levels[name]) <= _MOST_LEVELS_TO_HINT]
-        if not several or self.compared:
+        if not several or self.compared or self.model.design.formula.grouped.absorbed:
             return ""
         return spoken(f"--means {quoted(several[0], 30)} says which levels differ.")
 

@@ -22,6 +22,7 @@ from slopewise.numeric.double_double import Flags, Floats, Integers
 
 MOST_EFFECTS = 8  # of one group
 MOST_VARIANCES = 36  # and covariances
+_LARGE_GROUP = 100  # rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,8 +76,8 @@ def _dense(design: Design, rows: Predictors) -> Floats:
     return dense
 
 
-def blocks_of(frame: ModelFrame, rows: int) -> list[Block]:
-    """The grouping with the most groups comes first, as in lme4."""
+def blocks_of(frame: ModelFrame, rows: int, weight: float) -> list[Block]:
+    """The grouping with the most groups comes first, as in lme4. `weight` is a typical row's."""
     formula, terms = frame.design.formula, dict[frozenset[str], list[Random]]()
     for each in formula.grouped.random:
         terms.setdefault(frozenset(each.grouping), []).append(each)
@@ -95,6 +96,9 @@ def blocks_of(frame: ModelFrame, rows: int) -> list[Block]:
     if any(block.names != [INTERCEPT] for block in blocks):
         sums = frame.fold(partial(_moments, blocks), "Measuring the slopes").parts
         blocks = [_scaled(block, own.total / rows) for block, own in zip(blocks, sums, strict=True)]
+    # So that the variances which matter are near 1, whatever the weights and the groups' size.
+    units = (weight * max(1.0, rows / len(block.groups) / _LARGE_GROUP) for block in blocks)
+    blocks = [replace(b, scaling=b.scaling / u**0.5) for b, u in zip(blocks, units, strict=True)]
     return sorted(blocks, key=lambda block: -len(block.groups))
 
 

@@ -35,7 +35,7 @@ def generalised_solution(plain: Solution, fit: Factored) -> Solution:
         combinations=combinations,
         remainders=remainders,
         effects=effects,
-        digits=min(plain.digits, 5),
+        digits=min(plain.digits, 5.0),
     )
 
 

@@ -29,8 +29,8 @@ class MixedKind(ParametricKind):
         super().__post_init__()
         if self.errors != "classical":
             raise InputError(
-                "Random effects already allow for the groups, so --se and --cluster do not apply. "
-                "Drop those, or drop the random effects."
+                "Random effects already allow for the groups, so robust errors do not apply. "
+                "Drop --cluster or --se, or drop the random effects."
             )
 
     @classmethod

@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
@@ -53,13 +52,10 @@ def inverse_root(root: Floats, lower: Floats) -> Floats:
 
 
 def _squares(rows: Floats) -> Floats:
-    """rows @ rows.T. For a few long rows, a product for each pair is several times as quick."""
+    """rows @ rows.T. For a few long rows, BLAS spends most of its time waking its threads."""
     if len(rows) > _FEW_ROWS:
         return rows @ rows.T
-    squares = np.empty((len(rows),) * 2)
-    for i, j in combinations_with_replacement(range(len(rows)), 2):
-        squares[i, j] = squares[j, i] = rows[i] @ rows[j]
-    return squares
+    return np.asarray(np.einsum("ig,jg->ij", rows, rows))
 
 
 def diagonal(blocks: Floats) -> Any:

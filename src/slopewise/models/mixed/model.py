@@ -34,7 +34,7 @@ from slopewise.models.linear.words import equation_digits, logged_response
 from slopewise.models.mixed import fitting, words
 from slopewise.models.mixed.blocks import Block, blocks_of
 from slopewise.models.mixed.effects import Effects, effects_of
-from slopewise.models.mixed.optimising import Optimum, no_scatter_error, optimise, start_of
+from slopewise.models.mixed.optimising import Optimum, no_scatter_error, optimise, warmed
 from slopewise.models.mixed.rows import Conditional, Placed
 from slopewise.models.mixed.sums import group_sums
 from slopewise.numeric.columns import Columns
@@ -81,11 +81,11 @@ class MixedModel(Parametric):
     @classmethod
     def fit(cls, kind: ParametricKind, frame: ModelFrame) -> Self:
         plain = LinearModel.fit(kind, frame)
-        blocks = blocks_of(frame, plain.n)
+        blocks = blocks_of(frame, plain.n, math.exp(plain.solution.log_weights / plain.n))
         if plain.solution.is_exact:
             raise no_scatter_error()
         fitting.check_identified(sums := group_sums(plain, blocks))
-        optimum = optimise(sums, True, start_of(sums))
+        optimum = optimise(sums, True, warmed(sums))
         solution = fitting.generalised_solution(plain.solution, optimum.factored)
         effects, penalty = effects_of(optimum.factored, plain.solution.sigma)
         criterion = fitting.deviance(plain.solution, optimum.factored, True)

@@ -5,19 +5,19 @@ ordinary point, with no bound to reach.
 """
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from slopewise.errors import InputError
-from slopewise.models.mixed.likelihood import Factored
+from slopewise.models.mixed.likelihood import Factored, inverse_root
 from slopewise.models.mixed.sums import GroupSums
 from slopewise.numeric.double_double import Floats
 
-_MOST_STEPS = 200
-_LONGEST_STEP = 2.0
+_EM_STEPS, _MOST_STEPS = 4, 200
+_LONGEST_STEP, _LAST_STEP = 2.0, 5e-4
 _LARGEST = math.asinh(1e6)  # of a standard deviation, over the residual's
 _NEGLIGIBLE = 1e-8  # in deviance
 
@@ -58,6 +58,21 @@ def start_of(sums: GroupSums) -> Floats:
     return np.concatenate([0.7 * np.eye(len(block.free))[block.free] for block in sums.blocks])
 
 
+def warmed(sums: GroupSums) -> Floats:
+    """A start, after a few EM steps if there is one grouping: each costs a tenth of Newton's."""
+    point, free = start_of(sums), sums.blocks[0].free
+    for _ in range(_EM_STEPS * (sums.rest is None)):
+        if not math.isfinite((fit := factored(sums, point)).deviance(True)):
+            break
+        inverse = inverse_root(np.eye(len(free)), fit.lower).transpose(1, 2, 0)
+        residual = np.linalg.inv(fit.generalised)[-1] * math.sqrt(fit.df(True))
+        effects = np.einsum("jkg,kg->jg", inverse, residual @ fit.whitened)
+        spread = np.einsum("jg,kg->jk", effects, effects) + np.einsum("jlg,klg->jk", *[inverse] * 2)
+        covariance = fit.roots[0] @ spread @ fit.roots[0].T / effects.shape[1]
+        point = np.arcsinh(np.linalg.cholesky(covariance * (free | free.T))[free])
+    return point
+
+
 def _noise(sums: GroupSums, point: Floats) -> float:
     """In the deviance, which cancels more as the variances grow."""
     return 4e-16 * sums.rows * float(np.cosh(point).max() ** 2 + 10)
@@ -96,9 +111,14 @@ def optimise(sums: GroupSums, restricted: bool, start: Floats) -> Optimum:
             raise no_scatter_error()
         height, gradient, optimum = _derivatives(sums, point, restricted)
         slack = _NEGLIGIBLE / 100 + _noise(sums, point)
-        if (lower := _lower(deviance, optimum, height, gradient, slack)) is None:
+        newton, moves = _moves(optimum, gradient, slack)
+        if (lower := _lower(deviance, point, moves, height - slack)) is None:
             zeroed = _zeroed(deviance, point, height + _NEGLIGIBLE + 10 * slack)
-            return optimum if (zeroed == point).all() else _derivatives(sums, zeroed, restricted)[2]
+            if (zeroed != point).any():
+                return _derivatives(sums, zeroed, restricted)[2]
+            # So short a step leaves the curvature as it is, and doubles the digits of the point.
+            last = np.where(point == 0, 0.0, point + newton * (np.abs(newton).max() < _LAST_STEP))
+            return replace(optimum, point=last, factored=factored(sums, last))
         point = lower
     raise InputError(
         "The fit did not converge: the rows say too little about so many variances. Drop a random "
@@ -106,21 +126,25 @@ def optimise(sums: GroupSums, restricted: bool, start: Floats) -> Optimum:
     )
 
 
-def _lower(
-    deviance: Callable[[Floats], float], at: Optimum, height: float, gradient: Floats, slack: float
-) -> Floats | None:
-    """A point that is lower by more than `slack`, if one is in sight."""
+def _moves(at: Optimum, gradient: Floats, slack: float) -> tuple[Floats, list[Floats]]:
+    """Newton's step, and the moves that are worth a further round."""
     sizes, axes = np.linalg.eigh(at.curvature)
-    newton = -axes @ (
-        gradient @ axes / np.maximum(np.abs(sizes), 1e-9 * np.abs(sizes).max() + 1e-12)
-    )
-    moves = [newton] if -gradient @ newton > 2 * slack else []
+    floor = 1e-9 * np.abs(sizes).max() + 1e-12
+    newton = -axes @ (gradient @ axes / np.maximum(np.abs(sizes), floor))
+    is_worth = -gradient @ newton > 2 * slack and np.abs(newton).max() > _LAST_STEP / 10
+    moves = [newton] if is_worth else []
     if sizes[0] < -1e-6 * np.abs(sizes).max():  # a variance of zero is flat, even at a saddle
         moves += [axes[:, 0] / 2, -axes[:, 0] / 2]
+    return newton, moves
+
+
+def _lower(
+    deviance: Callable[[Floats], float], start: Floats, moves: Sequence[Floats], ceiling: float
+) -> Floats | None:
     for move in moves:
         move = move / max(1.0, float(np.abs(move).max()) / _LONGEST_STEP)
         for cut in range(8):
-            if deviance(point := at.point + move / 3**cut) < height - slack:
+            if deviance(point := start + move / 3**cut) < ceiling:
                 return np.asarray(point)
     return None
 
