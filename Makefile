@@ -22,6 +22,8 @@ benchmark: .venv/installed-benchmark
 	$(BIN)/python benchmarks/in_memory.py
 	$(BIN)/python benchmarks/generalised.py
 	$(BIN)/python benchmarks/curves.py
+	$(BIN)/python benchmarks/groups.py
+	$(BIN)/python benchmarks/by_group.py
 	$(BIN)/python benchmarks/whole_process.py
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/learning.py

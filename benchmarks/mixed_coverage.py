@@ -32,7 +32,8 @@ def drawn(random, groups, of_slopes, of_others):
 
 
 def rates(design, groups, runs, checked=True):
-    random, (part, *spreads), counts = np.random.default_rng(groups), DESIGNS[design], Counter()
+    (part, *spreads), counts = DESIGNS[design], Counter()
+    random = np.random.default_rng([groups, [*DESIGNS].index(design)])
     for _ in range(runs):
         table = drawn(random, groups, *spreads)
         fit = sw.fit(f"y ~ x + treated + {part}", table[:-2])

@@ -26,6 +26,8 @@ def of_uneven_scatter(model: Parametric, rest: Patterns, robust: bool) -> str:
     """The end of a sentence about prediction intervals."""
     if robust:
         return "; the robust standard errors allow for it"
+    if not model.takes_robust_errors:  # nor can a sandwich say how far off its own errors are
+        return ", and the standard errors may be off"
     names, pulls = _pulls(model, rest)
     squares = pulls**2
     totals = squares.sum(axis=0)
@@ -46,6 +48,8 @@ def _too_small(name: str, factor: float) -> str:
 
 
 def of_streaks(model: Parametric, rest: Patterns, rho: float) -> str:
+    if not model.takes_robust_errors:
+        return "the variances, and perhaps the standard errors, are off"
     names, pulls = _pulls(model, rest)
     factors = np.sqrt([inflation(rho, serial) for serial in rest.scatter.serial(pulls)])
     if len(factors) and factors.max() >= NOTABLE:

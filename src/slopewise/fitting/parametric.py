@@ -113,6 +113,10 @@ class Parametric(Model):
         """The coefficients that CR1 allows for."""
         return self.solution.rank
 
+    def shrinkage(self, clusters: Callable[[Residuals], Any]) -> float:
+        """By what factor absorbed effects shrink the squared scores of clusters with these keys."""
+        return 1.0
+
     @property
     def variance_parts(self) -> frozenset[str]:
         """The names of any variances and covariances that it has beside the residual's."""

@@ -72,4 +72,8 @@ def typed_rows(at: Any, design: Design, also: Sequence[str] = ()) -> dict[str, l
         with suppress(TypeError, ValueError):
             if design.kinds[name] != "date":
                 table[name] = [*map(float, table[name])]
+    for name in given.keys() & {*grouped.columns}:
+        with suppress(TypeError, ValueError):
+            if design.kinds[name] == "whole":
+                table[name] = [int(str(value)) for value in table[name]]
     return table or {"row": [*range(len(points))]}

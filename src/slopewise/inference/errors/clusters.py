@@ -65,7 +65,10 @@ def cr2(model: Parametric, directions: Floats, terms: Sequence[Integers]) -> San
         _reduced(model, *each, Reduction(basis, directions, terms))
         for each in zip(ways, passes, strict=True)
     ]
-    middles = [way.middle * _unit(model) ** 2 for way in found]
+    middles = [
+        own.middle * _unit(model) ** 2 * model.shrinkage(partial(_keys, way))
+        for own, way in zip(found, ways, strict=True)
+    ]
     counts = [way.clusters for way in found]
     sandwich = _sandwich(model, counts, _combined(middles), "CR2, with each test's own df")
     if middles[1:] and not sandwich.reason:
@@ -118,6 +121,10 @@ def _sandwich(model: Parametric, counts: Sequence[int], middle: Floats, method: 
             "terms that tell the clusters apart, or cluster by a finer column.",
         )
     return sandwich
+
+
+def _keys(way: Way, rows: Residuals) -> Any:
+    return keys_of(rows.observations, way)
 
 
 def _distinct(way: Way, rows: Observations) -> DistinctCount:

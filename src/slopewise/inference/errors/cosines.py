@@ -22,7 +22,7 @@ from slopewise.fitting.estimates import Sandwich
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 from slopewise.inference.errors.newey_west import of_a_series
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Floats, Integers
 
 MOST_STRETCHES, MOST_COEFFICIENTS = 512, 400
 _CELLS = 1 << 22  # of the stretches' cross-products
@@ -45,6 +45,7 @@ def cosines(model: Parametric, directions: Floats) -> Sandwich:
     series = _Series(model.fold(task, "Measuring robust errors").each, terms, rho)
     stretch, blind = _unbiasing(series.expected, series.truth)
     projected = series.waves.T @ series.scores @ stretch
+    projected *= model.shrinkage(partial(_places, lagged.starts, rows, terms)) ** 0.5
     description = of_a_series(model, f"{counted(terms, 'cosine')}, with each test's own df")
     why = (
         "that rests on too short a run of rows to show how the errors vary. Drop the term, or give "
@@ -52,6 +53,12 @@ def cosines(model: Parametric, directions: Floats) -> Sandwich:
     )
     sandwich = Sandwich("hac", description, projected.T @ projected, terms, blind=blind)
     return replace(sandwich, own_df=series.df(directions @ stretch), why_blind=spoken(why))
+
+
+def _places(starts: Mapping[int, int], total: int, count: int, rows: Residuals) -> Integers:
+    """Each row's among `count` equal stretches of the series."""
+    first = starts[int(rows.numbers[0])] if len(rows) else 0
+    return (first + np.arange(len(rows))) * count // total
 
 
 def _unbiasing(expected: Floats, truth: Floats) -> tuple[Floats, Floats | None]:
@@ -133,7 +140,7 @@ class _Stretches:
     ) -> _Stretches:
         if not len(rows):
             return _Stretches((), rho)
-        places = (starts[int(rows.numbers[0])] + np.arange(len(rows))) * count // total
+        places = _places(starts, total, count, rows)
         parts = rows.as_weighted()
         whitened = [rows.solution.whiten(part.columns) * part.multiples[:, None] for part in parts]
         columns, errors = np.stack(whitened, axis=1), np.array([p.residual for p in parts]).T

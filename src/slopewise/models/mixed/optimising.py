@@ -98,6 +98,9 @@ def _derivatives(sums: GroupSums, point: Floats, restricted: bool) -> tuple[floa
         both = deviance(steps[i] + steps[j]) + deviance(-steps[i] - steps[j]) - 2 * height
         curvature[i, j] = curvature[j, i] = (both - bends[i] - bends[j]) / 2
     optimum = Optimum(point, here, curvature / size**2, np.array(covariances))
+    if size > 1e-3:  # noise called for a long step, but slopes bear a shorter one than bends do
+        size, steps = size / 10, steps / 10
+        ends = np.array([[deviance(sign * step) for step in steps] for sign in (1, -1)])
     return height, (ends[0] - ends[1]) / (2 * size), optimum
 
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+import scipy
 
 from slopewise.checks.shapiro_wilk import MOST_ROWS, shapiro_wilk
 from slopewise.engine.summaries.base import Several, Sums
@@ -24,6 +26,7 @@ from slopewise.numeric.double_double import Floats, Integers
 FEWEST_GROUPS, FEWEST_TO_CLEAR = 5, 20
 _BELL = 0.97  # Shapiro and Wilk's W, below which a departure matters
 _WIDENING = 1.1  # of a standard deviation, by one group
+_SLIGHT = 0.01  # a share of the information that is not worth a pass
 _SWAY, _LARGE_SWAY = 0.5, 1.0  # Cook's distances, as for rows
 
 
@@ -99,29 +102,47 @@ def pulls_look(model: Parametric) -> Callable[[Residuals], Any]:
     return _pulls
 
 
+def _pulling(rows: Conditional, at: int) -> Floats:
+    """The columns, less what is taken up by the groups that outlast one of this block's."""
+    own = {*rows.blocks[at][0].groups.levels}
+    pairs = zip(rows.blocks, rows.placed, strict=True)
+    lasting = (placed.shares for (b, _), placed in pairs if not own <= {*b.groups.levels})
+    return (rows.whitened - sum(lasting)) * rows.root_weights[:, None]
+
+
 def _pulls(rows: Residuals) -> Any:
-    """For each group, its score and then its share of the information."""
+    """For each group, its score and then the trace of its information."""
     assert isinstance(rows, Conditional)
-    own = rows.whitened * rows.root_weights[:, None]
-    figures = np.column_stack([own * rows.weighted[:, None], np.sum(own * rows.basis, axis=1)])
-    sums = (
-        sums_by_group(placed.codes, len(block.groups), figures)
-        for (block, _), placed in zip(rows.blocks, rows.placed, strict=True)
-    )
-    return Several(*map(Sums, sums))
+    sums = []
+    for at, (block, _) in enumerate(rows.blocks):
+        own = _pulling(rows, at)
+        figures = np.column_stack([own * rows.weighted[:, None], np.sum(own * rows.basis, axis=1)])
+        sums.append(Sums(sums_by_group(rows.placed[at].codes, len(block.groups), figures)))
+    return Several(*sums)
+
+
+def _information(at: int, code: int, rows: Residuals) -> Sums:
+    assert isinstance(rows, Conditional)
+    inside = rows.placed[at].codes == code
+    return Sums(_pulling(rows, at)[inside].T @ rows.basis[inside])
 
 
 def group_influence(model: Parametric, blocks: Sequence[tuple[Block, Effects]]) -> Finding:
-    """By one step towards the fit without each group, at the same variances."""
+    """From the fit without a group, at the same variances. Traces pick the group to leave out."""
     solution, worst = model.solution, []
-    for (block, _), sums in zip(blocks, model.seen(pulls_look).parts, strict=True):
-        if len(block.groups) >= FEWEST_GROUPS:
-            moves = sums.total[:, :-1] / np.maximum(1 - sums.total[:, -1:] / solution.rank, 0.05)
-            cooks = np.sum(moves**2, axis=1) / solution.rank / solution.sigma**2
-            worst.append((cooks.max(), block, int(cooks.argmax()), moves[cooks.argmax()]))
+    for at, sums in enumerate(model.seen(pulls_look).parts):
+        if len(sums.total) >= FEWEST_GROUPS:
+            scores, traces = sums.total[:, :-1], sums.total[:, -1:]
+            sizes = np.sum((scores / np.maximum(1 - traces / solution.rank, 0.05)) ** 2, axis=1)
+            code = int(sizes.argmax())
+            worst.append((sizes[code], at, code, scores[code], traces[code, 0]))
     if not worst:
         return Finding("group_influence", "skipped", f"It takes {FEWEST_GROUPS} groups.")
-    cooks, block, code, move = max(worst, key=lambda each: each[0])
+    _, at, code, move, trace = max(worst, key=lambda each: each[0])
+    if trace > _SLIGHT:
+        own = model.fold(partial(_information, at, code), "Leaving a group out").total
+        move = scipy.linalg.pinv(np.eye(len(own)) - own, atol=1e-6) @ move
+    block, cooks = blocks[at][0], move @ move / solution.rank / solution.sigma**2
     group = f"{block.groups.label} {quoted(block.groups.names[code])}"
     distance = f"Cook's distance {figure(cooks, 2)}"
     if cooks < _SWAY:
