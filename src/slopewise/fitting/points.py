@@ -74,6 +74,6 @@ def typed_rows(at: Any, design: Design, also: Sequence[str] = ()) -> dict[str, l
                 table[name] = [*map(float, table[name])]
     for name in given.keys() & {*grouped.columns}:
         with suppress(TypeError, ValueError):
-            if design.kinds[name] == "whole":
+            if design.kinds[name] in ("whole", "number"):
                 table[name] = [int(str(value)) for value in table[name]]
     return table or {"row": [*range(len(points))]}

@@ -146,4 +146,4 @@ def test_a_crossed_groups_sway_is_what_leaving_it_out_does():
     table = table.with_columns(x=pl.col("x") * (1 + 2 * own))
     message = finding(sw.fit(formula, table), "group_influence")["message"]
     without = sw.fit(formula, table.filter(~own)).estimates["x"]
-    assert "h '2'" in message and float(message.split()[-2]) == pytest.approx(without, rel=0.05)
+    assert "h '2'" in message and float(message.split()[-2]) == pytest.approx(without, abs=5e-4)

@@ -1,32 +1,32 @@
 """Checks of the groups: are their effects like draws from one bell, and does one sway the fit?"""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy
 
 from slopewise.checks.shapiro_wilk import MOST_ROWS, shapiro_wilk
-from slopewise.engine.summaries.base import Several, Sums
-from slopewise.errors import quoted
+from slopewise.engine.summaries.base import Batch, Several, Sums
+from slopewise.engine.views import filtered
+from slopewise.errors import InputError, quoted
 from slopewise.figures import figure, p_phrase
 from slopewise.fitting.finding import ALARM, Finding
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
+from slopewise.formula.groups import Groups
 from slopewise.formula.layout import INTERCEPT
 from slopewise.models.mixed.blocks import Block
 from slopewise.models.mixed.effects import Effects
 from slopewise.models.mixed.rows import Conditional
 from slopewise.numeric.by_group import sums_by_group
 from slopewise.numeric.distributions import t_p_value
-from slopewise.numeric.double_double import Floats, Integers
+from slopewise.numeric.double_double import Flags, Floats, Integers
 
 FEWEST_GROUPS, FEWEST_TO_CLEAR = 5, 20
 _BELL = 0.97  # Shapiro and Wilk's W, below which a departure matters
 _WIDENING = 1.1  # of a standard deviation, by one group
-_SLIGHT = 0.01  # a share of the information that is not worth a pass
 _SWAY, _LARGE_SWAY = 0.5, 1.0  # Cook's distances, as for rows
 
 
@@ -102,47 +102,53 @@ def pulls_look(model: Parametric) -> Callable[[Residuals], Any]:
     return _pulls
 
 
-def _pulling(rows: Conditional, at: int) -> Floats:
-    """The columns, less what is taken up by the groups that outlast one of this block's."""
-    own = {*rows.blocks[at][0].groups.levels}
-    pairs = zip(rows.blocks, rows.placed, strict=True)
-    lasting = (placed.shares for (b, _), placed in pairs if not own <= {*b.groups.levels})
-    return (rows.whitened - sum(lasting)) * rows.root_weights[:, None]
-
-
 def _pulls(rows: Residuals) -> Any:
     """For each group, its score and then the trace of its information."""
     assert isinstance(rows, Conditional)
-    sums = []
-    for at, (block, _) in enumerate(rows.blocks):
-        own = _pulling(rows, at)
+    pairs, sums = [*zip((b.groups for b, _ in rows.blocks), rows.placed, strict=True)], []
+    for groups, placed in pairs:
+        # Groups that outlast this one take up their share of what it pulls.
+        lasting = (own.shares for other, own in pairs if not {*groups.levels} <= {*other.levels})
+        own = (rows.whitened - sum(lasting)) * rows.root_weights[:, None]
         figures = np.column_stack([own * rows.weighted[:, None], np.sum(own * rows.basis, axis=1)])
-        sums.append(Sums(sums_by_group(rows.placed[at].codes, len(block.groups), figures)))
+        sums.append(Sums(sums_by_group(placed.codes, len(groups), figures)))
     return Several(*sums)
 
 
-def _information(at: int, code: int, rows: Residuals) -> Sums:
-    assert isinstance(rows, Conditional)
-    inside = rows.placed[at].codes == code
-    return Sums(_pulling(rows, at)[inside].T @ rows.basis[inside])
+def _outside(groups: Groups, code: int, batch: Batch) -> Flags:
+    return np.asarray(groups.codes(batch.frame) != code)
+
+
+def _refitted_move(model: Parametric, groups: Groups, code: int) -> Floats | None:
+    """Of the whitened coefficients. None if the model cannot be fitted without the group."""
+    frame, kept = model.frame, ~model.solution.aliased
+    others = filtered(frame.source, partial(_outside, groups, code), frame.run)
+    try:
+        without = type(model).fit(model.kind, replace(frame, source=others))
+    except InputError:
+        return None
+    if without.solution.rank < model.solution.rank:
+        return None
+    changes = model.estimates.values - without.estimates.values
+    return np.asarray(np.linalg.solve(model.solution.root[kept], changes[kept]))
 
 
 def group_influence(model: Parametric, blocks: Sequence[tuple[Block, Effects]]) -> Finding:
-    """From the fit without a group, at the same variances. Traces pick the group to leave out."""
+    """One step towards the fit without each group picks the one that may be worth a refit."""
     solution, worst = model.solution, []
-    for at, sums in enumerate(model.seen(pulls_look).parts):
-        if len(sums.total) >= FEWEST_GROUPS:
+    for (block, _), sums in zip(blocks, model.seen(pulls_look).parts, strict=True):
+        if len(block.groups) >= FEWEST_GROUPS:
             scores, traces = sums.total[:, :-1], sums.total[:, -1:]
-            sizes = np.sum((scores / np.maximum(1 - traces / solution.rank, 0.05)) ** 2, axis=1)
-            code = int(sizes.argmax())
-            worst.append((sizes[code], at, code, scores[code], traces[code, 0]))
+            moves = scores / np.maximum(1 - traces / solution.rank, 0.05)
+            code = int(np.sum(moves**2, axis=1).argmax())
+            worst.append((moves[code], scores[code] / max(1 - traces[code, 0], 0.05), block, code))
     if not worst:
         return Finding("group_influence", "skipped", f"It takes {FEWEST_GROUPS} groups.")
-    _, at, code, move, trace = max(worst, key=lambda each: each[0])
-    if trace > _SLIGHT:
-        own = model.fold(partial(_information, at, code), "Leaving a group out").total
-        move = scipy.linalg.pinv(np.eye(len(own)) - own, atol=1e-6) @ move
-    block, cooks = blocks[at][0], move @ move / solution.rank / solution.sigma**2
+    move, at_most, block, code = max(worst, key=lambda each: each[0] @ each[0])
+    unit = solution.rank * solution.sigma**2
+    if at_most @ at_most > _SWAY * unit:
+        move = move if (exact := _refitted_move(model, block.groups, code)) is None else exact
+    cooks = move @ move / unit
     group = f"{block.groups.label} {quoted(block.groups.names[code])}"
     distance = f"Cook's distance {figure(cooks, 2)}"
     if cooks < _SWAY:
