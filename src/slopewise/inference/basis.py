@@ -66,7 +66,7 @@ class Basis:
 
     @property
     def batch_rows(self) -> int:
-        return batch_rows(max(self.stored, 1))
+        return batch_rows(self.stored)
 
     def scores(self, rows: Residuals, divisors: Floats | float = 1.0) -> Any:
         multiples = rows.residual if rows.weights is None else rows.residual * rows.weights

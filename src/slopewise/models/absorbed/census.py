@@ -13,7 +13,9 @@ from slopewise.fitting.frame import ModelFrame
 from slopewise.formula.groups import Groups
 from slopewise.formula.observations import Observations
 from slopewise.models.absorbed.sweeping import Swept
-from slopewise.numeric.double_double import Floats
+from slopewise.numeric.double_double import Flags, Floats, Integers
+
+_UNMARKED = 1e-4  # far above the solver's error, and far below a random mark
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,12 +25,15 @@ class Census:
     rank: int
     is_exact: bool  # otherwise the rank may be too high, and the errors too large
     singletons: list[int]  # of each factor
-    # For each smaller factor that falls apart with the first: both their groups' linked sets.
-    components: list[tuple[Floats, Floats] | None]
+    sets: int  # that no row links
+    # For each factor's groups, marks that add up to zero wherever the effects' sum is determined.
+    marks: list[Floats] | None  # None if it always is
 
-    @property
-    def sets(self) -> int:
-        return max((int(own[1].max()) + 1 for own in self.components if own), default=1)
+    def determines(self, codes: Sequence[Integers]) -> Flags:
+        if self.marks is None:
+            return np.ones(len(codes[0]), dtype=bool)
+        sums = sum(marks[own] for marks, own in zip(self.marks, codes, strict=True))
+        return np.asarray(np.abs(sums) < _UNMARKED)
 
 
 def census_of(frame: ModelFrame, swept: Swept, is_weighted: bool) -> Census:
@@ -48,23 +53,25 @@ def census_of(frame: ModelFrame, swept: Swept, is_weighted: bool) -> Census:
         ]
     components = [links.components(0, other) for other in range(1, len(factors))]
     rank, is_exact = links.rank([own for _, own in components])
-    apart = [
-        (one.astype(np.float64), other.astype(np.float64)) if other.any() else None
-        for one, other in components
-    ]
+    marks: list[Any] | None = None
+    if len(factors) == 2 and components[0][1].any():
+        marks = [1.0 * components[0][0], -1.0 * components[0][1]]
+    elif not is_exact or rank <= sum(len(own.groups) - 1 for own in factors):
+        marks = links.free_move()
+    sets = max((int(own.max()) + 1 for _, own in components), default=1)
     rank = min(rank, rows - swept.sums.solution.rank)
-    return Census(rank, is_exact, [int(np.sum(own == 1)) for own in counts], apart)
+    return Census(rank, is_exact, [int(np.sum(own == 1)) for own in counts], sets, marks)
 
 
 def _counts(groups: Sequence[Groups], rows: Observations) -> Any:
     return Several(*(Sums(np.bincount(own.of(rows), minlength=len(own))) for own in groups))
 
 
-def nested_levels(frame: ModelFrame, groups: Sequence[Groups]) -> int:
-    """Of the factors whose groups each lie in one cluster, the levels but the first."""
+def unnested_levels(frame: ModelFrame, groups: Sequence[Groups]) -> int:
+    """Of the factors whose groups do not each lie in one cluster, the levels but the first."""
     ends = frame.fold(partial(_cluster_ends, groups, frame.cluster), "Placing groups in clusters")
-    nested = [own for own, both in zip(groups, ends.parts, strict=True) if both.is_nested]
-    return sum(len(own) - 1 for own in nested)
+    pairs = zip(groups, ends.parts, strict=True)
+    return sum(len(own) - 1 for own, both in pairs if not both.is_nested)
 
 
 @dataclass(frozen=True, eq=False)

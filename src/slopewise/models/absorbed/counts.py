@@ -1,10 +1,10 @@
-"""Poisson regression with absorbed effects, by reweighting the same two passes."""
+"""Poisson regression with absorbed effects, by reweighting the same sweep."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +15,11 @@ from slopewise.engine.summaries.base import Batch, Several, Sums
 from slopewise.engine.summaries.left_out import NAMED_ROWS, LeftOut
 from slopewise.engine.views import filtered
 from slopewise.errors import InputError, quoted
-from slopewise.figures import figure
+from slopewise.figures import figure, listed
 from slopewise.fitting.estimates import Estimates
 from slopewise.fitting.finding import Finding, status_of
 from slopewise.fitting.frame import ModelFrame
+from slopewise.fitting.least_squares import LARGEST
 from slopewise.fitting.model import Statistics
 from slopewise.fitting.newton import descend
 from slopewise.fitting.residuals import Residuals
@@ -30,12 +31,21 @@ from slopewise.inference.errors.choice import with_errors
 from slopewise.models.absorbed import words
 from slopewise.models.absorbed.model import AbsorbedModel
 from slopewise.models.absorbed.rows import Within
-from slopewise.models.absorbed.sweeping import Swept, groups_of, plain_columns, sweep
+from slopewise.models.absorbed.sweeping import (
+    Factor,
+    Swept,
+    groups_of,
+    left_of,
+    plain_columns,
+    sweep,
+)
 from slopewise.models.linear.meaning import Writer, meanings
-from slopewise.numeric.double_double import Flags, Floats
+from slopewise.numeric.double_double import Flags, Floats, Integers
 
 MOST_STEPS = 100
-_LEAST_MEAN = 1e-12  # of a weight, so that rows which the effects drive to zero keep their groups
+_LEAST_MEAN = 1e-30  # so that a row's weight stays positive
+# Moves of a row's log mean in one step. A row on its way to zero falls by 1 or more at every step.
+_STILL, _FALLING = 1e-4, 0.1
 _DISPERSION = 1.25  # from which it matters
 
 
@@ -82,6 +92,46 @@ def _point_of(swept: Swept) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
+class _Moves:
+    """What a step does to the rows' log means."""
+
+    largest: float  # among rows with events
+    rise: float  # the greatest, among the others
+    by_slopes: Flags  # the coefficients that make some of those fall
+    by_effects: Integers  # the numbers of the rows that the effects alone make fall
+
+    def merge(self, other: "_Moves") -> "_Moves":
+        return _Moves(
+            max(self.largest, other.largest),
+            max(self.rise, other.rise),
+            self.by_slopes | other.by_slopes,
+            np.append(self.by_effects, other.by_effects),
+        )
+
+    @property
+    def separates(self) -> bool:
+        """Whether the effects lower rows of zeros and move no other, and so could for ever."""
+        return len(self.by_effects) > 0 and max(self.largest, self.rise) < _STILL
+
+
+def _moves(factors: Sequence[Factor], point: Floats, change: Floats, rows: Observations) -> _Moves:
+    groups, is_zero = [factor.groups for factor in factors], rows.response.high == 0
+    moves = _linear(groups, change, rows)
+    # A wild value can leave a row's mean at nothing, where the least change moves it far.
+    is_live = _means(_linear(groups, point, rows), rows) > _LEAST_MEAN
+    falling = is_zero & (moves < -_FALLING)
+    codes = [own.of(rows)[falling] for own in groups]
+    left = np.array(left_of([x[falling] for x in plain_columns(rows)], factors, codes))
+    by_slopes = np.abs(left * change[: len(left), None]) > _FALLING / 10
+    return _Moves(
+        float(np.abs(moves[~is_zero]).max(initial=0)),
+        float(moves[is_zero & is_live].max(initial=0)),
+        np.asarray(by_slopes[:, is_live[falling]].any(axis=1)),
+        rows.numbers[falling][~by_slopes.any(axis=0)],
+    )
+
+
+@dataclass(frozen=True, eq=False)
 class _Step:
     frame: ModelFrame
     groups: Sequence[Groups]
@@ -105,13 +155,24 @@ class _Step:
     def change(self) -> Floats:
         return _point_of(self.swept) - self.point
 
+    @cached_property
+    def moves(self) -> _Moves:
+        return self.frame.fold(
+            partial(_moves, self.swept.factors, self.point, self.change), "Fitting"
+        )
+
+    def gains_less_than(self, share: float) -> bool:
+        """Of Pearson's χ², which for a perfect fit has a floor in the response's units."""
+        solution, squares = self.swept.sums.solution, self.figures[2]
+        return bool(squares - solution.remainders[-1] < share * (squares + 1e-6 * solution.weight))
+
     @property
     def is_last(self) -> bool:
-        """Whether the step would explain next to nothing of Pearson's χ²."""
-        return bool(
-            self.figures[2] - self.swept.sums.solution.remainders[-1]
-            < 1e-11 * (self.figures[2] + 1)
-        )
+        return self.gains_less_than(1e-11) and self.moves.largest < _STILL
+
+    @property
+    def separates(self) -> bool:
+        return self.gains_less_than(1e-3) and self.moves.separates
 
 
 def _totals(groups: Sequence[Groups], rows: Observations) -> Any:
@@ -145,34 +206,77 @@ def _with_events(frame: ModelFrame) -> tuple[ModelFrame, list[Groups]]:
     pairs = [(own, each.total == 0) for own, each in zip(groups, totals, strict=True)]
     if not any(empty.any() for _, empty in pairs):
         return frame, groups
-    name = f"a whole group's {frame.design.formula.response.title}"
+    title = frame.design.formula.response.title
+    if pairs[0][1].all():
+        raise InputError(
+            f"{quoted(title)} is 0 in every row used, so there is no rate to estimate. Add rows "
+            "with events, or choose another response."
+        )
+    name = f"a whole group's {title}"
     lost = fold(frame.source, partial(_idle, pairs, name), frame.run, "Choosing rows")
     source = filtered(frame.source, partial(_has_events, pairs), frame.run)
     frame = replace(frame, source=source, unmet=frame.unmet.merge(lost))
     return frame, groups_of(frame)
 
 
-def _refuse_separation(frame: ModelFrame, last: _Step) -> None:
-    """A coefficient that still moves, though that gains nothing, is on its way to infinity."""
-    solution, coefficients = last.swept.sums.solution, frame.design.coefficients
-    changes, values = np.abs(last.change[: len(coefficients)]), np.abs(solution.estimates)
-    errors = np.linalg.norm(solution.root, axis=1)
-    if (
-        running := np.flatnonzero(
-            (changes > 1e-2 * values) & (errors > 100 * values) & (changes > 1e-8 * errors)
+def _converged(frame: ModelFrame, groups: Sequence[Groups]) -> _Step:
+    """On all but the rows that several factors' effects together drive to zero."""
+    start = _point_of(sweep(frame, groups, partial(_working, groups, None)))
+    steps = (step for _, step in descend(partial(_Step, frame, groups), start, 0 * start))
+    for step in islice(steps, MOST_STEPS):
+        if groups[1:] and step.separates:
+            rows = np.sort(step.moves.by_effects)
+            cause = {"the mean that the absorbed effects give": len(rows)}
+            lost = LeftOut(len(rows), first_rows=tuple(rows[:NAMED_ROWS].tolist()), empty=cause)
+            return _converged(replace(frame.without(rows), unmet=frame.unmet.merge(lost)), groups)
+        if step.is_last:
+            return step
+    raise InputError("The fit did not converge. Look for a wild value, or absorb fewer factors.")
+
+
+def _refuse_separation(last: _Step) -> None:
+    """A coefficient that still lowers some rows, though that gains nothing, has no finite value."""
+    coefficients = compress(last.frame.design.coefficients, last.moves.by_slopes)
+    if labels := [own.label for own in coefficients]:
+        subject = (
+            f"estimates of {listed(labels)} are infinite: together they mark"
+            if labels[1:]
+            else f"estimate of {labels[0]} is infinite: it marks"
         )
-    ).size:
         raise InputError(
-            f"The estimate of {coefficients[running[0]].label} is infinite: it marks rows whose "
-            "counts are all zero (separation). Leave out that term, or those rows with --where."
+            f"The {subject} rows whose counts are all zero (separation). Leave out such a term, "
+            "or those rows with --where."
         )
+
+
+def _in_one_group(model: AbsorbedModel, rows: Observations) -> Sums:
+    with np.errstate(all="ignore"):
+        means = np.exp(model.fitted(rows)) * rows.weights_or_ones
+        observed = rows.response.high @ rows.weights_or_ones
+        return Sums(np.array([observed, means.sum(), *(x @ means for x in plain_columns(rows))]))
+
+
+def _average_group(model: AbsorbedModel) -> Floats:
+    """The centre of the one group in which all the rows would give the observed total.
+
+    A slope averaged there is the slope averaged over the rows in their own groups.
+    """
+    sums = model.frame.fold(partial(_in_one_group, model.without_rows), "Averaging groups").total
+    before, slopes = model.found.means, np.nan_to_num(model.solution.estimates)
+    with np.errstate(all="ignore"):
+        centre = sums[2:] / sums[1]
+        means = np.append(
+            centre, before[-1] + np.log(sums[0] / sums[1]) + slopes @ (centre - before[:-1])
+        )
+    return means if np.isfinite(means).all() else before
 
 
 @dataclass(frozen=True, eq=False)
 class _Counts(Within):
     @cached_property
     def fitted(self) -> Floats:
-        return _means(self.in_groups, self.observations)
+        """Finite even for a wild row that the fit has not seen."""
+        return np.minimum(_means(self.in_groups, self.observations), LARGEST)
 
     @cached_property
     def weights(self) -> Floats:
@@ -209,19 +313,12 @@ class AbsorbedCounts(AbsorbedModel):
 
     @classmethod
     def fit(cls, kind: Any, frame: ModelFrame) -> Self:
-        frame, groups = _with_events(frame)
-        start = _point_of(sweep(frame, groups, partial(_working, groups, None)))
-        steps = (step for _, step in descend(partial(_Step, frame, groups), start, 0 * start))
-        if (
-            last := next((step for step in islice(steps, MOST_STEPS) if step.is_last), None)
-        ) is None:
-            raise InputError(
-                "The fit did not converge. Look for a wild value, or absorb fewer factors."
-            )
-        _refuse_separation(frame, last)
-        model = cls._of(kind, frame, last.swept)
-        figures = _Step(frame, groups, _point_of(last.swept)).figures
-        return with_errors(replace(model, found=replace(model.found, figures=figures.tolist())))
+        last = _converged(*_with_events(frame))
+        _refuse_separation(last)
+        model = cls._of(kind, last.frame, last.swept)
+        figures = replace(last, point=_point_of(last.swept)).figures
+        found = replace(model.found, means=_average_group(model), figures=figures.tolist())
+        return with_errors(replace(model, found=found))
 
     def working(self, rows: Observations) -> Residuals:
         return _Counts(rows, self.solution, self.factors, self.found.means)

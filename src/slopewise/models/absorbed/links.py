@@ -23,6 +23,9 @@ TOLERANCE = 1e-8  # of the effects' size. The error in a coefficient is of its s
 PATIENCE, MOST_STEPS = 200, 20_000
 MOST_EXACT_LEVELS = 2_000  # of the smaller factors, for the exact rank of three or more
 _MOST_PAIRS, _MOST_FILL = 1e8, 3e10  # products, to write out the reduced system and to factor it
+# Of each group's weight. Effects can move without changing the fit, and with no such penalty the
+# steps would chase rounding along those directions.
+_RIDGE = 1e-13
 _THREADED = 1 << 18  # rows
 
 
@@ -91,10 +94,11 @@ class Links:
 
         return times
 
-    def solve(self, sums: Sequence[Floats]) -> tuple[list[Floats], Floats]:
+    def solve(self, sums: Sequence[Floats], sizes: Floats) -> tuple[list[Floats], Floats]:
         """From each factor's (groups, columns) of weighted sums, to its effects on those columns.
 
         With them come the cross-products of the columns that the effects account for.
+        `sizes` are the columns' sums of squares.
         """
         first, totals = (
             sums[0] / self.totals[0][:, None],
@@ -104,14 +108,16 @@ class Links:
             return [first], first.T @ sums[0]
         right = np.vstack(sums[1:]) - self._cross.T @ first
         # What cancelled in that is rounding, which no effects could fit.
-        floors = 1e-28 * np.sum(np.vstack(sums[1:]) ** 2 / totals, axis=0)
-        effects, left, is_done = _conjugate(
-            self._times, lambda r: r / totals, right, floors, PATIENCE
-        )
+        floors = 1e-28 * sizes
+
+        def times(effects: Floats) -> Floats:
+            return np.asarray(self._times(effects) + _RIDGE * totals * effects)
+
+        effects, left, is_done = _conjugate(times, lambda r: r / totals, right, floors, PATIENCE)
         if not is_done:
             goal = TOLERANCE**2 / 1e4 * np.sum(right**2 / totals, axis=0) + floors
             more, left, is_done = _conjugate(
-                self._times, self._inverse(totals), left, goal, MOST_STEPS, totals
+                times, self._inverse(totals), left, goal, MOST_STEPS, totals
             )
             effects += more
         if not is_done:
@@ -119,6 +125,7 @@ class Links:
                 f"Absorbing did not converge in {MOST_STEPS:,} steps, as the groups are linked by "
                 "very few rows. Keep only the well-linked groups, or absorb one factor fewer."
             )
+        left += _RIDGE * totals * effects
         # In this form, what the steps have left undone enters only by its square.
         taken = first.T @ sums[0] + effects.T @ right + left.T @ effects
         first -= self._cross @ effects / self.totals[0][:, None]
@@ -128,7 +135,7 @@ class Links:
         """As near as can be afforded. The band of a reordering bounds the fill."""
         if self._pairs > _MOST_PAIRS:
             return lambda residual: residual / totals
-        matrix = self._reduced + scipy.sparse.diags_array(1e-11 * totals[:, 0])
+        matrix = self._reduced + scipy.sparse.diags_array(_RIDGE * totals[:, 0])
         order = scipy.sparse.csgraph.reverse_cuthill_mckee(matrix, True)
         banded = matrix[order][:, order]
         widths = np.arange(len(order)) - np.minimum.reduceat(banded.indices, banded.indptr[:-1])
@@ -140,6 +147,19 @@ class Links:
             matrix.tocsc(), "MMD_AT_PLUS_A", 0.0, options={"SymmetricMode": True}
         )
         return lambda residual: np.asarray(factors.solve(residual))
+
+    def free_move(self) -> list[Floats]:
+        """A random change to each factor's effects that changes no fitted row.
+
+        It is what the solver does not recover of effects that are drawn at random.
+        """
+        random = np.random.default_rng(0)
+        drawn = [random.normal(size=size) for size in self._sizes]
+        column = sum(own[codes] for own, codes in zip(drawn, self.codes, strict=True))
+        weighted = self.weights * column
+        sums: list[Any] = [np.bincount(codes, weighted)[:, None] for codes in self.codes]
+        found, _ = self.solve(sums, np.array([weighted @ column]))
+        return [own - each[:, 0] for own, each in zip(drawn, found, strict=True)]
 
     def components(self, one: int, other: int) -> tuple[Integers, Integers]:
         """For the groups of each factor, the number of the set that rows link it into."""

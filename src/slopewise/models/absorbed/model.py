@@ -1,7 +1,7 @@
 """Least squares with absorbed effects: the fit of what they leave of each column."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from slopewise.document.blocks import Equation
 from slopewise.engine.summaries.reach import Reach
-from slopewise.errors import quoted
+from slopewise.errors import InputError, quoted
 from slopewise.figures import defined, listed, percent
 from slopewise.fitting.estimates import Sandwich
 from slopewise.fitting.finding import Finding, Proposal
@@ -26,8 +26,9 @@ from slopewise.formula.groups import SavedGroups
 from slopewise.formula.observations import Observations
 from slopewise.inference.errors.choice import with_errors
 from slopewise.models.absorbed import words
-from slopewise.models.absorbed.census import Census, census_of, nested_levels
+from slopewise.models.absorbed.census import Census, census_of, unnested_levels
 from slopewise.models.absorbed.rows import Within, centred, shares
+from slopewise.models.absorbed.shrinkage import shrinkage
 from slopewise.models.absorbed.sweeping import (
     Factor,
     Swept,
@@ -77,6 +78,9 @@ class AbsorbedModel(Parametric):
     @classmethod
     def _of(cls, kind: Any, frame: ModelFrame, swept: Swept) -> Self:
         census = census_of(frame, swept, bool(frame.design.weights or kind.family))
+        if not swept.sums.solution.rank:
+            labels = [coefficient.label for coefficient in frame.design.coefficients]
+            raise InputError(words.nothing_left(labels, [f.groups.label for f in swept.factors]))
         solution = replace(swept.sums.solution, absorbed=census.rank)
         if not solution.df_residual:
             solution = replace(solution, kept=np.append(solution.kept[:-1], False))
@@ -119,8 +123,11 @@ class AbsorbedModel(Parametric):
     @property
     def counted_for_clusters(self) -> int:
         """As fixest has it: effects that lie within clusters cost nothing."""
-        nested = nested_levels(self.frame, [factor.groups for factor in self.factors])
-        return self.solution.rank + max(self.found.census.rank - nested, 1)
+        levels = unnested_levels(self.frame, [factor.groups for factor in self.factors])
+        return self.solution.rank + min(self.found.census.rank, levels + 1)
+
+    def shrinkage(self, clusters: Callable[[Residuals], Any]) -> float:
+        return shrinkage(self, [len(factor.groups) for factor in self.factors], clusters)
 
     # Predicting
 
@@ -154,15 +161,11 @@ class AbsorbedModel(Parametric):
                 own < 0, f"the fit has no effect for this group of {quoted(factor.groups.label)}"
             )
             known &= own >= 0
-        for parts, own in zip(self.found.census.components, codes[1:], strict=True):
-            if parts is not None:
-                apart = known & (parts[0][codes[0]] != parts[1][own])
-                rows.note(
-                    apart,
-                    "no chain of fitted rows links these groups, so their effects cannot be added",
-                )
-                known &= ~apart
-        return known
+        apart = known & ~self.found.census.determines(codes)
+        rows.note(
+            apart, "no chain of fitted rows links these groups, so their effects cannot be added"
+        )
+        return known & ~apart
 
     def predict(self, rows: NewRows, level: float) -> Predicted:
         codes = [factor.groups.of(rows) for factor in self.factors]

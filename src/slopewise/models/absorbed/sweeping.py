@@ -1,6 +1,6 @@
 """Sums the columns by group, and fits what the groups' effects leave of them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeAlias
@@ -13,19 +13,20 @@ from slopewise.engine.summaries.cross_products import CrossProducts
 from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, quoted
 from slopewise.fitting.frame import ModelFrame, batch_rows
-from slopewise.fitting.least_squares import (
-    FEWEST_DIGITS,
-    PRECISE_CELLS,
-    LeastSquares,
-    check_magnitudes,
-    kernels_to_try,
-)
+from slopewise.fitting.least_squares import FEWEST_DIGITS, LeastSquares, check_magnitudes
 from slopewise.fitting.solution import solve
 from slopewise.formula.design import Predictors
 from slopewise.formula.groups import Groups
 from slopewise.formula.learning import no_rows_error
 from slopewise.formula.observations import Observations
-from slopewise.formula.rounding import DOUBLE_ROUNDING, Rounding
+from slopewise.formula.rounding import (
+    DOUBLE_ROUNDING,
+    Atom,
+    Rounding,
+    atoms,
+    rounding_of,
+    sensitivities,
+)
 from slopewise.models.absorbed.links import TOLERANCE, Links
 from slopewise.numeric.by_group import indicators
 from slopewise.numeric.columns import Columns
@@ -34,6 +35,7 @@ from slopewise.numeric.kernels import Kernel
 
 MOST_CELLS = 200_000_000  # groups times columns
 MOST_HELD = 400_000_000  # rows times factors, if there are two or more
+_MOST_ROUNDS = 3  # each gains about eight digits
 _SLACK = 30 * TOLERANCE  # of what was swept out of a column, below which nothing is left of it
 
 # From some rows to the response that is fitted, and its weights. It must be picklable.
@@ -93,66 +95,123 @@ def left_of(
     """What the effects leave of the first few columns, or of all."""
     found = []
     for at, column in enumerate(columns):
-        taken = factors[0].effects[at].take(codes[0])
-        for factor, own in zip(factors[1:], codes[1:], strict=True):
-            taken += factor.effects[at].take(own)
-        found.append(np.subtract(column, taken, out=taken))
+        # One at a time, so that an offset cancels exactly before the rest is rounded.
+        for factor, own in zip(factors, codes, strict=True):
+            taken = factor.effects[at].take(own)
+            column = np.subtract(column, taken, out=taken)
+        found.append(column)
     return found
 
 
+@dataclass(frozen=True, eq=False)
+class _Round:
+    """One pass, which sweeps what the rounds before it left of the columns."""
+
+    factors: Sequence[Factor]  # with the effects of all the rounds so far
+    links: Links
+    left_out: LeftOut
+    products: CrossProducts  # of what is now left, by subtraction
+    means: Floats  # of the columns as they stand
+    total: float  # the response's sum of squares about its mean
+    rounding: Floats  # of each column as it stands
+    slack: Floats  # what the solver may have left in each
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(np.all(self.slack <= self.rounding))
+
+    def solved(self, products: CrossProducts, kernel: Kernel) -> LeastSquares:
+        # The rounding is of the columns as they were, and is stated beside what is left of them.
+        norms = np.sqrt(np.abs(np.diag(products.about(0 * products.shifts).matrix.high)[1:]))
+        shares = (self.rounding + self.slack) / np.where(norms > 0, norms, 1.0)
+        rounding = Rounding(np.diag(np.append(0.0, shares))[1:])
+        solution = solve(products, False, rounding)
+        solution = replace(solution, digits=min(solution.digits, FEWEST_DIGITS))
+        return LeastSquares(products, rounding, solution, self.left_out, kernel)
+
+
 def sweep(frame: ModelFrame, groups: Sequence[Groups], working: Working) -> Swept:
-    """The second pass is spared if subtracting the groups' share leaves digits enough."""
-    width = frame.design.layout.width
+    """One pass, if subtracting the groups' share leaves digits enough.
+
+    Otherwise what is left is swept again, and as a last resort multiplied out precisely.
+    """
+    width, last = frame.design.layout.width, None
     rows = max(2 * batch_rows(width), min(4 * len(groups[0]), batch_rows(1) * 64 // width))
-    task = partial(_sums, groups, working)
+    for done in range(_MOST_ROUNDS):
+        last = _round(frame, groups, working, rows, last)
+        fitted = last.solved(last.products, Kernel.FAST)
+        if fitted.solution.digits >= FEWEST_DIGITS or (done and last.is_settled):
+            break
+    assert last is not None
+    if fitted.solution.digits < FEWEST_DIGITS:
+        products = frame.fold(partial(_products, last.factors, working), "Fitting", rows)
+        fitted = last.solved(products, Kernel.PRECISE)
+    total = last.total if last.total > last.rounding[-1] ** 2 else 0.0
+    between = max(total - fitted.solution.explained - fitted.solution.sse, 0.0)
+    return Swept(last.factors, last.means, between, last.links, fitted)
+
+
+def _round(
+    frame: ModelFrame, groups: Sequence[Groups], working: Working, rows: int, last: _Round | None
+) -> _Round:
+    design, powers = frame.design, atoms(frame.design)
+    before = None if last is None else (last.factors, float(last.means[-1]))
+    task = partial(_sums, groups, working, powers, before)
     left_out, held, squares, *sums = frame.fold(task, "Summing groups", rows).parts
     if not len(groups[0]):
         raise no_rows_error(frame.unmet.merge(left_out))
-    totals, tables = [own.total[:, 0] for own in sums], [own.total[:, 1:] for own in sums]
-    *codes, weights = map(np.concatenate, zip(*held.total, strict=True))
-    effects, taken = (links := Links(codes, weights, totals)).solve(tables)
-    factors = [
-        Factor(own, total.copy(), table.T.copy())
-        for own, total, table in zip(groups, totals, effects, strict=True)
-    ]
-    raw, count, log_weights = (own.total for own in squares.parts)
-    means, sizes = raw[0, 1:] / raw[0, 0], np.diag(raw)
-    swept = np.sqrt(sum(own.effects**2 @ own.totals for own in factors[1:]))
-    noise = 4 * DOUBLE_ROUNDING * np.sqrt(sizes[1:]) + _SLACK * swept
-    matrix = DoubleDouble(scipy.linalg.block_diag(raw[0, 0], raw[1:, 1:] - taken), 0 * raw)
-    origin, kernel = np.zeros(len(raw)), Kernel.FAST
-    errors = kernel.error * sizes + np.append(0.0, noise**2)
+    raw, count, log_weights, nudges, total = (own.total for own in squares.parts)
+    origin, sizes, error = np.zeros(len(raw)), np.diag(raw), Kernel.FAST.error
     products = CrossProducts(
-        count, matrix, origin, np.arange(len(raw)) > 0, errors, kernel.error, log_weights
+        count,
+        DoubleDouble(raw, np.zeros_like(raw)),
+        origin,
+        np.arange(len(raw)) > 0,
+        origin,
+        error,
+        log_weights,
     )
-    passes = iter(kernels_to_try(Kernel.PRECISE if count * width <= PRECISE_CELLS else kernel))
-    while True:
-        check_magnitudes(frame.design, products)
-        # The rounding is of the columns as they were, and is stated beside what is left of them.
-        norms = np.sqrt(np.abs(np.diag(products.about(origin).matrix.high)[1:]))
-        rounding = Rounding(np.diag(np.append(0.0, noise / np.where(norms > 0, norms, 1.0)))[1:])
-        solution = solve(products, False, rounding)
-        if solution.digits >= FEWEST_DIGITS or (precise := next(passes, None)) is None:
-            break
-        products = frame.fold(
-            partial(_products, factors, working, kernel := precise), "Fitting", rows
-        )
-    between = sum(
-        (table[:, -1] - means[-1] * own.totals)
-        @ (own.effects[-1] - means[-1] * (own is factors[0]))
-        for table, own in zip(tables, factors, strict=True)
+    if last is None:
+        check_magnitudes(design, products)
+        *codes, weights = map(np.concatenate, zip(*held.total, strict=True))
+        links = Links(codes, weights, [own.total[:, 0].copy() for own in sums])
+        means = raw[0, 1:] / raw[0, 0]
+        total = raw[-1, -1] - raw[0, -1] * means[-1]
+        shares = np.abs(rounding_of(design, powers, nudges).effects).sum(axis=0)[1:]
+        rounding = np.maximum(shares, 4 * DOUBLE_ROUNDING) * np.sqrt(sizes[1:])
+    else:
+        links, means, rounding = last.links, last.means, last.rounding
+    effects, taken = links.solve([own.total[:, 1:] for own in sums], sizes[1:])
+    slack = _SLACK * np.sqrt(
+        sum((w @ own**2 for w, own in zip(links.totals[1:], effects[1:], strict=True)), 0 * means)
     )
-    solution = replace(solution, digits=min(solution.digits, FEWEST_DIGITS))
-    fitted = LeastSquares(products, rounding, solution, left_out, kernel)
-    return Swept(factors, means, float(between), links, fitted)
+    if last is not None:
+        effects = [own + old.effects.T for own, old in zip(effects, last.factors, strict=True)]
+    factors = [
+        Factor(own, weight, table.T.copy())
+        for own, weight, table in zip(groups, links.totals, effects, strict=True)
+    ]
+    matrix = DoubleDouble(scipy.linalg.block_diag(raw[0, 0], raw[1:, 1:] - taken), 0 * raw)
+    products = replace(products, matrix=matrix, errors=error * sizes + np.append(0.0, slack**2))
+    return _Round(factors, links, left_out, products, means, float(total), rounding, slack)
 
 
 def _sums(
-    groups: Sequence[Groups], working: Working, rows: Observations
+    groups: Sequence[Groups],
+    working: Working,
+    powers: Iterable[Atom],
+    before: tuple[Sequence[Factor], float] | None,
+    rows: Observations,
 ) -> Several[LeftOut, *tuple[Any, ...]]:
-    (response, weights), codes = working(rows), [own.of(rows).astype(np.int32) for own in groups]
+    """`before` are the effects found so far, and the response's mean."""
+    response, weights = working(rows)
+    codes: list[Any] = [own.of(rows).astype(np.int32) for own in groups]
+    columns, total = [*plain_columns(rows), response], 0.0
+    if before is not None:
+        columns, apart = left_of(columns, before[0], codes), response - before[1]
+        total = float(apart @ (apart if weights is None else apart * weights))
     ones = np.ones(len(rows))
-    block = _side_by_side([ones, *plain_columns(rows), response])
+    block = _side_by_side([ones, *columns])
     with np.errstate(all="ignore"):
         squares = block.T @ (block if weights is None else block * weights[:, None])
     logs, weights = (0.0, ones) if weights is None else (float(np.log(weights).sum()), weights)
@@ -161,8 +220,8 @@ def _sums(
     ]
     # One factor has no links, so its memory does not grow with the rows.
     whole: list[Any] = [*codes, weights]
-    held = [own if groups[1:] else own[:0].copy() for own in whole]
-    totals = Several(*map(Sums, (squares, len(rows), logs)))
+    held = [own if groups[1:] and before is None else own[:0].copy() for own in whole]
+    totals = Several(*map(Sums, (squares, len(rows), logs, sensitivities(powers, rows), total)))
     return Several(rows.left_out, Sums([held]), totals, *map(Sums, tables))
 
 
@@ -176,13 +235,11 @@ def _side_by_side(columns: Sequence[Floats]) -> Floats:
     return block
 
 
-def _products(
-    factors: Sequence[Factor], working: Working, kernel: Kernel, rows: Observations
-) -> CrossProducts:
+def _products(factors: Sequence[Factor], working: Working, rows: Observations) -> CrossProducts:
     response, weights = working(rows)
     *columns, left = left_of(
         [*plain_columns(rows), response], factors, [f.groups.of(rows) for f in factors]
     )
     return CrossProducts.of(
-        Columns.of(columns, intercept=False), DoubleDouble(left), weights, kernel
+        Columns.of(columns, intercept=False), DoubleDouble(left), weights, Kernel.PRECISE
     )

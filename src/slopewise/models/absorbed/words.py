@@ -19,15 +19,28 @@ def aim(absorbed: pl.DataFrame) -> str:
     )
 
 
+def _never_varies(groups: Sequence[str]) -> str:
+    sums = ", or is a sum of such parts" if groups[1:] else ""
+    return f"never varies within a group of {listed(groups, word='or')}{sums}"
+
+
+def nothing_left(labels: Sequence[str], groups: Sequence[str]) -> str:
+    subject = f"each of {listed(labels)}" if labels[1:] else labels[0]
+    return (
+        f"Nothing is left to estimate: {subject} {_never_varies(groups)}, so the absorbed effects "
+        "include it. Add a predictor that varies within groups, or drop the bar and use --cluster."
+    )
+
+
 def undefined(model: Parametric, groups: Sequence[str]) -> list[str]:
     solution, labels, said = model.solution, [c.label for c in model.design.coefficients], []
     for relation in solution.relations[:10]:
         *others, own = (labels[at] for at in np.flatnonzero(relation[1:]))
-        cause = f"it never varies within a group of {listed(groups, word='or')}"
-        if others:
-            cause = f"within groups it is a combination of {listed(others)}"
-        elif groups[1:]:
-            cause += ", or is a sum of such parts"
+        cause = (
+            f"within groups it is a combination of {listed(others)}"
+            if others
+            else f"it {_never_varies(groups)}"
+        )
         said.append(f"{own} is aliased and undefined: {cause}, so the absorbed effects include it.")
     if (more := int(solution.aliased.sum()) - len(said)) > 0:
         said.append(f"So too are {more:,} more.")
