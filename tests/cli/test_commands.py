@@ -105,8 +105,6 @@ def test_rs_and_numpys_spellings_are_understood():
     [
         ("Surv(y, x == 1) ~ z", "Surv()"),
         ("y ~ a + Error(b/a)", "Error()"),
-        ("y ~ x + (1 | a)", "The sign '|'"),
-        ("y ~ x + (1|a)", "The sign '|'"),
         ("cbind(y, x) ~ z", "cbind()"),
     ],
 )

@@ -127,10 +127,8 @@ def test_it_predicts_unseen_rows_better_than_the_mean(fit, case):
 
 def test_a_rows_prediction_does_not_depend_on_the_others(fit, case):
     same(fit.predict(case.new)[3:4], fit.predict(case.new[3:4]))
-    same(
-        fit.predict(case.new)[3:4],
-        fit.predict(at=case.new.select("x", "z", "a", "g").row(3, named=True)),
-    )
+    typed = case.new.select("x", "z", "a", *"g" * (case.method in GROUPS)).row(3, named=True)
+    same(fit.predict(case.new)[3:4], fit.predict(at=typed))
     assert fit.predict(case.new[:0]).columns == fit.predict(case.new).columns
 
 
@@ -333,3 +331,9 @@ def test_shared_inference_is_right_for_a_model_that_is_not_least_squares(cluster
     wanted = theirs.get_prediction(mixed_table(15, 9).to_pandas()).summary_frame()
     assert_allclose(ours.predict(mixed_table(15, 9))["prediction"], wanted["mean"], rtol=1e-8)
     assert_allclose(ours.rows()["leverage"], theirs.get_hat_matrix_diag(), rtol=1e-6)
+
+
+@pytest.mark.parametrize("errors", [{"se": "hac"}, {"cluster": "a"}])
+def test_robust_errors_need_an_estimate(errors):
+    with pytest.raises(sw.InputError, match="Every term is aliased"):
+        sw.fit("y ~ 0 + x", mixed_table().with_columns(x=0), **errors)

@@ -116,11 +116,12 @@ def collinearity(model: Parametric) -> Finding:
     if aliased:
         names = listed([each.label for each in aliased], 4)
         verb, pronoun = ("are", "they have") if aliased[1:] else ("is", "it has")
-        absorbed = "the absorbed effects and " if design.formula.grouped.absorbed else ""
+        others, takers = "the terms before", "those terms' estimates"
+        if design.formula.grouped.absorbed:
+            others, takers = "the absorbed effects, or those and the terms before", "they"
         message = (
-            f"{names} {verb} fixed by {absorbed}the terms before, "
-            f"so {pronoun} no estimate, and "
-            "those terms' estimates include the effect. Predictions are unharmed."
+            f"{names} {verb} fixed by {others}, so {pronoun} no estimate, and {takers} include "
+            "the effect. Predictions are unharmed."
         )
         return Finding("collinearity", "problem", message, along=[each.name for each in aliased])
     groups = _predictor_places(design)

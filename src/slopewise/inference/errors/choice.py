@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from slopewise.errors import InputError
 from slopewise.fitting.estimates import Estimates, Sandwich, unit_rows
 from slopewise.fitting.parametric import Parametric
 from slopewise.inference.errors.clusters import cr1, cr2
@@ -21,6 +22,11 @@ Fitted = TypeVar("Fitted", bound=Parametric)
 def with_errors(model: Fitted) -> Fitted:
     if model.kind.errors == "classical":
         return model
+    if not model.solution.rank:
+        raise InputError(
+            "Every term is aliased, so no estimate is left to have a robust error. Add a predictor "
+            "that varies, or an intercept."
+        )
     roots, owners = unit_rows(model.solution.root[~model.solution.aliased]), model.estimates.owners
     terms = [np.flatnonzero(owners == term) for term in np.flatnonzero(np.bincount(owners) > 1)]
     sandwich = _sandwich(model, np.vstack([roots, np.eye(len(roots))]), terms)

@@ -137,7 +137,7 @@ def group_influence(model: Parametric, blocks: Sequence[tuple[Block, Effects]]) 
     """One step towards the fit without each group picks the one that may be worth a refit."""
     solution, worst = model.solution, []
     for (block, _), sums in zip(blocks, model.seen(pulls_look).parts, strict=True):
-        if len(block.groups) >= FEWEST_GROUPS:
+        if len(block.groups) >= FEWEST_GROUPS and solution.rank:
             scores, traces = sums.total[:, :-1], sums.total[:, -1:]
             moves = scores / np.maximum(1 - traces / solution.rank, 0.05)
             code = int(np.sum(moves**2, axis=1).argmax())
