@@ -1,7 +1,7 @@
 """Absorbed and random effects, warm and in memory, with standard errors, beside the fastest peers.
 
 Run `python benchmarks/groups.py [RSCRIPT]`, where RSCRIPT has R's fixest. Each time is the best of
-three runs.
+three runs, but for the peers' on the sparse design, which are slow.
 """
 
 import subprocess
@@ -62,37 +62,39 @@ def random_slopes():
     )
 
 
-def timed(work):
+def timed(work, repeats=REPEATS):
     """The best time, and the first slope."""
     times = []
-    for _ in range(REPEATS):
+    for _ in range(repeats):
         start = time.perf_counter()
         slope = work()
         times.append(time.perf_counter() - start)
     return min(times), slope
 
 
-def by_fixest(rscript, table):
+def by_fixest(rscript, table, repeats):
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         table.write_csv(file.name)
-        code = IN_R.format(path=file.name, repeats=REPEATS, formula=PANEL)
+        code = IN_R.format(path=file.name, repeats=repeats, formula=PANEL)
         return tuple(map(float, subprocess.check_output([rscript, "-e", code]).split()))
 
 
 def row(label, ours, peers):
     cells = [f"{name} {seconds / ours[0]:.1f}×" for name, (seconds, _) in peers.items()]
-    apart = max(abs(slope / ours[1] - 1) for _, slope in peers.values())
+    apart = max((abs(slope / ours[1] - 1) for _, slope in peers.values()), default=np.nan)
     print(f"| {label} | {ours[0]:.2f} s | {', '.join(cells)} | {apart:.0e} |", flush=True)
 
 
-def absorbed(label, table, rscript):
+def absorbed(label, table, rscript, repeats=REPEATS):
     frame, peers = table.to_pandas(), {}
     ours = timed(lambda: sw.fit(PANEL, table).terms["estimate"][0])
     if rscript:
-        peers["fixest"] = by_fixest(rscript, table)
+        peers["fixest"] = by_fixest(rscript, table, repeats)
     options = {"vcov": "iid", "lean": True, "store_data": False, "copy_data": False}
     try:
-        peers["pyfixest"] = timed(lambda: pyfixest.feols(PANEL, frame, **options).coef().iloc[0])
+        peers["pyfixest"] = timed(
+            lambda: pyfixest.feols(PANEL, frame, **options).coef().iloc[0], repeats
+        )
     except ValueError as error:
         label += f" (pyfixest: {error})"
     row(label, ours, peers)
@@ -102,7 +104,7 @@ def main(rscript=None):
     warnings.simplefilter("ignore")
     print("| Fit | slopewise | A peer takes | Slopes differ by |\n|---|---:|---|---:|")
     absorbed("5M × 5, absorbing 100,000 × 1,000", well_linked(), rscript)
-    absorbed("1M × 5, 100,000 workers sparsely linking 10,000 firms", sparsely_linked(), rscript)
+    absorbed("1M × 5, 100,000 workers sparsely linking 10,000 firms", sparsely_linked(), rscript, 1)
     table = random_slopes()
     frame = table.to_pandas()
     ours = timed(lambda: sw.fit("y ~ x + (x | g)", table).terms["estimate"][1])

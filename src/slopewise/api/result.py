@@ -147,7 +147,7 @@ class Fit(Reported):
                 f"{name} belongs to {listed(takers)}, and this fit is by {self.method}."
             )
         ours = [ours for ours, theirs in _OURS.items() if name in theirs.split()]
-        ours = ours or get_close_matches(name, dir(self), 1)
+        ours = ours or get_close_matches(name, [own for own in dir(self) if own[0] != "_"], 1)
         raise AttributeError(prose(f"A fit has no {name!r}.", *(f"Use fit.{own}." for own in ours)))
 
     def __dir__(self) -> list[str]:

@@ -50,6 +50,8 @@ def _too_small(name: str, factor: float) -> str:
 def of_streaks(model: Parametric, rest: Patterns, rho: float) -> str:
     if not model.takes_robust_errors:
         return "the variances, and perhaps the standard errors, are off"
+    if model.solution.absorbed:  # the groups' effects hide most of a streak from the residuals
+        return "the standard errors may be far too " + ("small" if rho > 0 else "large")
     names, pulls = _pulls(model, rest)
     factors = np.sqrt([inflation(rho, serial) for serial in rest.scatter.serial(pulls)])
     if len(factors) and factors.max() >= NOTABLE:

@@ -1,6 +1,6 @@
 """A source with fewer rows, or in another order. Rows keep their numbers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -60,27 +60,28 @@ def holding(source: Source, batch: Batch) -> Source:
     return replace(source, partitions=(_Held(_with_numbers(batch)),), in_memory=False, screen=None)
 
 
-def _ends(column: str, batch: Batch) -> pl.Series | None:
+def _ends(columns: Sequence[str], batch: Batch) -> pl.Series | None:
     """The first and last value, or None if the batch is out of order."""
-    values = batch.frame[column].drop_nulls()
-    values = values.drop_nans() if values.dtype.is_float() else values
+    keys = batch.frame.select(columns).drop_nulls().drop_nans()
+    values = keys.to_struct() if columns[1:] else keys.to_series()
     return pl.concat([values.head(1), values.tail(1)]) if values.is_sorted() else None
 
 
-def in_order(source: Source, column: str, run: Run) -> Source:
-    """Ascending in `column`, with ties as they stood. Rows already in order are left alone."""
-    ends = list(each_partition(source, partial(_ends, column), run, "Checking the order"))
+def in_order(source: Source, columns: Sequence[str], run: Run) -> Source:
+    """Ascending in `columns`, with ties as they stood. Rows already in order are left alone."""
+    ends = list(each_partition(source, partial(_ends, columns), run, "Checking the order"))
     known = [pair for pair in ends if pair is not None]
     if len(known) == len(ends) and pl.concat(known).is_sorted():
         return source
     width = len(source.schema) + 1
     if source.rows * width > MOST_CELLS_TO_SORT:
+        names = " and then ".join(map(quoted, columns))
         raise InputError(
-            f"The rows are not in order of {quoted(column)}, and {source.rows:,} rows are more "
+            f"The rows are not in order of {names}, and {source.rows:,} rows are more "
             f"than the {MOST_CELLS_TO_SORT // width:,} that can be sorted here. "
-            "Sort the file by that column first; rows that are in order have no limit."
+            "Sort the file that way first; rows that are in order have no limit."
         )
     whole = pl.concat(each_partition(source, _with_numbers, run, "Sorting"), rechunk=False)
-    whole = whole.sort(column, maintain_order=True, nulls_last=True)
+    whole = whole.sort(columns, maintain_order=True, nulls_last=True)
     pieces = whole.iter_slices(max(1, _SORTED_CELLS_A_PARTITION // width))
     return replace(source, partitions=tuple(map(_Held, pieces)))

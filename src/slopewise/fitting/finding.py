@@ -91,6 +91,7 @@ class Proposal(NamedTuple):
 
     options: Mapping[str, Any]  # keywords of `fit`
     response: str | None = None  # as a formula writes it
+    groups: str | None = None  # likewise, the random effects
 
 
 def status_of(p_value: float, matters: bool, df: int) -> Status:

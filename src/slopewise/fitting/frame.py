@@ -202,7 +202,7 @@ def model_frame(
         check_where(condition, kinds)
         source, lost = _meeting(condition, source, run)
     if order is not None:
-        source = _ordered(source, order, run)
+        source = _ordered(source, order, parsed.grouped.series(order), run)
     design = Design(
         parsed, {name: kinds[name] for name in roles}, weighting, exposure=exposure, trials=trials
     )
@@ -273,10 +273,10 @@ def column_roles(variables: Iterable[Variable]) -> dict[str, Role]:
     return roles
 
 
-def _ordered(source: Source, order: str, run: Run) -> Source:
+def _ordered(source: Source, order: str, within: Sequence[str], run: Run) -> Source:
     if source.schema[order] == pl.String:
         raise InputError(
             f"{quoted(order)} holds text, and alphabetical order is seldom the order in time. "
             "Give --order a column of numbers or dates."
         )
-    return in_order(source, order, run)
+    return in_order(source, [*within, order], run)

@@ -75,5 +75,10 @@ def typed_rows(at: Any, design: Design, also: Sequence[str] = ()) -> dict[str, l
     for name in given.keys() & {*grouped.columns}:
         with suppress(TypeError, ValueError):
             if design.kinds[name] in ("whole", "number"):
-                table[name] = [int(str(value)) for value in table[name]]
+                table[name] = [own and _number(str(own)) for own in table[name]]
     return table or {"row": [*range(len(points))]}
+
+
+def _number(text: str) -> float:
+    """A long ID keeps all its digits."""
+    return int(text) if text.isdecimal() else float(text)

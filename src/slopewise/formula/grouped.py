@@ -46,6 +46,12 @@ class Grouped:
         """The first absorbed column: mostly a panel's unit, and so the one to cluster by."""
         return next((columns[0] for columns in self.absorbed if len(columns) == 1), None)
 
+    def series(self, order: str) -> Grouping:
+        """The groups that each run through time. Of nested ones, the finest."""
+        groupings = (*self.absorbed, *(each.grouping for each in self.random))
+        lasting = [own for own in groupings if order not in own]
+        return max((own for own in lasting if {*lasting[0]} <= {*own}), key=len, default=())
+
     @property
     def slopes(self) -> list[str]:
         return [*dict.fromkeys(name for each in self.random for name in columns_of(each.side))]

@@ -202,7 +202,8 @@ def _advice(checks: Checks, best: Sequence[Remedy], tried: int) -> Iterator[str]
     left = [f.check for f in checks.problems if not f.allowed_for and f.check not in met]
     unmended = [DEFECTS[check] for check in left if check in OF_FORM]
     if unmended:
-        attempts = f"None of the {tried} other models tried" if tried > 1 else "No refit"
+        none = "No refit that was tried" if checks.model.design.formula.grouped else "No refit"
+        attempts = f"None of the {tried} other models tried" if tried > 1 else none
         yield f"{attempts} mends {listed(unmended, word='or')}."
     if "linearity" in left:
         yield (

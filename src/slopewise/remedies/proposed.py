@@ -46,7 +46,7 @@ def score_of(model: Parametric) -> float:
 def best_change(model: Parametric, checks: Checks) -> Change | None:
     """The gravest problem is mended first. None if nothing helps."""
     bench = _Bench(model, checks)
-    if model.design.formula.grouped and bench.few is not bench.frame:
+    if model.design.formula.grouped and bench.share < 1:
         return None  # a sample of rows would break up the groups
     before = model if bench.share == 1 else bench.fit(bench.frame, model.design.formula.text, {})
     score = math.nan if before is None else score_of(before)
@@ -88,8 +88,9 @@ class _Bench:
     @cached_property
     def few(self) -> ModelFrame:
         share = share_to_draw(self.model, SEARCH_ROWS, SEARCH_CELLS)
-        pairs = Pairs.of(self.checks.survey.pairs.batch, share)
-        return self.frame if share == 1 else self.frame.holding(pairs.batch)
+        if share == 1 or self.model.design.formula.grouped:
+            return self.frame
+        return self.frame.holding(Pairs.of(self.checks.survey.pairs.batch, share).batch)
 
     def fit(self, frame: ModelFrame, formula: str, options: Mapping[str, Any]) -> Parametric | None:
         """None for a change that these rows do not allow."""
@@ -140,10 +141,10 @@ class _Bench:
     ) -> Iterator[tuple[str, Mapping[str, Any], Parametric | None]]:
         model, design = change.checks.model, change.checks.model.design
         grouped = design.formula.grouped
-        for changes, response in model.proposals(problem):
-            formula = (
-                f"{response} ~ {right_side(design)}{grouped.suffix}" if response else change.formula
-            )
+        for changes, response, groups in model.proposals(problem):
+            left, formula = response or design.formula.response.label, change.formula
+            if response or groups:
+                formula = f"{left} ~ {right_side(design)}{groups or grouped.suffix}"
             options = {**change.options, **changes}
             yield formula, options, self.fit(self.frame, formula, options)
         is_searched = model.assumes_normal and not grouped  # in closed form, if at all
@@ -152,12 +153,12 @@ class _Bench:
         highest = 2 + max(
             (power for _, power in polynomials(self.model.design).values()), default=1
         )
-        left, ranked = parse_sides(change.formula)[0], []
+        side, ranked = parse_sides(change.formula)[0], []
         for form in forms_for(change.checks, change.checks.survey.ranges, highest)[1:][
             -MOST_FORMS:
         ]:
             if fit := self.fit(
-                self.few, formula := f"{left} ~ {form.text}{grouped.suffix}", change.options
+                self.few, formula := f"{side} ~ {form.text}{grouped.suffix}", change.options
             ):
                 ranked.append((_cost(fit) + 2 * _PRICE * fit.n * form.cost, formula, fit))
         for _, formula, fit in sorted(ranked, key=itemgetter(0))[:2]:

@@ -156,7 +156,6 @@ def test_a_variance_of_zero_is_least_squares_and_is_explained():
         {"w": pl.col("w") / 1e8},
         {"g": pl.format("group {}", 99 - pl.col("g"))},
     ],
-    ids=str,
 )
 def test_units_and_names_change_no_test(change):
     table = uneven(11)

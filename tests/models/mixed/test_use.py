@@ -99,6 +99,9 @@ def test_compare_tells_known_groups_from_new_ones():
         (["y ~ x + (1 | one)"], "only one group"),
         (["y ~ x + (x + h | g)"], "60 rows cannot carry"),
         (["y ~ x + factor(g) + (1 | g)"], "nothing is left for a random one"),
+        (["y ~ x + (I(twin > 90) | g)"], "a column that varies within groups"),
+        (["y ~ x + (0 + x + I(2 * x) | g)"], "repeats no other"),
+        (["y ~ x:factor(h) + (1 | g) + (0 + x | h)"], "of 'h' its own x"),
         (["y ~ x + (1 | g) + (1 | twin)"], "the same groups"),
         (["y ~ x + (1 | g) + (x | g)"], "twice"),
         (["y ~ x + (1 | g) | h"], "not both"),
@@ -147,3 +150,34 @@ def test_a_crossed_groups_sway_is_what_leaving_it_out_does():
     message = finding(sw.fit(formula, table), "group_influence")["message"]
     without = sw.fit(formula, table.filter(~own)).estimates["x"]
     assert "h '2'" in message and float(message.split()[-2]) == pytest.approx(without, abs=5e-4)
+
+
+@pytest.mark.parametrize("part", ["+ (1 | g)", "| time + g"])
+def test_an_order_runs_within_each_group(part):
+    walk = np.random.default_rng(1).normal(size=(30, 6)).cumsum(axis=1).ravel()
+    table = trial().with_columns(pl.col("y") + 5 * walk, time=np.arange(180) % 6)
+    shuffled = table.sample(fraction=1, shuffle=True, seed=1)
+    wanted = finding(sw.fit(f"y ~ x {part}", table), "independence")
+    found = finding(sw.fit(f"y ~ x {part}", shuffled, order="time"), "independence")
+    assert found["status"] == "problem" and found["size"] == pytest.approx(wanted["size"])
+
+
+def test_a_missing_random_slope_is_offered():
+    slopes = np.repeat(np.random.default_rng(1).normal(size=30), 6)
+    table = trial().with_columns(t=np.arange(180) % 6)
+    fit = sw.fit("y ~ t + (1 | g)", table.with_columns(y=table["y"] + table["t"] * (2 * slopes)))
+    assert fit.to_dict()["remedies"][0]["formula"] == "y ~ t + (t | g)"
+
+
+def test_the_unit_of_the_weights_changes_no_interval():
+    def predicted(w):
+        fit = sw.fit("y ~ x + (1 | g)", trial(6).with_columns(w=w), weights="w")
+        return fit.predict({"x": [1.0, 1.0], "g": [1, 99], "w": [w, w]}).select("low", "high")
+
+    assert_allclose(predicted(1000.0), predicted(1.0), rtol=1e-6)
+
+
+def test_a_typed_group_is_known_by_its_number():
+    fit = sw.fit("y ~ x + (1 | g)", trial())
+    found = fit.predict(at=["x=1,g=3", "x=1,g=3.0", "x=1"])["prediction"]
+    assert found[0] == found[1] != found[2]

@@ -55,10 +55,8 @@ class Block:
     def spread(self, columns: Floats, codes: Integers) -> Any:
         """Z: the columns, each row's under its own group."""
         count = columns.shape[1]
-        places, starts = (
-            codes[:, None] * count + np.arange(count),
-            np.arange(len(codes) + 1) * count,
-        )
+        places = np.stack([codes * count + at for at in range(count)], axis=1, dtype=np.int32)
+        starts = np.arange(0, places.size + 1, count, dtype=np.int32)
         return scipy.sparse.csr_array(
             (columns.ravel(), places.ravel(), starts), (len(codes), self.size)
         )

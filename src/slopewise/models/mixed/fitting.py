@@ -8,12 +8,15 @@ from itertools import pairwise
 import numpy as np
 
 from slopewise.errors import InputError, quoted
+from slopewise.figures import listed
 from slopewise.fitting.solution import Solution
 from slopewise.models.mixed.blocks import Block
 from slopewise.models.mixed.likelihood import Factored
-from slopewise.models.mixed.optimising import factored, start_of
 from slopewise.models.mixed.sums import GroupSums
-from slopewise.numeric.double_double import DoubleDouble
+from slopewise.models.mixed.words import label_of
+from slopewise.numeric.double_double import DoubleDouble, Floats
+
+_FLAT = 1e-11
 
 
 def generalised_solution(plain: Solution, fit: Factored) -> Solution:
@@ -52,22 +55,60 @@ def deviance(plain: Solution, fit: Factored, restricted: bool) -> float:
 
 def check_identified(sums: GroupSums) -> None:
     """Refuse variances on which the likelihood does not depend."""
-    start, first = start_of(sums), 0
-    height, blocks = factored(sums, start).deviance(True), sums.blocks
-    for block in blocks:
-        moved, count = start.copy(), int(block.free.sum())
-        moved[first] *= 2
-        if abs(factored(sums, moved).deviance(True) - height) < 1e-9 + 1e-14 * abs(height):
+    blocks, tables = sums.blocks, [sums.first]
+    if sums.rest is not None:
+        parts = np.split(sums.rest.sums, np.cumsum([block.size for block in blocks[1:]])[:-1])
+        pairs = zip(blocks[1:], parts, strict=True)
+        tables += [
+            own.reshape(len(b.groups), len(b.names), -1).transpose(1, 2, 0) for b, own in pairs
+        ]
+    for block, own, table in zip(blocks, sums.own, tables, strict=True):
+        products = _overlaps(block, own, table[:, :-1], sums.rows)
+        name, names = quoted(block.groups.label), listed([*map(label_of, block.names)])
+        if (taken := np.flatnonzero(np.diag(products)[: len(own)] < _FLAT)).size:
             raise InputError(
-                f"The fixed terms already give each group of {quoted(block.groups.label)} its own "
-                f"{block.names[0]}, so nothing is left for a random one. Keep the one or the other."
+                f"The fixed terms already give each group of {name} its own "
+                f"{label_of(block.names[taken[0]])}, so nothing is left for a random one. Keep the "
+                "one or the other."
             )
-        first += count
+        if np.linalg.eigvalsh(products)[0] < _FLAT:
+            raise InputError(
+                f"The rows cannot tell apart the variances of {name} (on {names}) and the "
+                "residual's. A random slope needs a column that varies within groups, repeats no "
+                "other, and leaves rows to spare. Drop a slope, or for a factor a write (1 | g/a)."
+            )
     if twins := _twins(blocks, sums):
         raise InputError(
             f"{quoted(twins[0])} and {quoted(twins[1])} put the rows into the same groups, so "
             "their variances cannot be told apart. Leave one out."
         )
+
+
+def _overlaps(block: Block, own: Floats, shared: Floats, rows: int) -> Floats:
+    """tr(PAPB), for the covariance matrices A and B of the rows that two parameters multiply.
+
+    P takes the fixed terms out. The variances come first and the residual's last, each scaled by
+    its size before P. The matrix is singular if a change in one can be undone by the others.
+    """
+    count, rank = shared.shape[:2]
+    places = sorted(np.argwhere(block.free).tolist(), key=lambda pair: pair[0] != pair[1])
+    marks = np.zeros((len(places), count, count))
+    for mark, (i, j) in zip(marks, places, strict=True):
+        mark[i, j] = mark[j, i] = 1.0
+
+    def traces(other: Floats) -> Floats:
+        products = np.tensordot(own, other, (2, 2))
+        return np.asarray(np.einsum("kab,bcda,lcd->kl", marks, products, marks))
+
+    whole, cross = traces(own), traces(np.einsum("apg,bpg->abg", shared, shared))
+    flat = shared.reshape(count * rank, shared.shape[2])
+    fixed = np.einsum("kab,apbq->kpq", marks, (flat @ flat.T).reshape(count, rank, count, rank))
+    inner = whole - cross - cross.T + np.einsum("kpq,lpq->kl", fixed, fixed)
+    edge = np.einsum("kab,ab->k", marks, own.sum(axis=2)) - np.einsum("kpp->k", fixed)
+    sizes = np.sqrt(np.append(np.diag(whole), rows)).clip(1e-150)
+    return np.asarray(
+        np.block([[inner, edge[:, None]], [edge, rows - rank]]) / np.outer(sizes, sizes)
+    )
 
 
 def _twins(blocks: Sequence[Block], sums: GroupSums) -> tuple[str, str] | None:

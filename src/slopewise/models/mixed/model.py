@@ -177,20 +177,18 @@ class MixedModel(Parametric):
     def intervals(
         self, fitted: Floats, gradient: Columns, distances: Floats, weights: Floats, level: float
     ) -> dict[str, tuple[Floats, Floats]]:
-        return self._bands(fitted, self.solution.whiten(gradient), distances, 1 / weights, level)
+        own = np.minimum(1 / weights, math.exp(-self.solution.log_weights / self.n))
+        whitened = self.solution.whiten(gradient)
+        return self._bands(fitted, whitened, (distances, 1 / weights - own, own), level)
 
     def _bands(
-        self, fitted: Floats, whitened: Floats, of_mean: Floats, of_row: Floats, level: float
+        self, fitted: Floats, whitened: Floats, variances: Sequence[Any], level: float
     ) -> dict[str, tuple[Floats, Floats]]:
-        """Variances are over σ². A new row's doubt beyond its residual rests on few groups."""
+        """`variances`, over σ², are of the mean, of new groups and of the residual."""
         sigma, df = self.solution.sigma, self.estimates.df_of(whitened)
         groups = min(len(block.groups) for block, _ in self.random) - 1
-        total, of_groups = of_mean + of_row, np.maximum(of_row - 1, 0.0)
-        parts = (
-            of_mean**2 / df
-            + of_groups**2 / groups
-            + (of_row - of_groups) ** 2 / self.solution.df_residual
-        )
+        (of_mean, of_groups, own), total = variances, sum(variances)
+        parts = of_mean**2 / df + of_groups**2 / groups + own**2 / self.solution.df_residual
         margins = {
             "": t_beyond(1 - level, total**2 / parts) * sigma * np.sqrt(total),
             "mean_": t_beyond(1 - level, df) * sigma * np.sqrt(of_mean),
@@ -211,8 +209,8 @@ class MixedModel(Parametric):
         of_mean = sum(
             np.sum(part**2, axis=1) for part in (whitened, *(own.doubt for own in placed))
         )
-        of_row = 1 / rows.weights + sum(own.unknown for own in placed)
-        bands = self._bands(fitted, np.nan_to_num(whitened), np.asarray(of_mean), of_row, level)
+        variances = of_mean, sum(own.unknown for own in placed), 1 / rows.weights
+        bands = self._bands(fitted, np.nan_to_num(whitened), variances, level)
         return replace(average, fitted=fitted, intervals=bands)
 
     def prediction_guide(self, level: float) -> list[str]:
@@ -270,7 +268,12 @@ class MixedModel(Parametric):
         return [premises.group_effects(self.random), premises.group_influence(self, self.random)]
 
     def proposals(self, problem: Finding) -> list[Proposal]:
-        return logged_response(self, problem)
+        """A slope that varies by group, if left out, shows as streaks or a fan."""
+        grouped, slopes = self.design.formula.grouped, []
+        if problem.check in ("independence", "variance") and not grouped.slopes:
+            plain = [c.name for c in self.design.coefficients if c.name in self.ranges]
+            slopes = [grouped.suffix.replace("(1 |", f"({name} |", 1) for name in plain[:2]]
+        return [*(Proposal({}, groups=own) for own in slopes), *logged_response(self, problem)]
 
     # Words and charts
 
@@ -294,7 +297,7 @@ class MixedModel(Parametric):
         pieces = linear_equation(
             self.design, values, equation_digits(plain, values, plain.spreads[-1])
         ).pieces
-        return Equation([*pieces, "+ the group's effects"])
+        return Equation([*pieces, "+ the groups' effects"])
 
     def quality(self, full: bool) -> list[str]:
         figures = self.statistics()

@@ -109,11 +109,12 @@ def optimise(sums: GroupSums, restricted: bool, start: Floats) -> Optimum:
         return factored(sums, point).deviance(restricted)
 
     point = start
-    for _ in range(_MOST_STEPS):
+    for done in range(_MOST_STEPS):
         if np.abs(point).max() > _LARGEST:
             raise no_scatter_error()
         height, gradient, optimum = _derivatives(sums, point, restricted)
-        slack = _NEGLIGIBLE / 100 + _noise(sums, point)
+        # A long search is creeping along a ridge, where a small gain changes no estimate.
+        slack = _NEGLIGIBLE / 100 * 3 ** min(max(done - 10, 0), 12) + _noise(sums, point)
         newton, moves = _moves(optimum, gradient, slack)
         if (lower := _lower(deviance, point, moves, height - slack)) is None:
             zeroed = _zeroed(deviance, point, height + _NEGLIGIBLE + 10 * slack)

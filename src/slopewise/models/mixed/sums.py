@@ -74,7 +74,9 @@ def group_sums(plain: Parametric, blocks: Sequence[Block]) -> GroupSums:
 
 def _summarise(blocks: Sequence[Block], rows: Residuals) -> Any:
     columns = np.column_stack([rows.basis, rows.weighted / rows.scale])
-    scaled = [block.columns(rows.observations) * rows.root_weights[:, None] for block in blocks]
+    scaled = [block.columns(rows.observations) for block in blocks]
+    if rows.weights is not None:
+        scaled = [own * rows.root_weights[:, None] for own in scaled]
     spread = [
         b.spread(z, b.groups.of(rows.observations)) for b, z in zip(blocks, scaled, strict=True)
     ]

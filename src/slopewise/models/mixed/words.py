@@ -58,7 +58,7 @@ def correlations(blocks: Blocks) -> list[dict[str, str | float | None]]:
     return found
 
 
-def _label(name: object) -> str:
+def label_of(name: object) -> str:
     return "Intercept" if name == INTERCEPT else str(name)
 
 
@@ -68,7 +68,7 @@ def variance_blocks(blocks: Blocks, sigma: float) -> list[Part]:
         own = [t["correlation"] for t in ties if (t["group"], t["second"]) == (group, name)]
         once = ["", ""] if group in seen else [f"{count:,}", percent(share)]
         tied = " ".join(f"{value:z.2f}" if isinstance(value, float) else "none" for value in own)
-        rows.append(["" if group in seen else group, _label(name), figure(sd), tied, *once])
+        rows.append(["" if group in seen else group, label_of(name), figure(sd), tied, *once])
         seen.add(group)
     rows.append(["Residual", "", figure(sigma), "", "", percent(1 - sum(shares(blocks)))])
     header = ["Random effect of", "On", "Std. deviation", "Correlation", "Groups", "Share"]
@@ -86,26 +86,28 @@ def between(blocks: Blocks) -> str:
 
 def edges(blocks: Blocks) -> list[str]:
     """What it means that an estimate lies at the edge of what is possible, or rests on little."""
-    said = []
+    said, singular = [], []
     for block, effects in blocks:
         label, own = block.groups.label, np.diag(_covariance(block, effects))
         if zero := [name for name, variance in zip(block.names, own, strict=True) if not variance]:
             what = (
                 "groups"
                 if zero == [INTERCEPT]
-                else f"groups' {listed([*map(_label, zero)])} effects"
+                else f"groups' {listed([*map(label_of, zero)])} effects"
             )
             said.append(
                 f"The variance is zero: the {what} of {label} differ no more than chance would "
                 "make them. That is a result, and the fit is the same as without that effect."
             )
         elif not np.diag(effects.root).all():
-            said.append(
-                f"The effects of {label} are perfectly correlated, so the rows cannot tell them "
-                "all apart. The coefficients stand; || or one slope fewer would be simpler."
-            )
+            singular.append(label)
         if len(block.groups) < FEW_GROUPS:
             said.append(
                 f"{label} has only {len(block.groups)} groups, so its variance is poorly known."
             )
+    if singular:
+        said.append(
+            f"In {listed(singular)}, one effect is wholly fixed by the rest (a singular fit). With "
+            "few groups the intervals can then be too narrow. Try ||, or one slope fewer."
+        )
     return said
