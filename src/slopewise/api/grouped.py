@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
+from slopewise.api.predicting import Predicting
 from slopewise.api.result import Fit, blank_record, left_out_record
 from slopewise.by_group.fitting import fit_groups
 from slopewise.by_group.models import MOST_CHECKED, GroupModels
@@ -18,18 +19,18 @@ from slopewise.by_group.splitting import Split
 from slopewise.by_group.views import Member, OneGroup
 from slopewise.document.blocks import Block, Document, Heading, Paragraph
 from slopewise.document.request import Request
-from slopewise.document.shown import Reported, Summary
+from slopewise.document.shown import Summary
 from slopewise.engine.choice import run_on
 from slopewise.errors import InputError, Unanswerable, announce, in_shell, quoted, spoken
 from slopewise.figures import attributes, listed
 from slopewise.files import PathLike
 from slopewise.fitting.kind import Kind
-from slopewise.fitting.points import Point, given_rows
+from slopewise.fitting.points import given_rows
 from slopewise.fitting.prediction import Predictions
 from slopewise.fitting.registry import fitted_by
 from slopewise.formula.cells import gaps_of
 from slopewise.options import check_level
-from slopewise.tables.base import ReadOptions, Table
+from slopewise.tables.base import Table
 from slopewise.tables.frames import series
 from slopewise.tables.opening import Data, open_new_rows
 from slopewise.tables.options import renewed
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 _MOST_TO_SUGGEST = 5_000
 
 
-class GroupedFit(Reported):
+class GroupedFit(Predicting):
     """A fit for each group, as in `fits["north"]`, which is a `Fit`.
 
     `len`, `in` and iteration cover the groups that have a fit. The others are in `failures`.
@@ -161,24 +162,6 @@ class GroupedFit(Reported):
         if self._models.terms.is_empty():
             raise InputError("These fits have no estimates to draw. Plot one group's fit instead.")
         return estimates_figure(self._models)[0]
-
-    def predict(
-        self,
-        data: Data = None,
-        *,
-        at: Point | Sequence[Point] | None = None,
-        level: float | None = None,
-        client: Any = None,
-        scheduler: str | None = None,
-        **reading: Unpack[ReadOptions],
-    ) -> pl.DataFrame:
-        """Each row of `data`, or else of the fit's own table, by its group's fit.
-
-        A row whose group is missing, unknown or has no fit is null, with a note. `at`, `level`,
-        `client`, `scheduler` and the options for `reading` are as in `Fit.predict`.
-        """
-        run = {"client": client, "scheduler": scheduler}
-        return pl.concat(self._predictions(data, at, level, **run, **reading))
 
     def save(self, path: PathLike) -> None:
         """Write every group's model to the one JSON file `path`, for `load` and `predict`."""

@@ -6,13 +6,14 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import polars as pl
 
+from slopewise.api.predicting import Predicting
 from slopewise.document.blocks import Block, Document, Heading
 from slopewise.document.request import Request
-from slopewise.document.shown import Reported, Summary
+from slopewise.document.shown import Summary
 from slopewise.engine.choice import run_on
 from slopewise.engine.summaries.left_out import LeftOut
 from slopewise.errors import InputError, Unanswerable, announce, quoted
@@ -21,14 +22,14 @@ from slopewise.files import PathLike
 from slopewise.fitting.model import Model, Statistics
 from slopewise.fitting.new_rows import new_source
 from slopewise.fitting.parametric import parametric_for, parametric_part
-from slopewise.fitting.points import Point, given_rows
+from slopewise.fitting.points import given_rows
 from slopewise.fitting.prediction import Predictions
 from slopewise.fitting.registry import every_kind
 from slopewise.inference.hypotheses import term_tests
 from slopewise.inference.shapes import shape_sentences
 from slopewise.numeric.double_double import Floats
 from slopewise.options import check_level
-from slopewise.tables.base import ReadOptions, Table
+from slopewise.tables.base import Table
 from slopewise.tables.opening import Data, open_new_rows
 from slopewise.tables.options import renewed
 
@@ -102,7 +103,7 @@ class _Statistic:
         return defined(value) if isinstance(value, float) else cast(Any, value)
 
 
-class Fit(Reported):
+class Fit(Predicting):
     """A fitted model. A figure that is undefined is None, and `undefined` gives the reasons.
 
     A question that its kind cannot answer raises `InputError`. A kind may add attributes, such as
@@ -292,24 +293,6 @@ class Fit(Reported):
             raise InputError(f"This fit has no plots. {self.undefined[-1]}")
         known = listed([*map(quoted, kinds)], 20, "or")
         raise InputError(f"There is no plot {quoted(kind)}. Use {known}.")
-
-    def predict(
-        self,
-        data: Data = None,
-        *,
-        at: Point | Sequence[Point] | None = None,
-        level: float | None = None,
-        client: Any = None,
-        scheduler: str | None = None,
-        **reading: Unpack[ReadOptions],
-    ) -> pl.DataFrame:
-        """A row for each of `data`'s, or else of the fit's own table. See `slopewise.predict`.
-
-        `at` gives typed rows instead, such as "x=3,g=a". `level` is that of the intervals, by
-        default the fit's. `client`, `scheduler` and the options for `reading` are as in `fit`.
-        """
-        run = {"client": client, "scheduler": scheduler}
-        return pl.concat(self._predictions(data, at, level, **run, **reading))
 
     def calibrate(self, data: Data, **options: Any) -> Calibration:
         """From the responses in `data` back to x; `slopewise.calibrate` has the `options`."""

@@ -11,6 +11,7 @@ import scipy
 from numpy.typing import NDArray
 
 from slopewise.formula.observations import Observations
+from slopewise.numeric.by_group import indicators
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
 Keys: TypeAlias = NDArray[np.uint64]
@@ -57,11 +58,8 @@ class ClusterSums:
 
     @staticmethod
     def of(keys: Keys, scores: Any) -> ClusterSums:
-        (distinct, codes), rows = np.unique(keys, return_inverse=True), len(keys)
-        belongs = scipy.sparse.csc_array(
-            (np.ones(rows), codes, np.arange(rows + 1)), (len(distinct), rows)
-        )
-        return ClusterSums((distinct,), (belongs.tocsr() @ scores,))
+        distinct, codes = np.unique(keys, return_inverse=True)
+        return ClusterSums((distinct,), (indicators(codes, len(distinct)).tocsr() @ scores,))
 
     def merge(self, other: ClusterSums) -> ClusterSums:
         both = ClusterSums(self.keys + other.keys, self.sums + other.sums)

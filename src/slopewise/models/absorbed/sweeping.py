@@ -28,6 +28,7 @@ from slopewise.formula.rounding import (
     sensitivities,
 )
 from slopewise.models.absorbed.links import TOLERANCE, Links
+from slopewise.models.linear.group_sums import slope_columns
 from slopewise.numeric.by_group import indicators
 from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import SLICE_ROWS, DoubleDouble, Floats, Integers
@@ -85,8 +86,7 @@ def groups_of(frame: ModelFrame) -> list[Groups]:
 
 
 def plain_columns(rows: Predictors) -> list[Floats]:
-    columns = rows.columns
-    return [*columns.dense().T] if columns.coded else [own.high for own in columns.numeric]
+    return [own.high for own in slope_columns(rows.columns)]
 
 
 def left_of(
