@@ -117,7 +117,7 @@ def _evidence(scatter: Scatter, axis: Axis, terms: Terms, axes: int, share: floa
     serial = 0.0 if axis.is_setting else float(scatter.serial(curve[:, None])[0])
     # HC3 guards against a few noisy rows that pass for a curve. Where a curve is plain in many
     # rows, it would only mistake what the terms miss of it for noise.
-    support = (curve @ curve) ** 2 / max(np.sum(curve**4), 1e-300)
+    support = (curve @ curve) ** 2 / max(np.sum((curve**2) ** 2), 1e-300)
     is_plain = curve @ curve > _PLAIN * (left @ left) and support >= _FEWEST_SUPPORTING_ROWS
     # Differencing gives the first row a leverage near 1, which HC3 cannot bear.
     f = ratio if is_plain or scatter.carry or math.isnan(robust) else min(ratio, robust)

@@ -84,7 +84,8 @@ class Scatter:
         """An orthonormal basis of what the terms would add to the model."""
         terms = self._less_carried(terms * self.scale[:, None])
         left = projection.unexplained(self.basis, terms)
-        return left @ projection.orthonormaliser(left, np.einsum("nk,nk->k", terms, terms))
+        squares = np.einsum("nk,nk->k", terms, terms)
+        return projection.combined(left, projection.orthonormaliser(left, squares))
 
     def with_terms(self, terms: Floats) -> Scatter:
         # Made orthonormal twice, so that an exact curve leaves no more than rounding.

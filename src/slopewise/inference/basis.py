@@ -43,7 +43,8 @@ class Basis:
     def rows(self, columns: Columns, multiples: Floats) -> Any:
         """Each row times its multiple, as an array or a SciPy sparse array."""
         if not self.sparse:
-            return self.solution.whiten(columns) * multiples[:, None]
+            whitened = self.solution.whiten(columns)
+            return whitened if (multiples == 1).all() else whitened * multiples[:, None]
         plain = len(columns.places) + 1
         values = np.empty((columns.rows, plain + len(columns.coded)))
         places = np.zeros(values.shape, dtype=np.intp)

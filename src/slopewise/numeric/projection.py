@@ -23,13 +23,19 @@ def orthonormaliser(columns: Floats, squares: Floats | None = None) -> Floats:
     return transform
 
 
+def combined(columns: Floats, multiples: Floats) -> Floats:
+    """`columns @ multiples`, stored column by column: work on long runs is far quicker."""
+    return (multiples.T @ columns.T).T
+
+
 def orthonormal(columns: Floats) -> Floats:
-    return columns @ orthonormaliser(columns)
+    return combined(columns, orthonormaliser(columns))
 
 
 def unexplained(basis: Floats, values: Floats) -> Floats:
     """The residuals of a vector, or of each column, on an orthonormal basis."""
-    return values - basis @ (basis.T @ values)
+    explained = combined(basis, basis.T @ values)
+    return np.subtract(values, explained, out=explained)
 
 
 def leverages(basis: Floats) -> Floats:

@@ -192,17 +192,24 @@ def _unit(model: Parametric) -> float:
     return model.estimates.scale if model.estimates.scale > 0 else 1.0
 
 
+def _beside(columns: Any, ends: Floats) -> Any:
+    """Laid out row by row, since whole rows are then gathered."""
+    if not isinstance(columns, np.ndarray):
+        return scipy.sparse.hstack([columns, ends], format="csr")
+    whole = np.empty((len(ends), columns.shape[1] + ends.shape[1]))
+    return np.concatenate([columns, ends], axis=1, out=whole)
+
+
 def _rows(
     basis: Basis, way: Way, units: tuple[float, float], by_products: bool, rows: Residuals
 ) -> Several[Any, Sums]:
     """Beside each row's columns stand its shift and its residual."""
     parts, keys = rows.as_weighted(), keys_of(rows.observations, way)
     ends = np.array([[part.shift / units[0], part.residual / units[1]] for part in parts])
-    pieces = []
-    for part, own in zip(parts, ends, strict=True):
-        columns = basis.rows(part.columns, part.multiples)
-        join = partial(scipy.sparse.hstack, format="csr") if basis.sparse else np.hstack
-        pieces.append(join([columns, own.T]))
+    pieces = [
+        _beside(basis.rows(part.columns, part.multiples), own.T)
+        for part, own in zip(parts, ends, strict=True)
+    ]
     keys, whole = np.tile(keys, len(parts)), stacked(pieces)
     found = ClusterProducts.of(keys, whole) if by_products else ClusterRows((keys,), (whole,), 2)
     with_shift = np.sum(ends[:, :1] * ends, axis=0)

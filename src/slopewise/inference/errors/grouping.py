@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 import scipy
 from numpy.typing import NDArray
 
@@ -22,6 +23,12 @@ _CELLS_A_STACK = 1 << 20
 
 def keys_of(rows: Observations, columns: Sequence[str]) -> Keys:
     return rows.batch.frame[list(columns)].hash_rows().to_numpy()
+
+
+def _coded(keys: Keys) -> tuple[Keys, Integers]:
+    """As NumPy's `unique` with its inverse, but only the distinct keys are sorted."""
+    distinct = (series := pl.Series(keys)).unique().sort()
+    return distinct.to_numpy(), distinct.search_sorted(series).to_numpy().astype(np.intp)
 
 
 def stacked(pieces: Sequence[Any]) -> Any:
@@ -61,7 +68,7 @@ class ClusterSums:
 
     @staticmethod
     def of(keys: Keys, scores: Any) -> ClusterSums:
-        distinct, codes = np.unique(keys, return_inverse=True)
+        distinct, codes = _coded(keys)
         return ClusterSums((distinct,), (indicators(codes, len(distinct)).tocsr() @ scores,))
 
     def merge(self, other: ClusterSums) -> ClusterSums:
@@ -180,15 +187,16 @@ class _Runs:
 
     @staticmethod
     def of(keys: Keys, rows: Any, dense: int) -> _Runs:
-        order = np.argsort(keys)
-        ordered, filled = keys[order], None
-        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1])[: len(keys)])
-        bounds = np.append(starts, len(keys))
+        (distinct, codes), filled = _coded(keys), None
+        # Short integers are sorted by counting.
+        order = np.argsort(codes.astype(np.min_scalar_type(len(distinct))), kind="stable")
+        bounds = np.append(0, np.cumsum(np.bincount(codes)))
+        starts = bounds[:-1]
         if not isinstance(rows, np.ndarray):
             shape = len(starts), len(keys)
             belongs = scipy.sparse.csr_array((np.ones(len(keys)), order, bounds), shape)
             filled = (belongs @ abs(rows[:, :-dense])).sorted_indices()
-        return _Runs(ordered[starts], rows, dense, order, starts, np.diff(bounds), filled)
+        return _Runs(distinct, rows, dense, order, starts, np.diff(bounds), filled)
 
     @property
     def widths(self) -> Integers:

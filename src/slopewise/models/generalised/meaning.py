@@ -97,7 +97,8 @@ class _Ratios(Writer):
             percent(end, digits) if is_share else figure(end, digits + 1) for end in ends
         )
         what = "its chance" if model.classes else "it"
-        return f"{said}. For a typical row {what} goes from {before} to {after}{words.per(model)}"
+        course = f"{what} goes from {before} to {after}{words.per(model)}"
+        return f"{said}. With all else at its mean, {course}"
 
     def _typical(self, part: Part, change: float) -> Floats:
         """The fit with every column at its mean but a factor at its reference, and a step on."""

@@ -78,8 +78,6 @@ def quality(model: Generalised, full: bool) -> list[str]:
     if (full or test.df > 1) and not math.isnan(test.f):
         phrase = phrase_of_test(model, test, by_ratio)
         found.append(f"Against no predictors, {phrase}.")
-    if full and model.estimates.slopes and model.direction is None:
-        found.append("A typical row has every other column at its mean.")
     if full and model.theta is not None:
         found.append("A count's variance is its mean plus the mean squared over theta.")
     return found
