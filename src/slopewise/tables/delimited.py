@@ -25,7 +25,6 @@ from slopewise.tables.shape import (
     is_gap,
     is_value,
     modal,
-    spelling,
 )
 from slopewise.tables.text import Text
 
@@ -112,12 +111,8 @@ class Delimited(Part):
             self._end_with(shape.rows[shape.start :], ends)
         else:
             self._end_at(stop)
-        used = [
-            at
-            for at in range(shape.start, min(len(shape.rows), shape.start + _SAMPLE_ROWS))
-            if any(rows[at]) and spelling(rows[at]) not in shape.heading
-            if offsets[firsts[at]] < self._stop
-        ]
+        last = shape.start + _SAMPLE_ROWS
+        used = [at for at in shape.places if at < last and offsets[firsts[at]] < self._stop]
         self._lay_out(
             [rows[at] for at in used], [lines[firsts[at]] for at in (max(shape.header, 0), *used)]
         )
@@ -184,7 +179,7 @@ class Delimited(Part):
         self._header = lines[0].strip().encode() if shape.header != NO_HEADER else b""
         self.names = Names(name for _, name in columns)
         self._places = {name: columns[at][0] for name, at in self.names.places.items()}
-        self._sample = list(zip_longest(*body, fillvalue=""))
+        self._sample, self._plain = list(zip_longest(*body, fillvalue="")), dict[int, bool]()
         self.semicolons = separator == ";"
         pointed = any("." in cell and is_value(cell) for row in body for cell in row)
         plain = separator == "," and pointed and not _has_thousands([*body, *self._tail])
@@ -202,14 +197,15 @@ class Delimited(Part):
     def marks(self) -> set[str]:
         return self._marks
 
+    def _is_plain(self, place: int) -> bool:
+        if place not in self._plain:
+            cells = self._sample[place][:30] if place < len(self._sample) else ["-"]
+            self._plain[place] = all(map(_PLAIN[self.parsed_mark].fullmatch, cells))
+        return self._plain[place]
+
     def pieces(self, names: Sequence[str]) -> Sequence[Lines]:
         places = {name: self._places[name] for name in names}
-        pattern = _PLAIN[self.parsed_mark]
-        plain = frozenset(
-            name
-            for name, place in places.items()
-            if place < len(self._sample) and all(map(pattern.fullmatch, self._sample[place][:30]))
-        )
+        plain = frozenset(name for name, place in places.items() if self._is_plain(place))
         clash = self._layout.mark == self.parsed_mark or self._options.dates_like_numbers
         mark = "" if clash else self.parsed_mark
         shared = self._layout, self.label, places, plain, mark, self.points, self._header

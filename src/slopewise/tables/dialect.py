@@ -13,6 +13,7 @@ _ONE_COLUMN = "\x1f"  # a separator that no cell has
 _SAMPLE_LETTERS = 20_000
 _NUMBER = r"(?<!\S)[-+]?[.,]?\d[-+.,\deE]*(?!\S)"
 _COMMA_NUMBER = r"[^,.]*\d(?:(?:\.\d{3})*,\d+|(?:,\d{2,3})+(?:\.\d+)?)[^,.]*"
+_DIGIT = re.compile(r"\d")
 _GROUPED = re.compile(r"^-?\d{1,3}(?: \d{3})+,\d+$")
 
 
@@ -38,9 +39,10 @@ def separator_of(lines: Sequence[str], given: str | None, label: str) -> str:
 
 def _sample(lines: Sequence[str]) -> tuple[list[str], str]:
     """The marks that rows of the table have, unlike titles and footnotes, and some such rows."""
-    found = {line: [mark for mark in _MARKS if mark in line] for line in lines}
+    present = [*filter("".join(lines).__contains__, _MARKS)]
+    found = {line: [*filter(line.__contains__, present)] for line in lines}
     later = lines[len(lines) // 2 :][::-1]
-    numbered = [line for line in later if re.search(r"\d", line)]
+    numbered = [line for line in later if _DIGIT.search(line)]
     rows = numbered if 3 * len(numbered) >= len(later) else later
     counts = Counter(tuple(found[line]) for line in rows)
     marks = [*max(counts, key=lambda marks: (counts[marks], bool(marks)), default=())]
@@ -49,6 +51,8 @@ def _sample(lines: Sequence[str]) -> tuple[list[str], str]:
     words = re.findall(r"[^\s;|]*,[^\s;|]*", "\n".join(alike[-len(rows) :] if marks[1:] else lines))
     if all(re.fullmatch(_COMMA_NUMBER, word) for word in words) and lines[:1] != words[:1]:
         marks = [mark for mark in marks if mark != ","]
+    if len(marks) < 2:
+        return marks, ""
     sample = "".join(f"{line}\n" for line in lines if {*found[line]} & {*marks})
     return marks, sample[: sample.find("\n", _SAMPLE_LETTERS)]
 

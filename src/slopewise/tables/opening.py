@@ -144,7 +144,7 @@ def _parts(file: File, options: Options) -> Sequence[Part]:
         if re.sub(rb"^BZh\d", b"BZh9", start).startswith(magic):
             with file.open() as stream, import_module(module).open(stream) as unpacked:
                 file = File.of(chunks(unpacked, file.label), file.label)
-    start = file.read(0, 16)
+            start = file.read(0, 16)
     if start.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         from slopewise.tables.workbooks import sheets
 

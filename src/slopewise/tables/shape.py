@@ -90,6 +90,15 @@ def _is_reading(cell: str) -> bool:
     return is_gap(cell) or _READING.match(cell) is not None
 
 
+def _is_numeric(cells: Sequence[str]) -> bool:
+    """Whether values are at least half of the cells that are no gaps."""
+    values = 0
+    for cell in cells:
+        if 2 * (values := values + is_value(cell)) >= len(cells):
+            return True
+    return 0 < sum(not is_gap(cell) for cell in cells) <= 2 * values
+
+
 @dataclass
 class Shape:
     """Found from the first rows. `width` counts the cells that a row of data usually fills."""
@@ -172,20 +181,16 @@ class Shape:
         counts = sorted(filled(self.rows[at]) for at in later)
         self.width = counts[len(counts) * 3 // 4]
         body = [self.rows[at] for at in later if 2 * filled(self.rows[at]) > self.width]
-        self.numeric = [
-            place
-            for place, cells in enumerate(zip_longest(*body[-TYPED_ROWS:], fillvalue=""))
-            if (given := [cell for cell in cells if not is_gap(cell)])
-            and 2 * sum(map(is_value, given)) >= len(given)
-        ]
-        self._length, self._valued = max(map(len, body)), [self.rows[at] for at in valued]
+        columns = zip_longest(*body[-TYPED_ROWS:], fillvalue="")
+        self.numeric = [place for place, cells in enumerate(columns) if _is_numeric(cells)]
+        self._length, self._valued = max(map(len, body)), {at: self.rows[at] for at in valued}
 
     def _likeliest(self) -> int:
         """A wrong choice cannot pass unseen: the columns that are asked for will be absent."""
         header = self._used[0]
         for index, at in enumerate(self._used[1 : MOST_TITLE_ROWS + 1], 1):
-            named = 2 * len({*self.rows[header]} - {""}) > self.width
-            if named and self.numeric and any(map(is_value, self.rows[at])):
+            is_data = self.numeric and at in self._valued
+            if is_data and 2 * len({*self.rows[header]} - {""}) > self.width:
                 continue
             below = (self.rows[later] for later in self._used[index + 1 : index + 6])
             if self.numeric and not any(is_value(cell) for row in below for cell in row):
@@ -219,10 +224,11 @@ class Shape:
 
     def hides_numbers(self, row: Row) -> bool:
         """Whether it is a row of aligned text whose numbers were not parted from its words."""
-        own, *usual = ([*map(is_value, " ".join(r).split())] for r in (row, *self._valued[-9:]))
-        return self.spaced and any(
-            own[0] == like[0] and sum(own) >= sum(like) > 1 for like in usual
-        )
+        if not self.spaced:
+            return False
+        rows = row, *[*self._valued.values()][-9:]
+        own, *usual = ([*map(is_value, " ".join(r).split())] for r in rows)
+        return any(own[0] == like[0] and sum(own) >= sum(like) > 1 for like in usual)
 
     def holds_words(self, row: Row) -> bool:
         """Whether a row holds no number, nor anything that a row of data could have for one."""
@@ -234,7 +240,8 @@ class Shape:
         ):
             return False  # such as OVRFLW throughout
         words = [(place, cell) for place, cell in enumerate(row) if cell]
-        recurs = any(cell_at(other, at) == cell for other in self._valued for at, cell in words)
+        others = self._valued.values()
+        recurs = any(cell_at(other, at) == cell for other in others for at, cell in words)
         return not recurs and self.width > 1 and (len(cells) > 1 or " " in cells[0])
 
     def _is_wordy(self, row: Row) -> bool:
@@ -308,9 +315,14 @@ class Shape:
         return start
 
     @cached_property
+    def places(self) -> list[int]:
+        """Of the body's rows."""
+        below = (at for at in self._used if at >= self.start)
+        return [at for at in below if spelling(self.rows[at]) not in self.heading]
+
+    @cached_property
     def body(self) -> list[Row]:
-        rows = (self.rows[at] for at in self._used if at >= self.start)
-        return [row for row in rows if spelling(row) not in self.heading]
+        return [self.rows[at] for at in self.places]
 
     @property
     def names(self) -> list[str]:

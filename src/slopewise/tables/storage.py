@@ -91,7 +91,7 @@ class File:
     def read(self, start: int, length: int) -> bytes:
         with self.open() as stream:
             stream.seek(start)
-            return stream.read(length)
+            return stream.read(max(0, min(length, self.size - start)))
 
 
 class Store:

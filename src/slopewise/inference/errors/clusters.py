@@ -195,7 +195,7 @@ def _unit(model: Parametric) -> float:
 def _beside(columns: Any, ends: Floats) -> Any:
     """Laid out row by row, since whole rows are then gathered."""
     if not isinstance(columns, np.ndarray):
-        return scipy.sparse.hstack([columns, ends], format="csr")
+        return scipy.sparse.hstack([columns, scipy.sparse.csr_array(ends)], format="csr")
     whole = np.empty((len(ends), columns.shape[1] + ends.shape[1]))
     return np.concatenate([columns, ends], axis=1, out=whole)
 
