@@ -89,8 +89,21 @@ def test_a_few_words_are_seen_as_many_are(monkeypatch):
         "May",
         None,
     ]
+    cells += [
+        "site 3",
+        "S-12",
+        "e5",
+        "May 3",
+        "sept-20",
+        "Q1",
+        "USD 5",
+        "kr5",
+        "mon 3",
+        "T0",
+        "inf1",
+    ]
     random, options = np.random.default_rng(3), checked({})
-    columns = [pl.Series(random.choice(cells, 3).tolist(), dtype=pl.String) for _ in range(150)]
+    columns = [pl.Series(random.choice(cells, 2).tolist(), dtype=pl.String) for _ in range(250)]
     quick = [evidence.examine(column, options, False, "") for column in columns]
     assert sum(evidence._few_words(column) is not None for column in columns) > 2
     monkeypatch.setattr(evidence, "_FEW_CELLS", 0)

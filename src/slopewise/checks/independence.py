@@ -45,9 +45,9 @@ def dependence(scatter: Scatter, among: Flags | None = None) -> Dependence | Non
     places, basis, df = np.flatnonzero(linked), scatter.basis, scatter.df
     if min(df, len(places)) < FEWEST_DF_TO_TEST or not scatter.sse:
         return None
-    paired = np.zeros_like(basis)
-    paired[places] += basis[places - 1] / 2
-    paired[places - 1] += basis[places] / 2
+    paired, halves = np.zeros_like(basis), linked[1:, None] / 2
+    paired[1:] = basis[:-1] * halves
+    paired[:-1] += basis[1:] * halves
     inner = basis.T @ paired
     mean = -float(np.trace(inner)) / df
     squares = len(places) / 2 - 2 * float(np.sum(paired**2)) + float(np.sum(inner**2))

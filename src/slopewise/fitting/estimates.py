@@ -71,8 +71,9 @@ def unit_rows(rows: Floats) -> Floats:
 
 def terms_frame(names: Sequence[str] | pl.Series, figures: Mapping[str, Floats]) -> pl.DataFrame:
     """Null where a figure is NaN or is not given."""
-    columns = {name: figures.get(name, np.full(len(names), np.nan)) for name in FIGURES}
-    return pl.DataFrame({"name": pl.Series(names, dtype=pl.String), **columns}, nan_to_null=True)
+    unknown = np.full(len(names), np.nan)
+    columns = (pl.Series(name, figures.get(name, unknown), nan_to_null=True) for name in FIGURES)
+    return pl.DataFrame([pl.Series("name", names, dtype=pl.String), *columns])
 
 
 def decorrelated(values: Floats, covariance: Floats, largest: float) -> Floats:

@@ -57,7 +57,7 @@ class Notes:
     """Why a figure is missing or doubtful, for each row."""
 
     def __init__(self, rows: int) -> None:
-        self.texts = pl.repeat(None, rows, dtype=pl.String, eager=True).alias("note")
+        self.texts = pl.Series("note", dtype=pl.String).clear(rows)
 
     def add_undefined(
         self, rows: Flags, design: Design, variables: Sequence[Variable], values: Values, what: str
@@ -144,7 +144,9 @@ def new_rows(design: Design, batch: Batch) -> NewRows:
         name, unseen = factor.columns[0], codes[factor.label] < 0
         if (gap := gaps[name]) is not None:
             unseen &= ~gap
-        notes.add(unseen, _unseen_notes(frame[name].filter(unseen), design.levels[factor.label]))
+        if unseen.any():
+            levels = design.levels[factor.label]
+            notes.add(unseen, _unseen_notes(frame[name].filter(unseen), levels))
         usable &= ~unseen
     values = values_of(frame, design.arguments)
     columns = design.columns(values, codes, len(batch))

@@ -39,14 +39,16 @@ def predictions_table(
     rows.note(hidden, "each value is in range, but the fitted rows hold no such combination")
     figures["extrapolated"] = np.where(np.isnan(predicted.fitted), np.nan, outside | hidden)
     whole = {name: rows.spread(np.where(np.isfinite(v), v, np.nan)) for name, v in figures.items()}
-    table = pl.DataFrame(whole, nan_to_null=True)
+    columns = {name: pl.Series(name, own, nan_to_null=True) for name, own in whole.items()}
+    columns["extrapolated"] = columns["extrapolated"].cast(pl.Boolean)
+    table = pl.DataFrame([*columns.values()])
     if predicted.likelier is not None:
         likelier = class_names(model.classes, rows.spread(predicted.likelier))
         table.insert_column(1, likelier.alias("class"))
     if model.predicts_classes:
         named = class_names(model.classes, whole["prediction"])
         table = table.with_columns(prediction=named, fitted=pl.lit(None, pl.Float64))
-    return table.with_columns(table["extrapolated"].cast(pl.Boolean), rows.notes.texts)
+    return table.hstack([rows.notes.texts])
 
 
 def class_names(classes: Sequence[str], places: Floats) -> pl.Series:

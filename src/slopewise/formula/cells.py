@@ -106,7 +106,8 @@ def _number_name(value: float, digits: int = 15) -> str:
 
 
 def distinct(column: pl.Series) -> pl.Series:
-    values = column.unique().drop_nulls()
+    values = column.unique()
+    values = values.drop_nulls() if values.has_nulls() else values
     return values.drop_nans() if values.dtype.is_float() else values
 
 

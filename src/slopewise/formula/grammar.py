@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import lru_cache
 from typing import NamedTuple
 
 from slopewise.errors import InputError, quoted
@@ -250,6 +251,7 @@ def _not_allowed(function: str) -> str:
     )
 
 
+@lru_cache(maxsize=64)
 def parse_sides(text: str) -> tuple[Expression, Expression]:
     """The two sides of "response ~ predictors"."""
     parser = _Parser(text)

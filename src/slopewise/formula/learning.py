@@ -84,7 +84,8 @@ class _Distinct:
 
 
 def _few(column: pl.Series) -> pl.Series:
-    return distinct(column).sort().head(MOST_LEVELS + 1).rechunk()
+    values = distinct(column)
+    return values.sort().head(MOST_LEVELS + 1).rechunk() if len(values) > MOST_LEVELS else values
 
 
 def _distinct_values(design: Design, factors: list[Variable], batch: Batch) -> Any:
@@ -133,7 +134,8 @@ def _learn_levels(design: Design, fold: Fold) -> tuple[Design, dict[str, list[st
     for factor, values in zip(factors, found, strict=True):
         used = in_level_order(values.used)
         _refuse_many(design, factor, len(used))
-        if lost := [level for level in in_level_order(values.seen) if level not in used]:
+        seen = used if values.seen is values.used else in_level_order(values.seen)
+        if lost := [level for level in seen if level not in used]:
             vanished[factor.columns[0]] = lost
         if lost and len(used) == 1:
             raise _emptied(factor, used[0], fold(partial(_of_levels, design, factor, lost)))

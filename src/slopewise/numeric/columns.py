@@ -26,6 +26,10 @@ class Coded:
         padded = np.concatenate([table[self.places], np.zeros_like(table[:1])])
         return padded.take(self.codes, axis=0)
 
+    def spelled_out(self) -> list[DoubleDouble]:
+        marks = np.equal.outer(range(len(self.places)), self.codes).astype(np.float64)
+        return [self.values.scaled(own) if self.values else DoubleDouble(own) for own in marks]
+
     def weigh(self, per_row: Floats) -> Floats:
         if self.values is None:
             return per_row

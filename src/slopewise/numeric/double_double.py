@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -141,10 +141,15 @@ class DoubleDouble:
             error = error + self.low * other.high
         return _normalised(product, error)
 
+    @_in_blocks
     def __truediv__(self, other: Operand) -> DoubleDouble:
         other = DoubleDouble.of(other)
         first = self.high / other.high
-        return _normalised(first, (self - other * first).high / other.high)
+        product, error = two_product(other.high, first)
+        left = (self.high - product) - error
+        left = left if self.low is None else left + self.low
+        left = left if other.low is None else left - other.low * first
+        return _normalised(first, left / other.high)
 
     def __pow__(self, exponent: int) -> DoubleDouble:
         if exponent < 1:
@@ -190,14 +195,10 @@ class DoubleDouble:
 
     def sum(self) -> DoubleDouble:
         """Along the last axis."""
-        total, length = self.copy(), self.high.shape[-1]
-        if not length:
-            return DoubleDouble.zeros(*self.high.shape[:-1])
-        while length > 1:
-            half = length // 2
-            total[..., :half] = total[..., :half] + total[..., length - half : length]
-            length -= half
-        return total[..., 0]
+        terms = self.high if self.low is None else np.concatenate([self.high, self.low], axis=-1)
+        first, second, rest = (part.sum(axis=-1) for part in summable(terms, 2))
+        total, error = two_sum(first, second)
+        return DoubleDouble(*two_sum(total, error + rest))
 
 
 Operand: TypeAlias = DoubleDouble | Floats | float
@@ -205,6 +206,20 @@ Operand: TypeAlias = DoubleDouble | Floats | float
 
 def power_of_two_above(magnitude: Any) -> Any:
     return np.ldexp(1.0, np.frexp(magnitude)[1])
+
+
+def summable(terms: Floats, count: int) -> Iterator[Floats]:
+    """So many parts that add up along the last axis with no rounding, and then the tiny rest.
+
+    Each is rounded to a grid that is coarse enough for the number of terms.
+    """
+    bits = 52 - terms.shape[-1].bit_length()
+    largest = np.abs(terms).max(axis=-1, keepdims=True, initial=0.0)
+    rounder = power_of_two_above(largest) * (1.5 * 2.0 ** (52 - bits))
+    for _ in range(count):
+        yield (part := (terms + rounder) - rounder)
+        terms, rounder = terms - part, rounder * 2.0**-bits
+    yield terms
 
 
 def slices(matrix: DoubleDouble) -> Floats:

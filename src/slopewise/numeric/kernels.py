@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import Enum
 from functools import reduce
-from operator import mul
+from operator import add, mul
 
 import numpy as np
 
@@ -12,8 +12,8 @@ from slopewise.numeric.double_double import (
     DoubleDouble,
     Floats,
     Integers,
-    power_of_two_above,
     slices,
+    summable,
 )
 
 _WIDE = 64  # columns, past which 16 products for each pair take too much memory
@@ -59,22 +59,23 @@ def _precise(
     columns: Sequence[DoubleDouble], shifts: Floats, weights: Floats | None
 ) -> DoubleDouble:
     width, rows = len(columns) + 1, len(columns[0].high)
-    total = DoubleDouble.zeros(width, width)
-    for start in range(0, rows, SLICE_ROWS):
+
+    def of_slice(start: int) -> DoubleDouble:
         window = slice(start, start + SLICE_ROWS)
         block = DoubleDouble.zeros(width, min(SLICE_ROWS, rows - start))
         block[0] = 1.0
         for k, column in enumerate(columns, 1):
-            block[k] = column[window] - shifts[k - 1]
+            block[k] = column[window]
+        block = block - np.append(0.0, shifts)[:, None]
         if weights is not None:
             block = block * DoubleDouble(weights[window]).sqrt()
         if width > _WIDE:
-            total = total + block @ block.T
-            continue
+            return block @ block.T
         cut = slices(block).reshape(4 * width, -1)
         pairs = (cut @ cut.T).reshape(4, width, 4, width).transpose(1, 3, 0, 2)
-        total = total + DoubleDouble(pairs.reshape(width, width, 16)).sum()
-    return total
+        return DoubleDouble(pairs.reshape(width, width, 16)).sum()
+
+    return reduce(add, map(of_slice, range(0, max(rows, 1), SLICE_ROWS)))
 
 
 def _fast(columns: Sequence[Floats], shifts: Floats, weights: Floats | None) -> DoubleDouble:
@@ -108,14 +109,5 @@ def grouped_products(
     product = factors[0]
     for factor in factors[1:]:
         product = product * factor if precise else DoubleDouble(product.high * factor.high)
-    # Parts rounded to a coarse enough grid add up with no rounding, in any order.
-    bits = 52 - len(groups).bit_length()
-    rest = product.high
-    rounder = power_of_two_above(max(rest.max(), -rest.min())) * 1.5 * 2.0 ** (52 - bits)
-    pieces = [] if product.low is None else [product.low]
-    for _ in range(2 if precise else 1):
-        pieces.append((rest + rounder) - rounder)
-        rest = rest - pieces[-1]
-        rounder *= 2.0**-bits
-    sums = (DoubleDouble.of(np.bincount(groups, piece, size)) for piece in [*pieces, rest])
-    return sum(sums, DoubleDouble.zeros(size))
+    parts = [*summable(product.high, 1 + precise), *([] if product.low is None else [product.low])]
+    return reduce(add, (DoubleDouble.of(np.bincount(groups, part, size)) for part in parts))

@@ -35,11 +35,11 @@ _DATE = (
 
 
 @cache
-def _months() -> dict[str, int]:
+def months() -> dict[str, int]:
     named = [(name, n) for names in _LANGUAGES for n, name in enumerate(names.split(), 1)]
-    months = {name[:length]: n for name, n in named for length in (3, 4, None)}
-    del months["jui"]
-    return months
+    found = {name[:length]: n for name, n in named for length in (3, 4, None)}
+    del found["jui"]
+    return found
 
 
 def order_of(date_format: str) -> str | None:
@@ -123,7 +123,7 @@ def _instant(order: str, last_year: int) -> pl.Expr:
     year, month, day = (pl.col(order + unit) for unit in "ymd")
     full = _in_century(year.cast(pl.Int64, strict=False), last_year).cast(pl.String)
     year = pl.when(_has(year, "..")).then(full).when(_has(year, "[12]...")).then(year)
-    month = month.replace({name: str(number) for name, number in _months().items()})
+    month = month.replace({name: str(number) for name, number in months().items()})
     spelled = pl.concat_str(year, month, day, separator="-")
     midnight = spelled.str.to_datetime("%Y-%m-%d", time_unit="us", strict=False)
     return (midnight + pl.col("time")).alias(order)

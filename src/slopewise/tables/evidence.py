@@ -24,6 +24,7 @@ _CACHED_CELLS = 1 << 18  # so that the second end costs no second trip to memory
 _UNSEEN = dict.fromkeys("\0\x1a\u200b\ufeff", "") | dict.fromkeys("\xa0\u202f\u2009\u2007", " ")
 _FEW_CELLS = 5_000
 _PLAIN_WORD = re.compile(r"(?!inf)[a-z]+(?:[ _.-][a-z]+)*", re.IGNORECASE | re.ASCII)
+_NUMBERED = re.compile(r"(?!inf)([a-z]+)[ _-]?[0-9]+", re.IGNORECASE | re.ASCII)
 _NO_WORDS = {"na", "true", "false", *numerals.GAPS}
 _EXACT_WHOLE = r"^(?:0|-?[1-9][0-9]{0,14})$"
 _EXACT_NUMBER = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?(?:[eE][-+]?[0-9]{1,2})?$"
@@ -163,6 +164,13 @@ def examine(column: pl.Series, options: Options, typed: bool, parsed_mark: str) 
     return found
 
 
+def _is_word(cell: str) -> bool:
+    """Plainly, as are "low dose" and "site 3", but not "May 3", "Q1" or "USD 3"."""
+    if found := _NUMBERED.fullmatch(cell):
+        return found[1].lower() not in ("q", *dates.months()) and not numerals.is_sign(found[1])
+    return bool(_PLAIN_WORD.fullmatch(cell)) and cell.lower() not in _NO_WORDS
+
+
 def _few_words(column: pl.Series) -> Evidence | None:
     """A short column of plain words needs no query, whose start-up is most of a small fit."""
     if len(column) > _FEW_CELLS:
@@ -170,9 +178,7 @@ def _few_words(column: pl.Series) -> Evidence | None:
     cells = column.to_list()
     counts = Counter(cells)
     del counts[None]
-    if not counts or not all(
-        _PLAIN_WORD.fullmatch(c) and c.lower() not in _NO_WORDS for c in counts
-    ):
+    if not counts or not all(map(_is_word, counts)):
         return None
     first = next(iter(counts))
     seen = Seen(counts.total(), cells.index(first) + 1, first)

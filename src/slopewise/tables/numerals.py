@@ -43,6 +43,10 @@ LONG = "-?[0-9]{15,}"  # as doubles, such whole numbers could run together
 _INFINITY = r"^[-+]?(?i:inf|infinity)$"
 
 
+def is_sign(text: str) -> bool:
+    return re.fullmatch(_SIGN, text) is not None
+
+
 def _bare(text: pl.Series) -> pl.Series:
     """Without a currency or percent sign, and with any minus in front."""
     if not text.str.contains("[^-+.,0-9eE]|-$").any():

@@ -10,6 +10,8 @@ from slopewise.numeric.columns import Columns
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats
 from slopewise.numeric.kernels import Kernel, cross_products, grouped_products, shifted
 
+_FEW_PRODUCTS = 1 << 16  # up to here a factor is quicker as plain columns than group by group
+
 
 @dataclass(frozen=True, eq=False)
 class CrossProducts:
@@ -47,10 +49,13 @@ class CrossProducts:
             # A value from the middle of the data: whole numbers stay whole, and constants vanish.
             sample = np.sort([column.high[:: columns.rows // 32 + 1] for column in values])
             shifts[places] = sample[:, sample.shape[1] // 2]
+            is_small = kernel is Kernel.PRECISE and columns.rows * size**2 <= _FEW_PRODUCTS
             with np.errstate(all="ignore"):
+                for coded in columns.coded if is_small else ():
+                    values, places = values + coded.spelled_out(), np.append(places, coded.places)
                 block, ends = cross_products(values, shifts[places], weights, kernel)
                 matrix[np.ix_([0, *places], [0, *places])] = block
-                if columns.coded:
+                if columns.coded and not is_small:
                     _add_factors(matrix, columns, response, shifts, weights, kernel)
         relative = np.full(size, kernel.error)
         if indicators := [coded.places for coded in columns.coded if coded.values is None]:
