@@ -81,6 +81,13 @@ def test_a_table_of_many_numbers_splits_and_repeats_its_first_column():
     assert [word for word in text.split() if word.isdigit()] == numbers
 
 
+def test_each_part_of_a_table_of_pairs_names_both_of_them():
+    numbers = [str(10**9 + index) for index in range(8)]
+    rows = [["height", other, *numbers] for other in ("weight", "girth")]
+    text = written(d.Table(["x", "y", *"abcdefgh"], rows, "ll" + "r" * 8))
+    assert text.count("height") == 4 and text.count("weight") == text.count("girth") == 2
+
+
 def test_a_wide_matrix_is_cut_between_columns():
     numbers = [str(10**9 + index) for index in range(15)]
     text = written(d.Maths(["A", ["= ", Grid([numbers])]]))

@@ -8,6 +8,7 @@ import pytest
 import statsmodels.formula.api as smf
 
 import slopewise as sw
+from slopewise.engine.summaries import cross_products as summed
 from slopewise.fitting import least_squares
 from slopewise.inference.errors import clusters
 from slopewise.numeric.double_double import DoubleDouble
@@ -119,3 +120,29 @@ def test_many_small_files_are_one_table(table, tmp_path):
     sw.predict(parts, str(tmp_path / "part-*.csv"), out=tmp_path / "out.parquet")
     written = pl.read_parquet(tmp_path / "out.parquet")["prediction"].to_numpy()
     assert written == pytest.approx(whole.predict()["prediction"].to_numpy(), nan_ok=True)
+
+
+def exactly(number):
+    return Fraction(float(number.high)) + Fraction(float(number.rest))
+
+
+@pytest.mark.parametrize("count", [1, 3, 16, 5000])
+def test_sums_and_quotients_keep_thirty_digits(count):
+    random = np.random.default_rng(count)
+    highs = random.normal(size=(3, count)) * 10.0 ** random.integers(-9, 9, (3, count))
+    terms = DoubleDouble(highs * np.array([[1e-150], [1.0], [1e150]])) / 3.0
+    totals = terms.sum()
+    for row in range(3):
+        exact = [exactly(terms[row, at]) for at in range(count)]
+        assert abs(exactly(totals[row]) - sum(exact)) < sum(map(abs, exact)) / 10**30
+        share = exactly(terms[row, 0] / totals[row])
+        assert abs(share * exactly(totals[row]) / exact[0] - 1) < 1e-30
+
+
+@pytest.mark.parametrize("terms", ["x + C(g)", "x * C(g) - 1", "I(x^2):C(g) + z"])
+def test_a_small_tables_factor_is_summed_as_a_large_ones(table, terms, monkeypatch):
+    rows = table.with_columns(pl.col("g") % 3)[:90]
+    quick = sw.fit(f"y ~ {terms}", rows, weights="w").terms
+    monkeypatch.setattr(summed, "_FEW_PRODUCTS", 0)
+    plain = sw.fit(f"y ~ {terms}", rows, weights="w").terms
+    assert quick.drop("name").to_numpy() == pytest.approx(plain.drop("name").to_numpy(), rel=1e-13)

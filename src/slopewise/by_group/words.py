@@ -115,9 +115,10 @@ def verdict_blocks(
 
 def labelled_terms(models: GroupModels) -> pl.DataFrame:
     """With each coefficient's `label`, as a paper has it."""
-    owners = [parametric_part(model) for model in models.single.values()]
-    known = [each for part in owners if part for each in part.estimates.coefficients]
-    known += models.first.design.coefficients if models.together else ()
+    known = [*models.first.design.coefficients] if models.together else []
+    for model in models.single.values():
+        part = parametric_part(model)
+        known += part.estimates.coefficients if part else model.design.coefficients
     terms, name = models.terms, pl.col("name")
     if "outcome" in terms:
         name = pl.format("{} [{}]", "name", "outcome").fill_null(name)
@@ -147,6 +148,7 @@ def terms_blocks(models: GroupModels, most: int) -> list[Block]:
         cells.append([_name(models, codes[at]) if is_first else "", row["label"], *own])
     header = [models.by, "Term", "Estimate", f"{level} interval", "Std. error", "p"]
     table = Table(header, cells, "llrrrr", caption, glued=range(len(header)))
+    table = table if shown["std_error"].count() else table.without(range(3, len(header)))
     return [*blocks, table, *map(Paragraph, filter(None, [scale_sentence(models)]))]
 
 

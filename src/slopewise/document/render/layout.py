@@ -88,7 +88,7 @@ def alignment(table: Table) -> str:
 def table_parts(
     table: Table, room: int, measure: Callable[[str], int] = width
 ) -> list[list[Column]]:
-    """Fit a table by wrapping its text or, failing that, in parts that repeat the first column."""
+    """Fit a table by wrapping its text or, failing that, in parts that repeat the rows' names."""
     rows = [table.header, *table.rows, *([table.totals] if table.totals else [])]
     cells = [[printable(cell) for cell in column] for column in zip(*rows, strict=True)]
     align = alignment(table)
@@ -98,13 +98,19 @@ def table_parts(
         min(most, max([NARROWEST, *map(measure, column[1:] if side == "r" else [])]), room // 2 - 1)
         for most, column, side in zip(wanted, cells, align, strict=True)
     ]
+    # Where the first column does not tell the rows apart, as in a table of pairs, two name them.
+    is_paired = align[1:2] == "l" and len({*cells[0]}) < len(rows) and sum(least[:2]) < room * 0.6
+    names = [0, 1] if is_paired else [0]
     runs: list[list[int]] = []
-    for index in range(1, len(cells)):
+    for index in range(len(names), len(cells)):
         runs.append([*runs.pop(), index] if runs and index in table.glued else [index])
-    groups = [[0]]
+    groups = [[*names]]
     for run in runs:
-        if groups[-1][1:] and sum(least[index] + GAP for index in groups[-1] + run) - GAP > room:
-            groups.append([0])
+        if (
+            groups[-1] != names
+            and sum(least[index] + GAP for index in groups[-1] + run) - GAP > room
+        ):
+            groups.append([*names])
         groups[-1] += run
     parts = []
     for group in groups:

@@ -141,9 +141,10 @@ def _check_training(kind: PenalisedKind, design: Design, training: Sheet) -> Non
     )
 
 
-def _penalties(kind: PenalisedKind, whole: Problem, is_wide: bool) -> Iterator[float]:
-    """From where every slope is zero, with any that was given in its place. They never end."""
-    share, pull = kind.lasso_share, float(np.abs(whole.pull).max(initial=0)) * (1 + 1e-9)
+def _penalties(kind: PenalisedKind, runs: Sequence[Run], is_wide: bool) -> Iterator[float]:
+    """From where every run's slopes are zero, with any that was given in its place. Endless."""
+    share, whole = kind.lasso_share, runs[-1].problem
+    pull = float(np.abs([run.problem.pull for run in runs]).max(initial=0)) * (1 + 1e-9)
     first = (pull / share if share else whole.stiffness / _LEAST_LASSO_SHARE) or 1.0
     # The ridge part has no units, so it may outlast the lasso's by any amount.
     last = min(first, whole.stiffness / (1 - share)) if share < 1 else first
@@ -192,7 +193,7 @@ def cross_validated(kind: PenalisedKind, design: Design, rows: Gathered) -> tupl
     with sharing_cores(len(splits) + 1):
         *runs, whole = each(partial(Run, kind, design, rows), [*splits, scheme.whole])
         is_wide = rows.counts.sum() < design.layout.width
-        coming, penalties = _penalties(kind, whole.problem, is_wide), list[float]()
+        coming, penalties = _penalties(kind, [*runs, whole], is_wide), list[float]()
         while True:
             penalties += (more := [*islice(coming, _AT_ONCE)])
             each(methodcaller("advance", more), [*runs, whole])
