@@ -126,7 +126,7 @@ FITS = {
         ),
     ),
 }
-# With {table}, {small} and {folder}: the shell's words, the same in Python, and the peers.
+# With {table} and {folder}: the shell's words, the same in Python, and the peers.
 COMMANDS = {
     "predict": (
         "predict {folder}/model.json {table} --out {folder}/out.parquet",
@@ -168,6 +168,17 @@ COMMANDS = {
     "steps": (
         "steps 'sales ~ spend' example:advertising",
         "str(sw.steps('sales ~ spend', 'example:advertising'))",
+        {},
+    ),
+    "bayes": (
+        "bayes --prior 1/40 --likelihood 1/2 --evidence 1/10",
+        "str(sw.bayes(prior='1/40', likelihood='1/2', evidence='1/10'))",
+        {},
+    ),
+    "matrix": ("matrix rank '1 2; 2 4'", "str(sw.matrix('rank', [[1, 2], [2, 4]]))", {}),
+    "demo": (
+        "demo --report {folder}/demo.html",
+        "sw.fit('sales ~ spend', 'example:advertising').report(folder + '/demo.html')",
         {},
     ),
 }
@@ -267,7 +278,8 @@ def main(words, rows):
         for size in (200, rows):
             subprocess.run([sys.executable, __file__, "--write", folder, str(size)], check=True)
             for name, job in jobs():
-                if not words or any(word in name for word in words):
+                is_wanted = not words or any(word in name for word in words)
+                if is_wanted and (size == 200 or "{table}" in job[0]):
                     lines += measured(name, *job, folder, size)
                     print(name, size, *(f"{line[0]:.2f}" for line in lines[-4:]), file=sys.stderr)
     print("| Work | Rows | Through | slopewise | Ratio | Peer |\n|---|---:|---|---:|---:|---|")

@@ -65,7 +65,8 @@ def shapes(folder):
         ("a log", time(plain.replace("x0", "log(x0)")), 2),
         ("an interaction", time(plain + " + x1:x2"), 2),
         ("HC3", time(plain, se="hc3"), 5),
-        ("1,000 clusters", time(plain, cluster="g"), 8),
+        ("1,000 clusters, CR1", time(plain, cluster="g", se="cr1"), 8),
+        ("1,000 clusters, CR2", time(plain, cluster="g"), 8),
     ]:
         show(f"2M x 10 with {work}", own, unit, "a plain fit", target)
 

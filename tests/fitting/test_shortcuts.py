@@ -146,3 +146,34 @@ def test_a_small_tables_factor_is_summed_as_a_large_ones(table, terms, monkeypat
     monkeypatch.setattr(summed, "_FEW_PRODUCTS", 0)
     plain = sw.fit(f"y ~ {terms}", rows, weights="w").terms
     assert quick.drop("name").to_numpy() == pytest.approx(plain.drop("name").to_numpy(), rel=1e-13)
+
+
+@pytest.mark.parametrize("method", ["least-squares", "robust", "quantile"])
+def test_a_remedy_of_clusters_has_the_errors_of_its_own_command(method):
+    random = np.random.default_rng(0)
+    site = random.permutation(np.repeat(np.arange(60), 40))
+    x = random.normal(size=60)[site] + 0.1 * random.normal(size=2400)
+    y = 0.15 * x + random.normal(size=60)[site] + random.normal(size=2400)
+    rows = {"x": x, "y": y, "site": [f"s{code}" for code in site]}
+    remedies = sw.fit("y ~ x", rows, method=method).remedies()
+    (remedy,) = (each for each in remedies if each.options == {"cluster": "site"})
+    direct = sw.fit("y ~ x", rows, method=method, cluster="site").terms["std_error"]
+    assert remedy.refit().terms["std_error"].to_numpy() == pytest.approx(direct.to_numpy())
+
+
+def test_levels_that_sort_alike_keep_one_order():
+    rows = {"g": ["Straße", "Strasse", "Weg"] * 10, "y": np.arange(30.0)}
+    fits = (sw.fit("y ~ g", rows, similar_levels="keep") for _ in range(30))
+    assert {fit.terms["name"][1] for fit in fits} == {"gStraße"}
+
+
+def test_a_formula_that_is_no_text_is_refused():
+    with pytest.raises(sw.InputError, match="A formula is text"):
+        sw.fit(["y ~ x"], {"x": [1, 2, 3], "y": [1, 2, 4]})
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_infinite_value_in_a_spline_is_refused_by_its_row(table):
+    table[5, "x"] = np.inf
+    with pytest.raises(sw.InputError, match="Row 6"):
+        sw.fit("y ~ ns(x, 3)", table)

@@ -11,7 +11,7 @@ from slopewise.checks.verdict import Checks
 from slopewise.fitting.estimates import Sandwich
 from slopewise.fitting.parametric import Parametric
 from slopewise.formula.layout import Coefficient, Part
-from slopewise.inference.errors.choice import with_errors
+from slopewise.inference.errors.choice import under_errors
 from slopewise.inference.errors.cosines import MOST_COEFFICIENTS
 from slopewise.inference.errors.uneven import hc3_of_free_rows
 from slopewise.inference.shapes import is_told_by_shape
@@ -152,16 +152,12 @@ def _robust(model: Parametric, checks: Checks) -> Parametric:
     if model.sandwich is not None:
         return model
     if (unit := model.design.formula.grouped.unit) is not None:
-        kind, frame = (
-            replace(model.kind, se=None, cluster=unit),
-            replace(model.frame, cluster=(unit,)),
-        )
-        return with_errors(replace(model, kind=kind, training=frame))
+        return under_errors(model, replace(model.frame, cluster=(unit,)), se=None, cluster=unit)
     if checks.clustered is not None:
         return checks.clustered
     is_serial = "independence" in checks.failed and checks.is_in_time
     if is_serial and model.solution.rank <= MOST_COEFFICIENTS:
-        return with_errors(replace(model, kind=replace(model.kind, se="hac")))
+        return under_errors(model, model.frame, se="hac")
     # A level with one row spoils only the coefficients that depend on that row.
     return replace(model, sandwich=hc3_of_free_rows(model))
 
@@ -174,6 +170,6 @@ def _without(model: Parametric, checks: Checks) -> Parametric | None:
     without, sandwich = checks.influential.without, model.sandwich
     if without is None or sandwich is None:
         return without
-    kind = replace(model.kind, lags=sandwich.lags and min(sandwich.lags, without.n - 1))
+    lags = sandwich.lags and min(sandwich.lags, without.n - 1)
     frame = model.frame.without(checks.influential.batch.numbers)
-    return with_errors(replace(without, kind=kind, training=frame))
+    return under_errors(replace(without, kind=model.kind), frame, lags=lags)

@@ -33,7 +33,7 @@ from slopewise.fitting.finding import Check, Finding, behind_curve, too_few
 from slopewise.fitting.parametric import Parametric
 from slopewise.fitting.residuals import Residuals
 from slopewise.formula.cells import kind_of, numbers_of
-from slopewise.inference.errors.choice import with_errors
+from slopewise.inference.errors.choice import under_errors
 
 # What a spline leaves of a curve this many times the scatter can pass for any other defect.
 OVERWHELMING_CURVE = 3.0
@@ -143,11 +143,9 @@ class Checks:
         if self.grouping is None:
             return None
         model, column = self.model, self.grouping.column
-        kind = replace(model.kind, se=None, lags=None, cluster=column)
         try:
-            return with_errors(
-                replace(model, kind=kind, training=model.frame.reread(cluster=column))
-            )
+            frame = model.frame.reread(cluster=column)
+            return under_errors(model, frame, se=None, lags=None, cluster=column)
         except InputError:
             return None
 

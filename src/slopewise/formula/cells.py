@@ -118,10 +118,10 @@ def in_level_order(values: pl.Series) -> list[str]:
     return list(dict.fromkeys(level_names(values.sort())))
 
 
-def _alphabetical(name: str) -> tuple[str, str]:
+def _alphabetical(name: str) -> tuple[str, str, str]:
     """É sorts with E, and where only case differs the small letter is first, as in R."""
     letters = unicodedata.normalize("NFD", name.casefold())
-    return "".join(c for c in letters if not unicodedata.combining(c)), name.swapcase()
+    return "".join(c for c in letters if not unicodedata.combining(c)), name.swapcase(), name
 
 
 def codes_of(column: pl.Series, levels: Sequence[str]) -> Integers:

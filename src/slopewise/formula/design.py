@@ -154,7 +154,8 @@ class Design:
             x = DoubleDouble(np.full(rows, x.high), np.full(rows, x.rest))
         if variable.expansion is None:
             return [x, DoubleDouble(1 - x.high)] if variable.is_condition else [x]
-        return variable.expansion.evaluate(x, self.constants.get(variable.label, ()))
+        with np.errstate(all="ignore"):  # a value that is not finite is refused later, by its row
+            return variable.expansion.evaluate(x, self.constants.get(variable.label, ()))
 
     def columns(self, values: Values, codes: Mapping[str, Integers], rows: int) -> Columns:
         evaluated = {part.label: self.evaluate(part, values, rows) for part in self.numeric}

@@ -112,13 +112,17 @@ def _tokens(text: str) -> Iterator[_Token]:
     yield _Token("end", "", len(text))
 
 
+def _as_text(formula: object) -> str:
+    if not isinstance(formula, str):
+        raise InputError(f'A formula is text, such as "y ~ x", not a {type(formula).__name__}.')
+    return formula
+
+
 class _Parser:
     """Ranks, loosest first, as in R: |, &, !, comparisons, + -, * /, :, a sign, and ^."""
 
     def __init__(self, text: str) -> None:
-        if not isinstance(text, str):
-            raise InputError(f'A formula is text, such as "y ~ x", not a {type(text).__name__}.')
-        if len(text) > LONGEST:
+        if len(_as_text(text)) > LONGEST:
             raise InputError(
                 f"The formula has {len(text):,} characters and the limit is {LONGEST:,}. "
                 "Write . for all the other columns."
@@ -251,9 +255,13 @@ def _not_allowed(function: str) -> str:
     )
 
 
-@lru_cache(maxsize=64)
 def parse_sides(text: str) -> tuple[Expression, Expression]:
     """The two sides of "response ~ predictors"."""
+    return _sides(_as_text(text))
+
+
+@lru_cache(maxsize=64)
+def _sides(text: str) -> tuple[Expression, Expression]:
     parser = _Parser(text)
     if parser.next.kind in ("~", "end"):
         raise syntax_error(text, parser.next.at, 'Start with the response, as in "y ~ x".')

@@ -194,7 +194,7 @@ class DoubleDouble:
         return _normalised(root.high, error)
 
     def sum(self) -> DoubleDouble:
-        """Along the last axis."""
+        """Along the last axis, for terms below 1e300."""
         terms = self.high if self.low is None else np.concatenate([self.high, self.low], axis=-1)
         first, second, rest = (part.sum(axis=-1) for part in summable(terms, 2))
         total, error = two_sum(first, second)

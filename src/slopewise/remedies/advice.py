@@ -12,7 +12,7 @@ from slopewise.checks.groups import FEWEST_GROUPS
 from slopewise.checks.names import names_a_cycle
 from slopewise.checks.response import CENSORED
 from slopewise.checks.verdict import Checks, Errors
-from slopewise.errors import InputError, in_shell, spoken
+from slopewise.errors import InputError, in_shell, quoted, spoken
 from slopewise.figures import figure, listed, named_rows
 from slopewise.fitting.finding import DEFECTS, Finding
 from slopewise.fitting.parametric import Parametric
@@ -27,7 +27,7 @@ from slopewise.remedies.structure import for_groups, next_change
 MOST_CHANGES = 2
 _NO_LOGISTIC = (
     "slopewise has no logistic model with effects for groups. Take them out and give --family "
-    "binomial, with factor({0}) if the groups are few, or --cluster {0} if they are many."
+    "binomial, with factor({0}) if the groups are few, or --cluster {1} if they are many."
 )
 _OF_ERRORS = ("se", "lags", "cluster")
 
@@ -59,7 +59,7 @@ def find_remedies(model: Parametric, checks: Checks) -> Remedies:
     if checks.nature is not None and checks.nature.family is None:
         return Remedies(advice=[CENSORED])
     if checks.is_binary and (units := model.design.formula.grouped.columns):
-        return Remedies(advice=[spoken(_NO_LOGISTIC.format(spelled(units[0])))])
+        return Remedies(advice=[spoken(_NO_LOGISTIC.format(spelled(units[0]), quoted(units[0])))])
     bench = Refitter(model, checks)
     start = change = Change(model.design.formula.text, {}, checks)
     while _room(change) > 0 and (further := next_change(bench, change)) is not None:

@@ -80,7 +80,8 @@ class Lines:
             decimal_comma=self.mark == ",",
         )
         places = [str(self.places[name]) for name in columns]
-        return scan.select(places or "0").cast({pl.Int64: pl.Float64}).collect()
+        scan = scan if places == [*schema] else scan.select(places or "0")
+        return (scan.cast({pl.Int64: pl.Float64}) if number == pl.Int64 else scan).collect()
 
 
 def _numbers_if_plain(column: pl.Series, points: bool) -> pl.Series:

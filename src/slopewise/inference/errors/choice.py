@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from slopewise.cores import sharing_cores
 from slopewise.errors import InputError
 from slopewise.fitting.estimates import Estimates, Sandwich, unit_rows
+from slopewise.fitting.frame import ModelFrame
 from slopewise.fitting.parametric import Parametric
 from slopewise.inference.errors.clusters import cr1, cr2
 from slopewise.inference.errors.cosines import cosines
@@ -38,6 +39,14 @@ def with_errors(model: Fitted) -> Fitted:
     if not model.solution.df_residual or not (model.assumes_normal or model.squares > 1e-18):
         sandwich = undefined(sandwich, "There are no residuals to measure robust errors from.")
     return replace(model, sandwich=sandwich)
+
+
+def under_errors(model: Fitted, frame: ModelFrame, **errors: Any) -> Fitted:
+    """The same fit with other options for its errors. `frame` holds any clusters."""
+    kind = replace(model.kind, **errors)
+    if not model.has_classical_errors:  # then only its own fit knows how to scale a sandwich
+        return model.fit(kind, frame)
+    return with_errors(replace(model, kind=kind, training=frame))
 
 
 def _sandwich(model: Parametric, directions: Floats, terms: Sequence[Integers] = ()) -> Sandwich:

@@ -19,6 +19,7 @@ Keys: TypeAlias = NDArray[np.uint64]
 
 _SKETCH = 1024  # hashes kept, which count distinct values to about 3%
 _CELLS_A_STACK = 1 << 20
+_CELLS_IN_CACHE = 1 << 16
 
 
 def keys_of(rows: Observations, columns: Sequence[str]) -> Keys:
@@ -153,7 +154,7 @@ class ClusterProducts:
     def of(keys: Keys, rows: Floats) -> ClusterProducts:
         runs = _Runs.of(keys, rows, 0)
         products = np.empty((len(runs.keys), rows.shape[1], rows.shape[1]))
-        for stack in runs.stacks(runs.counts > 0):
+        for stack in runs.stacks(runs.counts > 0, _CELLS_IN_CACHE):
             products[np.searchsorted(runs.keys, stack.keys)] = stack.rows.mT @ stack.rows
         return ClusterProducts(runs.keys, products)
 
@@ -204,14 +205,14 @@ class _Runs:
             return np.full(len(self.keys), self.rows.shape[1])
         return np.asarray(np.diff(self.filled.indptr) + self.dense, dtype=np.intp)
 
-    def stacks(self, chosen: Flags) -> Iterator[Stack]:
+    def stacks(self, chosen: Flags, cells: int = _CELLS_A_STACK) -> Iterator[Stack]:
         # Sizes within a factor of √2 are padded to the largest.
         sizes = np.ceil(2 * np.log2([self.counts, widths := self.widths]))
         shapes = np.where(chosen, 1000 * sizes[0] + sizes[1], -1)
         for shape in np.unique(shapes[chosen]):
             alike = np.flatnonzero(shapes == shape)
             height, width = self.counts[alike].max(), widths[alike].max()
-            step = max(1, _CELLS_A_STACK // (height * width))
+            step = max(1, cells // (height * width))
             for start in range(0, len(alike), step):
                 yield self._stack(alike[start : start + step], height, width)
 
