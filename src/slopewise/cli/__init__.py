@@ -83,9 +83,6 @@ def main() -> None:
             signal.signal(ending, _unwind)
     if os.name == "nt" and "PYTHONIOENCODING" not in os.environ:
         _write_utf8()
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse instead of asking
-    # the system for fresh pages for every array.
-    bytes(30 << 20)
     # Nearly all that the collector would scan is modules, which last until the exit.
     gc.set_threshold(50_000)
     try:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 from slopewise.cores import cores
@@ -19,9 +20,19 @@ class Threads:
         self, function: Callable[[Any], Any], items: Sequence[Any], label: str
     ) -> Iterator[Any]:
         check_not_forked()
+        _reuse_memory()
         if len(items) <= 1:
             return map(function, items)
         return tracked(_in_order(function, items), len(items), label)
+
+
+@cache
+def _reuse_memory() -> None:
+    """Once it has freed a block this large, glibc keeps smaller ones instead of returning them.
+
+    Otherwise the system must supply fresh pages for every array of every batch.
+    """
+    bytes(30 << 20)
 
 
 def _in_order(function: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:

@@ -19,4 +19,6 @@ def indicators(codes: NDArray[np.signedinteger], size: int, values: Floats | Non
 
 def sums_by_group(codes: Integers, size: int, rows: Floats) -> Floats:
     """(groups, columns), from (rows, columns)."""
+    if rows.ndim == 2 and rows.size and rows.flags.f_contiguous:  # which SciPy would copy
+        return np.column_stack([np.bincount(codes, column, size) for column in rows.T])
     return np.asarray(indicators(codes, size) @ rows)

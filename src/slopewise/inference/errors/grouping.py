@@ -12,7 +12,7 @@ import scipy
 from numpy.typing import NDArray
 
 from slopewise.formula.observations import Observations
-from slopewise.numeric.by_group import indicators
+from slopewise.numeric.by_group import indicators, sums_by_group
 from slopewise.numeric.double_double import Flags, Floats, Integers
 
 Keys: TypeAlias = NDArray[np.uint64]
@@ -70,6 +70,8 @@ class ClusterSums:
     @staticmethod
     def of(keys: Keys, scores: Any) -> ClusterSums:
         distinct, codes = _coded(keys)
+        if isinstance(scores, np.ndarray):
+            return ClusterSums((distinct,), (sums_by_group(codes, len(distinct), scores),))
         return ClusterSums((distinct,), (indicators(codes, len(distinct)).tocsr() @ scores,))
 
     def merge(self, other: ClusterSums) -> ClusterSums:
