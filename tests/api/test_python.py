@@ -28,7 +28,7 @@ def members():
                 yield f"{name}.{own}", getattr(public, own)
 
 
-@pytest.mark.parametrize(("name", "member"), members(), ids=[name for name, _ in members()])
+@pytest.mark.parametrize(("name", "member"), [*members()], ids=[name for name, _ in members()])
 def test_every_public_name_documents_itself_and_its_parameters(name, member):
     doc = inspect.getdoc(member)
     assert doc

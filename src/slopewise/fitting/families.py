@@ -138,7 +138,7 @@ class NegativeBinomial(Family):
 
     def deviances(self, y: Floats, means: Means) -> Floats:
         mean, theta = means.mean, self.theta
-        return 2 * (_y_log(y, mean) - (y + theta) * np.log1p((y - mean) / (mean + theta)))
+        return 2 * (_y_log(y, mean) + (y + theta) * np.log1p((mean - y) / (y + theta)))
 
     def log_densities(self, y: Floats, means: Means, sizes: Any) -> Floats:
         mean, theta = means.mean, self.theta

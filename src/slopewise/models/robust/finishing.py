@@ -83,6 +83,8 @@ def _minimised(
             scale = max(least, float(rescaled(np.array(scale), now - wanted, stretch)))
         # Near the rounding of the residuals, steps stop shrinking.
         is_rounding = size > last_size / 2 and size * scale < 100 * least
+        # But a sample's scale can be zero where the table's is not, and it must climb from there.
+        is_rounding &= scale < 1.1 * last_scale
         if (size < _SETTLED[loss] and math.isclose(scale, last_scale, rel_tol=1e-5)) or is_rounding:
             return line, scale
         last_size = size
