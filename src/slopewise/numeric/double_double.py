@@ -195,6 +195,13 @@ class DoubleDouble:
 
     def sum(self) -> DoubleDouble:
         """Along the last axis, for terms below 1e300."""
+        if self.high.shape[-1] == 1:
+            return self[..., 0].copy()
+        if self.high.ndim > 1 and len(self.high) > 1 and self.high.size > 4 * _CACHED:
+            total, half = DoubleDouble.zeros(*self.high.shape[:-1]), len(self.high) // 2
+            for rows in (slice(half), slice(half, None)):  # until the temporaries fit the cache
+                total[rows] = self[rows].sum()
+            return total
         terms = self.high if self.low is None else np.concatenate([self.high, self.low], axis=-1)
         first, second, rest = (part.sum(axis=-1) for part in summable(terms, 2))
         total, error = two_sum(first, second)
