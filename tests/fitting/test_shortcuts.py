@@ -177,3 +177,9 @@ def test_an_infinite_value_in_a_spline_is_refused_by_its_row(table):
     table[5, "x"] = np.inf
     with pytest.raises(sw.InputError, match="Row 6"):
         sw.fit("y ~ ns(x, 3)", table)
+
+
+def test_a_plain_summary_with_no_checks_reads_no_rows_again(table, monkeypatch):
+    fit, passes = sw.fit("y ~ x + z", table, checks=False), []
+    monkeypatch.setattr("slopewise.fitting.frame.fold", lambda *given: passes.append(given))
+    assert "Each extra unit of x" in str(fit) and not passes

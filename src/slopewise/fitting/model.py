@@ -146,6 +146,8 @@ class Model(ABC):
 
     @property
     def is_transformed(self) -> bool:
+        if self.design.formula.response.kind == "column":  # which spares a pass for its range
+            return False
         return self.back is not None and not self.back.is_linear
 
     @property
