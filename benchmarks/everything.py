@@ -104,6 +104,9 @@ FITS = {
         },
     ),
     "lasso": Job(Y, {"method": "lasso"}, sklearn("linear_model", "LassoCV(cv=10).fit(X, d.y)")),
+    "elastic net": Job(
+        Y, {"method": "elastic-net"}, sklearn("linear_model", "ElasticNetCV(cv=10).fit(X, d.y)")
+    ),
     "ridge": Job(
         Y,
         {"method": "ridge"},
