@@ -141,13 +141,13 @@ class Model(ABC):
     @cached_property
     def back(self) -> BackTransform | None:
         """From the model's scale to the response's own units; None if there is no way."""
-        design = self.design
-        return back_transform(design.formula.response.expression, design.constants, self.ranges)
+        response = self.design.formula.response
+        # A plain column has nothing to undo, and finding the ranges can take a pass over the rows.
+        ranges = {} if response.kind == "column" else self.ranges
+        return back_transform(response.expression, self.design.constants, ranges)
 
     @property
     def is_transformed(self) -> bool:
-        if self.design.formula.response.kind == "column":  # which spares a pass for its range
-            return False
         return self.back is not None and not self.back.is_linear
 
     @property

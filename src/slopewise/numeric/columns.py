@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from slopewise.numeric.double_double import DoubleDouble, Flags, Floats, Integers
+from slopewise.numeric.projection import combined
 
 if TYPE_CHECKING:
     from slopewise.numeric.compiled import Addressed
@@ -145,7 +146,7 @@ class Columns:
         """(columns − centre) @ matrix. Only numeric columns have a centre."""
         block, own = self._centred(centre), matrix[[0, *self.places]]
         # A factor adds whole rows; otherwise long runs down each column are quicker.
-        product: Floats = block.T @ own if self.coded else (own.T @ block).T
+        product: Floats = block.T @ own if self.coded else combined(block.T, own)
         for coded in self.coded:
             product += coded.weigh(coded.pick(matrix))
         return product

@@ -5,7 +5,6 @@ import numpy as np
 from slopewise.numeric.double_double import Floats
 
 _NEGLIGIBLE = 1e-12  # of a column's sum of squares
-_ROUNDING = 2e-15  # within which columns are orthogonal already
 LEVERAGE_ROUNDING = 1e-9
 
 
@@ -18,10 +17,7 @@ def orthonormaliser(columns: Floats, squares: Floats | None = None) -> Floats:
     products = columns.T @ columns
     squares = np.diag(products) if squares is None else squares
     lengths = np.sqrt(np.where(squares > 0, squares, 1.0))
-    products = products / np.outer(lengths, lengths)
-    if np.abs(products - np.eye(len(lengths))).max(initial=0.0) < _ROUNDING:
-        return np.diag(1 / lengths)
-    sizes, directions = np.linalg.eigh(products)
+    sizes, directions = np.linalg.eigh(products / np.outer(lengths, lengths))
     kept = sizes > _NEGLIGIBLE * max(1.0, sizes.max(initial=0.0))
     transform: Floats = directions[:, kept] / np.sqrt(sizes[kept]) / lengths[:, None]
     return transform

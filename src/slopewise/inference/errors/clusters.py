@@ -129,7 +129,7 @@ def _keys(way: Way, rows: Residuals) -> Any:
 
 
 def _distinct(way: Way, rows: Observations) -> DistinctCount:
-    return DistinctCount.of(rows.batch.frame[list(way)].unique().hash_rows().to_numpy())
+    return DistinctCount.of(keys_of(rows, way))
 
 
 class _Plan(NamedTuple):

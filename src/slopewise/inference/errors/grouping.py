@@ -26,9 +26,14 @@ def keys_of(rows: Observations, columns: Sequence[str]) -> Keys:
     return rows.batch.frame[list(columns)].hash_rows().to_numpy()
 
 
+def _distinct(keys: pl.Series) -> pl.Series:
+    """Ascending. Only the distinct keys are sorted."""
+    return keys.unique().sort()
+
+
 def _coded(keys: Keys) -> tuple[Keys, Integers]:
-    """As NumPy's `unique` with its inverse, but only the distinct keys are sorted."""
-    distinct = (series := pl.Series(keys)).unique().sort()
+    """As NumPy's `unique` with its inverse."""
+    distinct = _distinct(series := pl.Series(keys))
     return distinct.to_numpy(), distinct.search_sorted(series).to_numpy().astype(np.intp)
 
 
@@ -47,8 +52,7 @@ class DistinctCount:
 
     @staticmethod
     def of(keys: Keys) -> DistinctCount:
-        ordered = np.sort(keys)
-        return DistinctCount(ordered[np.diff(ordered, prepend=~ordered[:1]) != 0][:_SKETCH].copy())
+        return DistinctCount(_distinct(pl.Series(keys))[:_SKETCH].to_numpy().copy())
 
     def merge(self, other: DistinctCount) -> DistinctCount:
         return DistinctCount.of(np.concatenate([self.smallest, other.smallest]))
